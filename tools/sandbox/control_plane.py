@@ -1,0 +1,202 @@
+"""Start and stop the four services, and hold clients for them."""
+
+import contextlib
+import os
+import pathlib
+import socket
+import typing
+import urllib.parse
+
+from keystoneauth1 import adapter, session
+from keystoneauth1.identity import v3
+import requests
+
+from tools.sandbox import (
+    config,
+    databases,
+    errors,
+    processes,
+    releases,
+    schema,
+)
+
+_PATHS = {'identity': '/v3', 'compute': '/v2.1'}
+_MICROVERSIONS = {'baremetal': '1.78', 'compute': '2.53', 'placement': '1.39'}
+_TIMEOUT = 300
+
+
+class ControlPlane:
+    """The running services.
+
+    :param compute: Whether to run any nova-compute.
+    :param page_size: The longest list that Ironic, Nova or Keystone returns.
+    :param policy_dir: Holds ``<service>.yaml`` policy files, each optional.
+    :param provider_config_dir: nova-compute's ``provider_config_location``.
+    :param database: ``sqlite`` or ``mariadb``. The default is
+        ``$TENANCY_SANDBOX_DATABASE``, or else ``sqlite``.
+    :param release: ``current`` or ``zed``. The default is
+        ``$TENANCY_SANDBOX_RELEASE``, or else ``current``.
+    """
+
+    # Each serves the Ironic conductor group of the same name.
+    ironic_hosts = ('ironic-1', 'ironic-2')
+    vm_host = 'vm-1'
+
+    def __init__(
+        self,
+        *,
+        compute: bool = True,
+        page_size: int | None = None,
+        policy_dir: str | pathlib.Path | None = None,
+        provider_config_dir: str | pathlib.Path | None = None,
+        database: str | None = None,
+        release: str | None = None,
+    ) -> None:
+        self.database = _choose('database', database, databases.KINDS)
+        self.release = _choose('release', release, releases.INTERPRETERS)
+        self.compute = compute
+        self._page_size = page_size
+        self._policy_dir = _absolute(policy_dir)
+        self._provider_config_dir = _absolute(provider_config_dir)
+        self._cleanups = contextlib.ExitStack()
+
+    def __enter__(self) -> typing.Self:
+        return self.start()
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.stop()
+
+    def start(self) -> typing.Self:
+        try:
+            self._launch()
+            self._connect()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def stop(self) -> None:
+        self._cleanups.close()
+
+    @property
+    def pids(self) -> dict[str, int]:
+        """The process of each service, and of MariaDB if it runs."""
+        children = self._supervisor.children
+        return {name: child.pid for name, child in children.items()}
+
+    def client(self, kind: str, scope: dict[str, str]) -> adapter.Adapter:
+        """Return a client of one service, as the admin user in a scope."""
+        login: dict[str, typing.Any] = config.credentials(
+            self.urls['identity'], scope
+        )
+        return adapter.Adapter(
+            session.Session(
+                v3.Password(**login), session=self._http, timeout=_TIMEOUT
+            ),
+            service_type=kind,
+            endpoint_override=self.urls[kind],
+            default_microversion=_MICROVERSIONS.get(kind),
+            raise_exc=True,
+        )
+
+    def _control(
+        self, kind: str, action: str, **arguments: object
+    ) -> typing.Any:
+        """Call one of the functions that a module of ``servers`` offers."""
+        url = urllib.parse.urljoin(self.urls[kind], f'/sandbox/{action}')
+        try:
+            reply = self._http.post(url, json=arguments, timeout=_TIMEOUT)
+        except requests.RequestException as error:
+            raise self._supervisor.failure(config.SERVICES[kind]) from error
+        if not reply.ok:
+            raise errors.SandboxError(f'{action} failed:\n{reply.text}')
+        return reply.json()
+
+    def _launch(self) -> None:
+        python = releases.INTERPRETERS[self.release]()
+        self._supervisor = processes.Supervisor()
+        self._cleanups.callback(self._supervisor.close)
+        self.home = self._supervisor.home
+        self.db = databases.KINDS[self.database](self._supervisor)
+
+        # Listening from the start, no port can be lost to another process,
+        # and a request to a service that is still loading simply waits.
+        listeners = {
+            kind: self._cleanups.enter_context(
+                socket.create_server(('127.0.0.1', 0), backlog=1024)
+            )
+            for kind in config.SERVICES
+        }
+        self.urls = {
+            kind: f'http://127.0.0.1:{listener.getsockname()[1]}'
+            + _PATHS.get(kind, '')
+            for kind, listener in listeners.items()
+        }
+        config.ServiceFiles(
+            self.home,
+            self.db,
+            self.urls['identity'],
+            self._page_size,
+            self._policy_dir,
+            self._provider_config_dir,
+        ).write()
+        schema.install(self.db, python)
+        schema.register_endpoints(self.db, self.urls)
+        schema.register_cells(self.db)
+
+        for kind, listener in listeners.items():
+            name, fd = config.SERVICES[kind], listener.fileno()
+            with listener:
+                self._supervisor.spawn(
+                    name,
+                    [
+                        python.path,
+                        '-m',
+                        'servers',
+                        name,
+                        str(fd),
+                        self.database,
+                    ],
+                    pass_fds=[fd],
+                )
+
+    def _connect(self) -> None:
+        self.clouds_yaml = self.home / 'clouds.yaml'
+        self.env = config.write_clouds(self.clouds_yaml, self.urls['identity'])
+        self._http = self._cleanups.enter_context(requests.Session())
+        self._http.trust_env = False
+        for kind in self.urls:
+            self._control(kind, 'ping')
+
+        self.keystone = self.client('identity', config.PROJECT_SCOPE)
+        self.placement = self.client('placement', config.PROJECT_SCOPE)
+        self.ironic = self.client('baremetal', config.SYSTEM_SCOPE)
+        self.nova = self.client('compute', config.PROJECT_SCOPE)
+        self.admin_project = str(self.keystone.get_project_id())
+        self.admin_user = str(self.keystone.get_user_id())
+
+        self.vm_provider = ''
+        if self.compute:
+            self.vm_provider = self._control(
+                'compute',
+                'start_computes',
+                ironic_hosts=self.ironic_hosts,
+                vm_host=self.vm_host,
+            )
+
+
+def _choose(
+    setting: str, given: str | None, choices: dict[str, typing.Any]
+) -> str:
+    """Take the argument, else the environment, else the first choice."""
+    variable = f'TENANCY_SANDBOX_{setting.upper()}'
+    choice = given or os.environ.get(variable) or next(iter(choices))
+    if choice not in choices:
+        raise errors.SandboxError(
+            f'The {setting} is one of {", ".join(choices)}, not {choice!r}.'
+        )
+    return choice
+
+
+def _absolute(path: str | pathlib.Path | None) -> pathlib.Path | None:
+    return pathlib.Path(path).absolute() if path else None

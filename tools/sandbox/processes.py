@@ -1,0 +1,92 @@
+"""The sandbox's directory and processes, which never outlive their parent."""
+
+from collections import abc
+import os
+import pathlib
+import shutil
+import subprocess
+import tempfile
+
+from tools.sandbox import errors
+
+_PACKAGE = pathlib.Path(__file__).resolve().parent
+
+# Its input ends when the parent dies, even by SIGKILL. It then ends its own
+# process group, which holds the sandbox's processes and nothing else.
+_JANITOR = 'trap "" TERM HUP; read _; kill -TERM 0; sleep 2; rm -rf "$0"'
+
+
+class Supervisor:
+    def __init__(self) -> None:
+        self.home = pathlib.Path(tempfile.mkdtemp(prefix='tenancy-sandbox-'))
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+        self._janitor = subprocess.Popen(
+            ['sh', '-c', _JANITOR, self.home],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+
+    def spawn(
+        self,
+        name: str,
+        command: abc.Sequence[str | pathlib.Path],
+        pass_fds: abc.Sequence[int] = (),
+    ) -> subprocess.Popen[bytes]:
+        """Start a process, with its output in ``<name>.log``."""
+        with self._log(name).open('ab') as log:
+            self.children[name] = subprocess.Popen(
+                command,
+                cwd=self.home,
+                env=self._environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=pass_fds,
+                process_group=self._janitor.pid,
+            )
+        return self.children[name]
+
+    def run(
+        self, name: str, command: abc.Sequence[str | pathlib.Path]
+    ) -> None:
+        """Run a process to its end."""
+        if self.spawn(name, command).wait():
+            raise self.failure(name)
+        del self.children[name]
+
+    def failure(self, name: str) -> errors.SandboxError:
+        """Quote the end of a log, which is about to be deleted."""
+        lines = self._log(name).read_text(errors='replace').splitlines()
+        return errors.SandboxError(
+            '\n'.join([f'{name} failed:', *lines[-30:]])
+        )
+
+    def close(self) -> None:
+        for child in self.children.values():
+            child.kill()
+            child.wait()
+        shutil.rmtree(self.home, ignore_errors=True)
+        with self._janitor:
+            self._janitor.kill()
+
+    def _log(self, name: str) -> pathlib.Path:
+        return self.home / f'{name}.log'
+
+    def _environment(self) -> dict[str, str]:
+        # Built from nothing, so that no setting meant for a real cloud or an
+        # HTTP proxy reaches the services.
+        home = str(self.home)
+        return {
+            'PATH': os.environ.get('PATH', os.defpath),
+            'HOME': home,
+            'TMPDIR': home,
+            'LANG': 'C.UTF-8',
+            # The servers package, and the checkout for the scheduler filter.
+            'PYTHONPATH': f'{_PACKAGE}{os.pathsep}{_PACKAGE.parents[1]}',
+            'EVENTLET_NO_GREENDNS': 'yes',
+            'OS_KEYSTONE_CONFIG_DIR': home,
+            'OS_NOVA_CONFIG_DIR': home,
+            'OS_PLACEMENT_CONFIG_DIR': home,
+        }

@@ -1,0 +1,70 @@
+"""Find, or install, a Python that has the services of one release."""
+
+import dataclasses
+import pathlib
+import subprocess
+import sys
+import zlib
+
+from tools.sandbox import cache, errors
+
+PINS = (
+    'nova==34.0.0',
+    'ironic==39.0.0',
+    'keystone==30.0.0',
+    'openstack-placement==16.0.0',
+    'cheroot',
+    'PyMySQL',
+)
+# Each of Debian's packages, with the distribution that it holds.
+ZED_PACKAGES = {
+    'python3-nova': 'nova-26',
+    'python3-ironic': 'ironic-21',
+    'python3-keystone': 'keystone-22',
+    'python3-placement': 'openstack_placement-8',
+    'python3-cheroot': 'cheroot-*',
+    'python3-pymysql': 'PyMySQL-*',
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Interpreter:
+    path: pathlib.Path
+    # Changes with the services' versions, and so with their schemas.
+    key: str
+
+
+def _current() -> Interpreter:
+    key = f'{zlib.crc32(repr(PINS).encode()):08x}'
+    venv = cache.directory(
+        f'venv-{key}-{sys.implementation.cache_tag}', _install
+    )
+    return Interpreter(venv / 'bin' / 'python', key)
+
+
+def _install(venv: pathlib.Path) -> None:
+    print(f'Installing the services in {venv}, once.', file=sys.stderr)
+    for command in (
+        ['venv', '--python', sys.executable, str(venv)],
+        ['pip', 'install', '--python', str(venv), '--compile-bytecode', *PINS],
+    ):
+        if subprocess.call([sys.executable, '-m', 'uv', '-q', *command]):
+            raise errors.SandboxError('uv could not install the services.')
+
+
+def _zed() -> Interpreter:
+    installed = pathlib.Path('/usr/lib/python3/dist-packages')
+    missing = [
+        package
+        for package, distribution in ZED_PACKAGES.items()
+        if not any(installed.glob(f'{distribution}.*-info'))
+    ]
+    if missing:
+        raise errors.SandboxError(
+            "The Zed sandbox runs Debian 12's packages: "
+            f'apt-get install {" ".join(missing)}'
+        )
+    return Interpreter(pathlib.Path('/usr/bin/python3'), 'zed')
+
+
+INTERPRETERS = {'current': _current, 'zed': _zed}

@@ -1,0 +1,106 @@
+"""Give a new sandbox its migrated databases, catalog and cell."""
+
+from concurrent import futures
+import pathlib
+import shutil
+import uuid
+
+from tools.sandbox import cache, config, databases, releases
+
+_MIGRATIONS = {
+    'nova': [
+        'nova-manage --config-file nova.conf api_db sync',
+        'nova-manage --config-file nova.conf db sync --local_cell',
+        'nova-manage --config-file cell0.conf db sync --local_cell',
+    ],
+    'keystone': [
+        'keystone-manage --config-file keystone.conf db_sync',
+        'keystone-manage --config-file keystone.conf bootstrap'
+        f' --bootstrap-password {config.PASSWORD}'
+        f' --bootstrap-region-id {config.REGION}',
+    ],
+    'placement': ['placement-manage --config-file placement.conf db sync'],
+    'ironic': ['ironic-dbsync --config-file ironic.conf create_schema'],
+}
+# Debian ships some of these scripts in packages that also start daemons.
+_RUN_SCRIPT = """
+import importlib.metadata, sys
+del sys.argv[0]
+script, *_ = importlib.metadata.entry_points(
+    group='console_scripts', name=sys.argv[0])
+sys.exit(script.load()())
+"""
+
+
+def install(db: databases.Database, python: releases.Interpreter) -> None:
+    """Start the databases from a copy of migrated, empty ones."""
+
+    def migrate(service: str) -> None:
+        for command in _MIGRATIONS[service]:
+            db.supervisor.run(
+                service, [python.path, '-c', _RUN_SCRIPT, *command.split()]
+            )
+
+    def build(template: pathlib.Path) -> None:
+        db.create()
+        db.start()
+        with futures.ThreadPoolExecutor() as pool:
+            list(pool.map(migrate, _MIGRATIONS))
+        db.stop()
+        shutil.move(db.directory, template)
+
+    name = f'{type(db).__name__.lower()}-{python.key}'
+    shutil.copytree(cache.directory(name, build), db.directory)
+    db.start()
+
+
+def register_endpoints(db: databases.Database, urls: dict[str, str]) -> None:
+    """Fill the catalog before any service starts and looks for another."""
+    db.insert(
+        'keystone',
+        'service',
+        (
+            {
+                'id': kind,
+                'type': kind,
+                'enabled': True,
+                'extra': f'{{"name": "{config.SERVICES[kind]}"}}',
+            }
+            for kind in urls
+        ),
+    )
+    db.insert(
+        'keystone',
+        'endpoint',
+        (
+            {
+                'id': uuid.uuid4().hex,
+                'service_id': kind,
+                'interface': interface,
+                'region_id': config.REGION,
+                'url': url,
+                'enabled': True,
+                'extra': '{}',
+            }
+            for kind, url in urls.items()
+            for interface in ('public', 'internal')
+        ),
+    )
+
+
+def register_cells(db: databases.Database) -> None:
+    cells = {'nova_cell0': uuid.UUID(int=0), 'nova': uuid.uuid4()}
+    db.insert(
+        'nova_api',
+        'cell_mappings',
+        (
+            {
+                'uuid': str(cell),
+                'name': name,
+                'transport_url': config.TRANSPORT,
+                'database_connection': db.url(name),
+                'disabled': False,
+            }
+            for name, cell in cells.items()
+        ),
+    )

@@ -1,0 +1,7 @@
+"""The code that runs in the services' interpreter, a process for each.
+
+It is imported there as the top-level package ``servers``, so that it needs
+none of the client's libraries. Each service's module has ``load``, which
+returns the real WSGI application, and ``ACTIONS``, the functions that the
+sandbox can call in that process.
+"""

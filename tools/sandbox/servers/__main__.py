@@ -1,0 +1,37 @@
+"""Run one service: ``python -m servers SERVICE LISTENER_FD DATABASE``."""
+
+import importlib
+import importlib.util
+import sys
+
+
+def choose_concurrency(service: str) -> None:
+    """Set up threads (eventlet on Zed) before anything else is imported."""
+    if service == 'nova':
+        monkey_patch = importlib.import_module('nova.monkey_patch')
+        if hasattr(monkey_patch, 'patch'):
+            monkey_patch.patch(backend='threading')
+    elif service == 'ironic':
+        renamed = importlib.util.find_spec('ironic.command')
+        importlib.import_module('ironic.command' if renamed else 'ironic.cmd')
+
+
+def main() -> None:
+    name, listener, database = sys.argv[1:]
+    # The services would read these as options of their own.
+    del sys.argv[1:]
+    choose_concurrency(name)
+
+    from . import middleware, wsgi
+
+    service = importlib.import_module(f'.{name}', __package__)
+    app = middleware.with_actions(service.load(), service.ACTIONS)
+    if database == 'sqlite':
+        app = middleware.with_one_writer(app)
+    wsgi.serve(
+        middleware.with_access_log(app, f'{name}.access'), int(listener)
+    )
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,78 @@
+"""Real nova-computes, whose periodic task runs only when asked."""
+
+from collections import abc
+import contextlib
+import typing
+
+from nova import conf, context, objects, service
+from nova.objects import host_mapping
+
+CONF = conf.CONF
+
+
+class Computes:
+    def __init__(self) -> None:
+        self._ironic: list[typing.Any] = []
+        self._vm: list[typing.Any] = []
+
+    def start(self, ironic_hosts: list[str], vm_host: str) -> str:
+        """Start them all, and return the UUID of the VM host's provider."""
+        self._ironic = [
+            _start(host, 'ironic.IronicDriver') for host in ironic_hosts
+        ]
+        self._vm = [_start(vm_host, 'fake.MediumFakeDriver')]
+        admin = context.get_admin_context()
+        # Mapping the services covers the nodes that they report later.
+        host_mapping.discover_hosts(admin, by_service=True)
+        (node,) = objects.ComputeNodeList.get_all_by_host(admin, vm_host)
+        return str(node.uuid)
+
+    def periodic(self) -> None:
+        for manager in self._ironic:
+            _update(manager)
+
+    def forget(self) -> None:
+        """Drop the deleted nodes, and give the VM host its provider back."""
+        for manager in self._ironic:
+            for node in list(manager.rt.compute_nodes):
+                manager.rt.remove_node(node)
+        for manager in self._vm:
+            _update(manager)
+
+
+def _start(host: str, driver: str) -> typing.Any:
+    with _options_of(host):
+        CONF.set_override('compute_driver', driver)
+        compute = service.Service.create(
+            host=host,
+            binary='nova-compute',
+            topic='compute',
+            periodic_enable=False,
+        )
+        compute.start()
+    return compute.manager
+
+
+def _update(manager: typing.Any) -> None:
+    # As if resource_provider_association_refresh had just run out.
+    manager.reportclient.clear_provider_cache()
+    with _options_of(manager.host):
+        manager.update_available_resource(context.get_admin_context())
+
+
+@contextlib.contextmanager
+def _options_of(host: str) -> abc.Iterator[None]:
+    """Lend one nova-compute the options, of which a process has one set."""
+    zed = 'partition_key' in CONF.ironic
+    overrides = [
+        ('host', host, None),
+        ('partition_key' if zed else 'conductor_group', host, 'ironic'),
+        ('peer_list', [host], 'ironic'),
+    ]
+    for name, value, group in overrides:
+        CONF.set_override(name, value, group)
+    try:
+        yield
+    finally:
+        for name, _, group in overrides:
+            CONF.clear_override(name, group)

@@ -1,0 +1,31 @@
+"""The Nova API, with the scheduler and nova-computes in the same process."""
+
+import inspect
+import typing
+
+from nova.api.openstack import wsgi_app
+
+from . import computes, middleware, scheduler
+
+_computes = computes.Computes()
+_scheduler = scheduler.Scheduler()
+
+
+def load() -> typing.Any:
+    arguments = ['osapi_compute']
+    # Zed takes no program name.
+    if 'prog' in inspect.signature(wsgi_app.init_application).parameters:
+        arguments.append('nova-api-os-compute')
+    app = wsgi_app.init_application(*arguments)
+    _scheduler.configure(['prefilter'], {})
+    return app
+
+
+ACTIONS: middleware.Actions = {
+    'start_computes': _computes.start,
+    'periodic': _computes.periodic,
+    'forget': _computes.forget,
+    'configure': _scheduler.configure,
+    'reachable': _scheduler.reachable,
+    'select': _scheduler.select,
+}

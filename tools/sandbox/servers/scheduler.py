@@ -1,0 +1,160 @@
+"""Nova's real scheduler, asked directly instead of over RPC."""
+
+import importlib
+import typing
+import uuid
+
+from nova import conf, context, exception, objects
+from nova.scheduler import manager, request_filter, utils
+import oslo_messaging
+
+CONF = conf.CONF
+
+_MODES = {'prefilter', 'prefilter-required', 'host-filter', 'owner-filter'}
+_FILTER_MODULE = 'osc_tenancy.scheduler'
+_BARE_METAL = {
+    'resources:CUSTOM_BAREMETAL': '1',
+    'resources:VCPU': '0',
+    'resources:MEMORY_MB': '0',
+    'resources:DISK_GB': '0',
+}
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self._overridden: list[tuple[str, str | None]] = []
+        self._manager: typing.Any = None
+
+    def configure(
+        self, modes: list[str], options: dict[str, dict[str, object]]
+    ) -> None:
+        """Replace the scheduler, as a restart with a new nova.conf would."""
+        if unknown := set(modes) - _MODES:
+            raise ValueError(f'Unknown scheduler modes: {sorted(unknown)}')
+        while self._overridden:
+            CONF.clear_override(*self._overridden.pop())
+        if 'owner-filter' in modes or 'tenancy' in options:
+            # This registers the filter's options.
+            importlib.import_module(_FILTER_MODULE)
+        for settings in (_options_for(set(modes)), options):
+            for section, values in settings.items():
+                group = None if section == 'DEFAULT' else section
+                for name, value in values.items():
+                    CONF.set_override(name, value, group)
+                    self._overridden.append((name, group))
+        self._manager = manager.SchedulerManager()
+
+    def reachable(
+        self, projects: list[str], traits: list[str]
+    ) -> dict[str, list[str]]:
+        self._reload_aggregates()
+        required = {f'trait:{trait}': 'required' for trait in traits}
+        return {
+            project: self._candidates(_request(project, required))
+            + self._candidates(_request(project, required | _BARE_METAL))
+            for project in projects
+        }
+
+    def select(
+        self, project: str, baremetal: bool, node: str | None, force: bool
+    ) -> str | None:
+        self._reload_aggregates()
+        admin = context.get_admin_context()
+        spec = _request(project, _BARE_METAL if baremetal else {})
+        if node:
+            target = objects.ComputeNode.get_by_uuid(admin, node)
+            if force:
+                spec.force_nodes = [target.hypervisor_hostname]
+            else:
+                spec.requested_destination = objects.Destination(
+                    host=target.host, node=target.hypervisor_hostname
+                )
+        try:
+            ((selection,),) = self._manager.select_destinations(
+                admin,
+                spec_obj=spec,
+                instance_uuids=[spec.instance_uuid],
+                return_objects=True,
+            )
+        except oslo_messaging.ExpectedException:
+            # How an RPC endpoint raises NoValidHost.
+            return None
+        self._manager.placement_client.delete_allocation_for_instance(
+            admin, spec.instance_uuid, force=True
+        )
+        return str(selection.compute_node_uuid)
+
+    def _candidates(self, spec: typing.Any) -> list[str]:
+        """Follow select_destinations up to where it weighs the hosts."""
+        admin = context.get_admin_context()
+        hosts = self._manager.host_manager
+        try:
+            request_filter.process_reqspec(admin, spec)
+        except exception.RequestFilterFailed:
+            return []
+        resources = utils.resources_from_request_spec(admin, spec, hosts)
+        placement = self._manager.placement_client
+        _, summaries, _ = placement.get_allocation_candidates(admin, resources)
+        if not summaries:
+            return []
+        states = hosts.get_host_states_by_uuids(admin, list(summaries), spec)
+        passed = hosts.get_filtered_hosts(states, spec, 0)
+        return [state.uuid for state in passed or ()]
+
+    def _reload_aggregates(self) -> None:
+        # The API announces changes by a cast, which could arrive too late.
+        hosts = self._manager.host_manager
+        hosts.aggs_by_id.clear()
+        hosts.host_aggregates_map.clear()
+        hosts._init_aggregates()
+
+
+def _options_for(modes: set[str]) -> dict[str, dict[str, object]]:
+    available = list(CONF.filter_scheduler.available_filters)
+    enabled = list(CONF.filter_scheduler.enabled_filters)
+    if 'host-filter' in modes:
+        enabled.append('AggregateMultiTenancyIsolation')
+    if 'owner-filter' in modes:
+        available.append(f'{_FILTER_MODULE}.NodeOwnerFilter')
+        enabled.append('NodeOwnerFilter')
+    required = 'prefilter-required' in modes
+    return {
+        'scheduler': {
+            'limit_tenants_to_placement_aggregate': required
+            or 'prefilter' in modes,
+            'placement_aggregate_required_for_tenants': required,
+        },
+        'filter_scheduler': {
+            'available_filters': available,
+            'enabled_filters': enabled,
+        },
+    }
+
+
+def _request(project: str, extra_specs: dict[str, str]) -> typing.Any:
+    flavor = objects.Flavor(
+        id=1,
+        flavorid='sandbox',
+        name='sandbox',
+        vcpus=1,
+        memory_mb=1,
+        root_gb=1,
+        ephemeral_gb=0,
+        swap=0,
+        extra_specs=extra_specs,
+    )
+    spec = objects.RequestSpec.from_components(
+        context.get_admin_context(),
+        instance_uuid=str(uuid.uuid4()),
+        image={},
+        flavor=flavor,
+        numa_topology=None,
+        pci_requests=None,
+        filter_properties={},
+        instance_group=None,
+        availability_zone=None,
+        project_id=project,
+        user_id='sandbox',
+    )
+    spec.is_bfv = False
+    return spec

@@ -100,7 +100,7 @@ class ControlPlane:
         )
 
     def _control(
-        self, kind: str, action: str, **arguments: object
+        self, kind: str, action: str, **arguments: typing.Any
     ) -> typing.Any:
         """Call one of the functions that a module of ``servers`` offers."""
         url = urllib.parse.urljoin(self.urls[kind], f'/sandbox/{action}')

@@ -52,6 +52,17 @@ class Database(abc.ABC):
             cursor.execute(self._translate(statement), values)
             return list(cursor.fetchall())
 
+    def first_row(self, name: str, table: str) -> dict[str, object]:
+        """Return the columns of a table's first row that are not null."""
+        with self._cursor(name) as cursor:
+            cursor.execute(f'SELECT * FROM {table} LIMIT 1')
+            cells = zip(cursor.description, cursor.fetchone(), strict=True)
+            return {
+                column[0]: value
+                for column, value in cells
+                if value is not None
+            }
+
     def insert(
         self,
         name: str,
@@ -183,11 +194,10 @@ class MariaDB(Database):
 
     def _grants(self) -> str:
         user = f"{self._ACCOUNT}@'127.0.0.1'"
-        return (
-            f"CREATE USER IF NOT EXISTS {user} IDENTIFIED BY '{self._ACCOUNT}';\n"
-        ) + ''.join(
+        login = f"{user} IDENTIFIED BY '{self._ACCOUNT}'"
+        return ''.join(
             f'CREATE DATABASE IF NOT EXISTS {name};\n'
-            f'GRANT ALL ON {name}.* TO {user};\n'
+            f'GRANT ALL ON {name}.* TO {login};\n'
             for name in NAMES
         )
 

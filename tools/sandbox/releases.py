@@ -22,6 +22,7 @@ ZED_PACKAGES = {
     'python3-ironic': 'ironic-21',
     'python3-keystone': 'keystone-22',
     'python3-placement': 'openstack_placement-8',
+    'python3-ironicclient': 'python_ironicclient-*',
     'python3-cheroot': 'cheroot-*',
     'python3-pymysql': 'PyMySQL-*',
 }

@@ -39,6 +39,8 @@ def providers(db: databases.Database) -> None:
     for table in (
         'allocations',
         'consumers',
+        'projects',
+        'users',
         'inventories',
         'resource_provider_aggregates',
         'placement_aggregates',

@@ -1,0 +1,1 @@
+"""Time the commands against their rivals, on seeded real services."""

@@ -1,0 +1,90 @@
+"""Time the commands against their rivals, on seeded real services.
+
+Each figure is the median of the runs. A ratio is a row's wall time over the
+first row's. CPU is in seconds; a service whose CPU nears the wall time is the
+limit, since each is one Python process.
+"""
+
+import argparse
+import dataclasses
+import os
+import pathlib
+import platform
+import sys
+
+from tools import sandbox
+from tools.benchmark import race, scenarios
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog='python -m tools.benchmark',
+        description=__doc__,
+        epilog='scenarios:\n'
+        + '\n'.join(
+            f'  {name:10}{scenario.__doc__}'
+            for name, scenario in scenarios.ALL.items()
+        ),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument(
+        'scenarios', nargs='*', metavar='SCENARIO', help='default: all'
+    )
+    parser.add_argument(
+        '--quick',
+        action='store_true',
+        help='use tiny fleets and single runs, to check that it all works',
+    )
+    parser.add_argument(
+        '--plot',
+        type=pathlib.Path,
+        metavar='FILE',
+        help='draw audit, heal and latency as an SVG (needs matplotlib)',
+    )
+    args = parser.parse_args()
+    if unknown := set(args.scenarios) - scenarios.ALL.keys():
+        parser.error(f'no such scenario: {", ".join(sorted(unknown))}')
+    return args
+
+
+def run(names: list[str], quick: bool) -> list[race.Result]:
+    results = []
+    with sandbox.Sandbox(compute=False) as box:
+        print(
+            f'{os.cpu_count()} cores, Python {platform.python_version()}, '
+            f'{box.release} services on {box.database}'
+        )
+        bench = scenarios.Scenarios(box, quick)
+        for each in bench.warm_up():
+            race.run(box, each)
+        for name in names:
+            for each in scenarios.ALL[name](bench):
+                runs = 1 if quick else each.runs
+                result = race.run(box, dataclasses.replace(each, runs=runs))
+                print(f'\n[{name}] {result}', flush=True)
+                results.append(result)
+    return results
+
+
+def main() -> int:
+    args = parse_arguments()
+    if args.plot:
+        # Before the run, so that a missing matplotlib wastes no time.
+        from tools.benchmark import plot
+
+    results = run(args.scenarios or list(scenarios.ALL), args.quick)
+    if args.plot:
+        drawn = [
+            each for each in results if each.race.plotted and each.medians
+        ]
+        if not drawn:
+            sys.exit('Nothing to plot: run audit, heal or latency.')
+        plot.save(drawn, args.plot)
+    return 1 if any(result.failures for result in results) else 0
+
+
+if __name__ == '__main__':
+    try:
+        sys.exit(main())
+    except sandbox.SandboxError as error:
+        sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""The programs that ours is timed against. Each stands alone."""

@@ -1,0 +1,262 @@
+"""What is raced against what. Each scenario seeds a cloud and yields races."""
+
+from collections import abc
+import dataclasses
+import pathlib
+import sys
+
+from tools import sandbox
+from tools.benchmark import fleets, measure, race, seed
+
+Races = abc.Iterator[race.Race]
+
+_RIVALS = pathlib.Path(__file__).with_name('rivals')
+_SCRIPT = [sys.executable, str(_RIVALS / 'script.py')]
+_FINDINGS = 3
+_CHANGED_NODES = 10
+_SCHEDULER = '--scheduler prefilter'
+
+
+def _tenancy(arguments: str) -> list[str]:
+    return ['openstack', 'tenancy', *arguments.split()]
+
+
+def _command(arguments: str, status: int = 0) -> measure.Contender:
+    name = arguments.replace(f' {_SCHEDULER}', '')
+    return measure.Contender(name, _tenancy(arguments), status)
+
+
+_AUDIT = measure.Contender('ours', _tenancy(f'audit {_SCHEDULER}'))
+_SCRIPT_AUDIT = measure.Contender('script', [*_SCRIPT, 'audit'])
+_FLOOR = measure.Contender(
+    'floor', [sys.executable, str(_RIVALS / 'floor.py')], prints='reads s'
+)
+_LOOP = measure.Contender('shell loop', ['sh', str(_RIVALS / 'loop.sh')])
+# What any openstack command costs before it does its work.
+_LOGIN = measure.Contender('token issue', ['openstack', 'token', 'issue'])
+
+
+@dataclasses.dataclass(frozen=True)
+class Scenarios:
+    box: sandbox.Sandbox
+    #: Shrink every fleet, to check the benchmark and not to time anything.
+    quick: bool
+
+    def warm_up(self) -> Races:
+        """Compile the bytecode, and have the services load what they need."""
+        fleet = fleets.generate(10, 2)
+        contenders = [*self._first_heals(fleet), _FLOOR, _LOGIN]
+        yield race.Race('Warm-up', contenders, runs=1)
+
+    def audit(self) -> Races:
+        """Audit 10,000 nodes."""
+        fleet = self._load(10_000, 200)
+        contenders = [_AUDIT, _FLOOR, _SCRIPT_AUDIT]
+        yield race.Race(f'Audit: {fleet}', contenders, plotted=True)
+
+    def heal(self) -> Races:
+        """Heal 1,000 nodes for the first time."""
+        fleet = self._fleet(1_000, 50)
+        title = f'First heal: {fleet}'
+        yield race.Race(title, self._first_heals(fleet), plotted=True)
+
+    def latency(self) -> Races:
+        """The same, with 20 ms added to each request."""
+        fleet = self._fleet(1_000, 50)
+        yield race.Race(
+            f'First heal, 20 ms a request: {fleet}',
+            self._first_heals(fleet),
+            delay=0.02,
+            plotted=True,
+        )
+
+    def changes(self) -> Races:
+        """Heal 10 changed nodes among 10,000, against an audit."""
+        fleet = self._load(10_000, 200)
+        changed = fleet.with_new_owners(_CHANGED_NODES)
+        heals = self._heals(changed, lambda: self._change(fleet))
+        yield race.Race(
+            f'Heal of {_CHANGED_NODES} changed nodes: {fleet}',
+            [dataclasses.replace(_AUDIT, name='our audit'), *heals],
+        )
+
+    def show(self) -> Races:
+        """Show one node, against listing the aggregates."""
+        for size in (100, 10), (10_000, 200):
+            fleet = self._load(*size)
+            listing = ['openstack', 'aggregate', 'list']
+            contenders = [
+                measure.Contender('aggregate list', listing),
+                _command(f'node show node-0 {_SCHEDULER}'),
+            ]
+            yield race.Race(f'One node: {fleet}', contenders)
+
+    def small(self) -> Races:
+        """Audit and heal 100 nodes."""
+        fleet = self._load(100, 10)
+        contenders = [_AUDIT, _FLOOR, _SCRIPT_AUDIT, _LOGIN]
+        yield race.Race(f'Audit: {fleet}', contenders)
+        yield race.Race(f'First heal: {fleet}', self._first_heals(fleet))
+
+    def shell(self) -> Races:
+        """Audit 10 nodes, against a shell loop."""
+        fleet = fleets.generate(2 if self.quick else 10, 2)
+        seed.load(self.box, fleet, healed=True)
+        yield race.Race(f'Audit: {fleet}', [_AUDIT, _LOOP])
+
+    def nodes(self) -> Races:
+        """Audit 100,000 nodes."""
+        yield self._shape('Many nodes', self._fleet(100_000, 200))
+
+    def projects(self) -> Races:
+        """Audit 5,000 projects with two nodes each."""
+        fleet = self._fleet(10_000, 5_000, even=True)
+        seed.load(self.box, fleet, healed=True)
+        # The floor would add minutes: it makes two requests a project.
+        yield race.Race(f'Many projects: {fleet}', [_AUDIT])
+
+    def leases(self) -> Races:
+        """Audit 10,000 nodes, all leased and deployed."""
+        fleet = self._fleet(10_000, 200, leased=True)
+        yield self._shape('All leased and deployed', fleet)
+
+    def hosts(self) -> Races:
+        """Audit 10,000 nodes beside 5,000 VM hosts."""
+        count = 50 if self.quick else 5_000
+        fleet = self._fleet(10_000, 200, vm_hosts=count)
+        yield self._shape(f'{count:,} VM hosts', fleet)
+
+    def commands(self) -> Races:
+        """Run every other command and format, on 100 and 10,000 nodes."""
+        for size in (100, 10), (10_000, 200):
+            fleet = self._load(*size)
+            yield race.Race(f'Reading: {fleet}', self._readers(), runs=1)
+            yield race.Race(
+                f'Writing {_CHANGED_NODES} changes: {fleet}',
+                self._writers(fleet),
+                runs=1,
+            )
+            seed.load(self.box, fleet, healed=False)
+            yield race.Race(f'Never healed: {fleet}', self._reports(), runs=1)
+
+    def _readers(self) -> list[measure.Contender]:
+        self._remove('cloud.json')
+        reads = [
+            f'{command} {_SCHEDULER}'
+            for command in (
+                'audit',
+                'list',
+                'node show node-0',
+                'project show team-0',
+            )
+        ]
+        return [
+            *map(_command, reads),
+            _command('snapshot save cloud.json'),
+            *(_command(f'{read} --snapshot cloud.json') for read in reads),
+        ]
+
+    def _writers(self, fleet: fleets.Fleet) -> list[measure.Contender]:
+        """Each of these starts from where the one before it ended."""
+        self._remove('plan.json', 'journal')
+        self._change(fleet)
+        heal = f'heal {_SCHEDULER}'
+        return [
+            _command(f'{heal} --dry-run --save-plan plan.json', _FINDINGS),
+            _command(f'{heal} --plan plan.json'),
+            dataclasses.replace(
+                _command(f'{heal} --journal journal'),
+                prepare=lambda: self._change(fleet),
+            ),
+            _command('undo journal'),
+        ]
+
+    def _reports(self) -> list[measure.Contender]:
+        """These print a row or more for each node."""
+        self._remove('cloud.json', 'plan.json')
+        preview = f'heal {_SCHEDULER} --dry-run'
+        return [
+            *(
+                _command(f'audit {_SCHEDULER} -f {form}', _FINDINGS)
+                for form in ('json', 'table', 'csv', 'yaml')
+            ),
+            _command(preview, _FINDINGS),
+            _command(f'{preview} -f json --save-plan plan.json', _FINDINGS),
+            _command('snapshot save cloud.json'),
+            _command(f'{preview} --snapshot cloud.json', _FINDINGS),
+        ]
+
+    def _shape(self, title: str, fleet: fleets.Fleet) -> race.Race:
+        seed.load(self.box, fleet, healed=True)
+        return race.Race(f'{title}: {fleet}', [_AUDIT, _FLOOR])
+
+    def _first_heals(self, fleet: fleets.Fleet) -> list[measure.Contender]:
+        return self._heals(
+            fleet, lambda: seed.load(self.box, fleet, healed=False)
+        )
+
+    def _heals(
+        self, fleet: fleets.Fleet, prepare: abc.Callable[[], None]
+    ) -> list[measure.Contender]:
+        """Ours and the script start alike, and must end alike."""
+        return [
+            measure.Contender(
+                name,
+                command,
+                prepare=prepare,
+                check=lambda: seed.is_healed(self.box, fleet),
+            )
+            for name, command in (
+                ('ours', _tenancy(f'heal {_SCHEDULER}')),
+                ('script', [*_SCRIPT, 'heal']),
+            )
+        ]
+
+    def _fleet(
+        self,
+        nodes: int,
+        projects: int,
+        *,
+        vm_hosts: int = 4,
+        even: bool = False,
+        leased: bool = False,
+    ) -> fleets.Fleet:
+        if self.quick:
+            nodes, projects = max(nodes // 100, 50), max(projects // 100, 3)
+        return fleets.generate(
+            nodes, projects, vm_hosts=vm_hosts, even=even, leased=leased
+        )
+
+    def _load(self, nodes: int, projects: int) -> fleets.Fleet:
+        fleet = self._fleet(nodes, projects)
+        seed.load(self.box, fleet, healed=True)
+        return fleet
+
+    def _change(self, fleet: fleets.Fleet) -> None:
+        seed.load(self.box, fleet, healed=True)
+        seed.change_owners(
+            self.box, fleet, fleet.with_new_owners(_CHANGED_NODES)
+        )
+
+    def _remove(self, *names: str) -> None:
+        for name in names:
+            (self.box.home / name).unlink(missing_ok=True)
+
+
+ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
+    scenario.__name__: scenario
+    for scenario in (
+        Scenarios.audit,
+        Scenarios.heal,
+        Scenarios.latency,
+        Scenarios.changes,
+        Scenarios.show,
+        Scenarios.small,
+        Scenarios.shell,
+        Scenarios.nodes,
+        Scenarios.projects,
+        Scenarios.leases,
+        Scenarios.hosts,
+        Scenarios.commands,
+    )
+}

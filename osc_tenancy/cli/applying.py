@@ -1,0 +1,123 @@
+"""What heal and undo share: asking, writing under a journal, reporting."""
+
+import collections
+from collections.abc import Iterator
+import contextlib
+from typing import Any
+
+from osc_tenancy import errors
+from osc_tenancy.cli import invocation, report, tables
+from osc_tenancy.cloud import applier
+from osc_tenancy.core import changes, findings, model, outcome
+from osc_tenancy.core import fleet as fleets
+from osc_tenancy.core.outcome import Result
+from osc_tenancy.files import journal
+
+
+def check_columns(call: invocation.Invocation) -> None:
+    """cliff would refuse a bad -c only after the writes."""
+    command: Any = call.command
+    try:
+        command._generate_columns_and_selector(
+            call.args, tables.CHANGE_COLUMNS
+        )
+    except ValueError as error:
+        raise errors.TenancyError(str(error)) from error
+
+
+def must_ask(call: invocation.Invocation) -> bool:
+    return bool(not call.chosen.yes and call.app.stdin.isatty())
+
+
+def agrees(
+    call: invocation.Invocation,
+    fleet: fleets.Fleet,
+    plan: list[changes.Change],
+) -> bool:
+    """Show the plan on the terminal and ask."""
+    command: Any = call.command
+    table = tables.of_changes(fleet, outcome.preview(plan), compact=True)
+    stderr = call.output.stderr
+    formatter = command._formatter_plugins['table'].obj
+    formatter.emit_list(
+        *call.output.cells(report.Report(table)), stderr, call.args
+    )
+    stderr.write(
+        f'Make {findings.counted(changes.ready(plan), "change")}? [y/N] '
+    )
+    stderr.flush()
+    return call.app.stdin.readline().strip().lower() in ('y', 'yes')
+
+
+@contextlib.contextmanager
+def journalled(
+    call: invocation.Invocation, snapshot: model.Snapshot, total: int
+) -> Iterator[applier.Applier]:
+    import tqdm  # Slow to import, and most runs write nothing.
+
+    services, stderr = call.services, call.output.stderr
+    opened = journal.Journal(
+        call.chosen.journal, snapshot.cloud, services.run.request_id
+    )
+    with contextlib.closing(opened):
+        call.output.say(f'Journal: {opened.path}')
+        with tqdm.tqdm(
+            total=total,
+            unit='change',
+            file=stderr,
+            leave=False,
+            disable=not stderr.isatty(),
+        ) as progress:
+            yield applier.Applier(services, snapshot, opened, progress.update)
+
+
+def conclude(
+    call: invocation.Invocation,
+    fleet: fleets.Fleet,
+    outcomes: list[outcome.Outcome],
+    remarks: list[str],
+    exit_code: int,
+    already_shown: bool = False,
+) -> report.Report:
+    """Report the outcomes; any failure outranks ``exit_code``."""
+    call.metrics.outcomes = outcomes
+    counts = collections.Counter(each.result for each in outcomes)
+    parts = [
+        f'{counts[result]:,} {result}'
+        for result in reversed(Result)
+        if counts[result]
+    ]
+    headline = (
+        f'Changes: {", ".join(parts)}.' if parts else 'Nothing to change.'
+    )
+    if counts[Result.FAILED] or counts[Result.SKIPPED]:
+        exit_code = exit_code if exit_code > 128 else report.EXIT_ERROR
+        remarks = [*remarks, 'It is safe to run this again.']
+    newsworthy = bool(outcomes or exit_code)
+    if already_shown and call.output.compact and call.output.on_terminal:
+        outcomes = [
+            o for o in outcomes if o.result in (Result.FAILED, Result.SKIPPED)
+        ]
+    return report.Report(
+        tables.of_changes(fleet, outcomes, call.output.compact),
+        [headline, *remarks],
+        exit_code,
+        newsworthy,
+    )
+
+
+def unconfirmed(
+    call: invocation.Invocation,
+    fleet: fleets.Fleet,
+    outcomes: list[outcome.Outcome],
+    cause: errors.TenancyError | errors.Interrupted,
+) -> report.Report:
+    """Report writes that could not be read back."""
+    if isinstance(cause, errors.Interrupted):
+        remark, exit_code = (
+            'Interrupted; nothing was read back.',
+            cause.exit_code,
+        )
+    else:
+        remark, exit_code = f'Could not read back: {cause}', report.EXIT_ERROR
+    return conclude(call, fleet, outcomes, [remark], exit_code)

@@ -1,0 +1,170 @@
+"""One run of one command: its choices, its cloud, its signals and its end."""
+
+import argparse
+from collections.abc import Callable, Iterator
+import contextlib
+import functools
+import os
+import shlex
+import signal
+from typing import Any
+
+from keystoneauth1 import exceptions as ksa_exceptions
+from openstack import config as sdk_config
+from openstack import exceptions as sdk_exceptions
+from osc_lib import exceptions as osc_exceptions
+
+from osc_tenancy import errors
+from osc_tenancy.cli import choices, report, stated
+from osc_tenancy.cloud import login, reader, services
+from osc_tenancy.core import model
+from osc_tenancy.files import documents, metrics
+from osc_tenancy.v1 import base, flags
+
+DEFAULT_TIMEOUT = 60
+
+
+class Invocation:
+    def __init__(
+        self, command: base.Command, args: argparse.Namespace
+    ) -> None:
+        self.command, self.args = command, args
+        self.app: Any = command.app
+        self.output = report.Output(args, self.app.stdout, self.app.stderr)
+        self.metrics = metrics.Metrics(
+            (command.cmd_name or '').removeprefix('tenancy ')
+        )
+        self._metrics_file: str | None = getattr(args, 'metrics_file', None)
+
+    def run(self, work: Callable[[], report.Report]) -> int:
+        exit_code = report.EXIT_ERROR
+        try:
+            with _signals_as_exceptions():
+                self._metrics_file = self.chosen.metrics_file
+                done = work()
+            self.output.summarise(done)
+            exit_code = done.exit_code
+        except errors.TenancyError as error:
+            self.output.say(str(error))
+        except errors.Interrupted as interruption:
+            self.output.say('Interrupted.')
+            exit_code = interruption.exit_code
+        finally:
+            if self._metrics_file:
+                self.metrics.write(
+                    os.path.expanduser(self._metrics_file), exit_code
+                )
+        return exit_code
+
+    @functools.cached_property
+    def chosen(self) -> argparse.Namespace:
+        block = self.app.cloud.config.get('tenancy')
+        return choices.merge(self.args, self.command.accepts, block)
+
+    @functools.cached_property
+    def stated(self) -> stated.Stated:
+        return stated.Stated(self.chosen)
+
+    @functools.cached_property
+    def services(self) -> services.Services:
+        run = login.Run(self.chosen.concurrency)
+        main = login.Login(self._shell_region(), run)
+        if not self.chosen.baremetal_cloud:
+            return services.Services(run, main)
+        return services.Services(
+            run, main, login.Login(self._baremetal_region(), run)
+        )
+
+    def snapshot(self, wanted: reader.Wanted) -> model.Snapshot:
+        if self.chosen.snapshot:
+            return documents.load_snapshot(self.chosen.snapshot)
+        return reader.Reader(self.services, wanted).everything()
+
+    def require_cloud(self, cloud: str, path: str) -> None:
+        if cloud != self.services.identity:
+            raise errors.TenancyError(
+                f'{path} is from another cloud or region: {cloud}, while this '
+                'one is '
+                f'{self.services.identity} (Keystone service ID/region).'
+            )
+
+    def command_line(self, command: str, *more: str) -> str:
+        """Return another of our commands, about the same cloud and scope."""
+        cloud = self.app.options.cloud
+        words = ['openstack']
+        if cloud and cloud != os.environ.get('OS_CLOUD'):
+            words.append(f'--os-cloud {shlex.quote(cloud)}')
+        region = self.app.options.region_name
+        if region and region != os.environ.get('OS_REGION_NAME'):
+            words.append(f'--os-region-name {shlex.quote(region)}')
+        shared = (
+            *flags.JUDGING,
+            *flags.NARROWING,
+            *flags.CONNECTING,
+            flags.SNAPSHOT,
+        )
+        return ' '.join(
+            [
+                *words,
+                'tenancy',
+                command,
+                *choices.as_typed(self.args, shared),
+                *more,
+            ]
+        )
+
+    def _shell_region(self) -> Any:
+        """Have the shell log in, as it does before other commands start."""
+        app = self.app
+        if not app.cloud.config.get('api_timeout'):
+            app.options.api_timeout = DEFAULT_TIMEOUT
+        self.command.auth_required = True
+        with _logging_in(app.cloud.name):
+            app.prepare_to_run_command(self.command)
+        return app.cloud
+
+    def _baremetal_region(self) -> Any:
+        name, main = self.chosen.baremetal_cloud, self.app.cloud
+        with _logging_in(name):
+            # The shell's own loader would mix in the first login's options.
+            region = sdk_config.OpenStackConfig(load_envvars=False).get_one(
+                name
+            )
+            region.config['api_timeout'] = (
+                region.config.get('api_timeout') or main.config['api_timeout']
+            )
+            region.config['region_name'] = region.config.get(
+                'region_name'
+            ) or main.config.get('region_name')
+        return region
+
+
+@contextlib.contextmanager
+def _logging_in(cloud: str) -> Iterator[None]:
+    try:
+        yield
+    except (
+        ksa_exceptions.ClientException,
+        sdk_exceptions.SDKException,
+        osc_exceptions.CommandError,
+    ) as error:
+        raise errors.TenancyError(
+            f'Could not log in to cloud {cloud!r}: {error}'
+        ) from error
+
+
+@contextlib.contextmanager
+def _signals_as_exceptions() -> Iterator[None]:
+    def interrupt(number: int, _frame: object) -> None:
+        # A second signal ends the process at once.
+        signal.signal(number, signal.SIG_DFL)
+        raise errors.Interrupted(number)
+
+    previous = {
+        n: signal.signal(n, interrupt) for n in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,118 @@
+"""From the operator's choices and Nova's files to the core's settings."""
+
+import argparse
+import dataclasses
+import functools
+
+import msgspec
+
+from osc_tenancy.cloud import reader
+from osc_tenancy.core import entitlement, lookup, model, policy, scope
+from osc_tenancy.core import fleet as fleets
+
+
+class Stated:
+    """Reads the files first, to refuse a bad one before any request."""
+
+    def __init__(self, chosen: argparse.Namespace) -> None:
+        self._chosen = chosen
+        self._from_conf: policy.Scheduler | None = None
+        self._static_traits: dict[str, policy.StaticTraits] = {}
+        if chosen.nova_conf:
+            from osc_tenancy.files import nova_conf
+
+            self._from_conf = nova_conf.load(chosen.nova_conf)
+        if chosen.provider_config:
+            from osc_tenancy.files import provider_config
+
+            self._static_traits = provider_config.load(chosen.provider_config)
+        self.selection = scope.Selection(
+            nodes=tuple(chosen.node),
+            projects=tuple(chosen.project),
+            ignore_codes=tuple(chosen.ignore_code),
+            ignore_nodes=tuple(chosen.ignore_node),
+            ignore_projects=tuple(chosen.ignore_project),
+            ignore_aggregates=tuple(chosen.ignore_aggregate),
+        )
+
+    @property
+    def wanted(self) -> reader.Wanted:
+        modes = (
+            self._from_conf.modes
+            if self._from_conf
+            else self._chosen.scheduler
+        )
+        return reader.Wanted(
+            traits=self._chosen.traits == 'on', hosts='host-filter' in modes
+        )
+
+    def settings(
+        self, snapshot: model.Snapshot, whole: bool = True
+    ) -> policy.Settings:
+        chosen = self._chosen
+        names = _Names(snapshot, whole)
+        scheduler = self._from_conf
+        given = {
+            'lessee': chosen.lessee,
+            'shared_owners': frozenset().union(
+                *map(names.owners, chosen.shared_owner)
+            )
+            or None,
+            'exempt_projects': frozenset(
+                map(names.project, chosen.exempt_project)
+            )
+            or None,
+            'unowned_open': chosen.unowned_nodes
+            and chosen.unowned_nodes == 'open',
+        }
+        rules = dataclasses.replace(
+            (scheduler and scheduler.owner_filter) or entitlement.Rules(),
+            **{
+                field: value
+                for field, value in given.items()
+                if value is not None
+            },
+        )
+        if chosen.scheduler:
+            scheduler = policy.Scheduler.from_modes(chosen.scheduler, rules)
+        if scheduler and chosen.max_placement_results:
+            scheduler = msgspec.structs.replace(
+                scheduler, max_results=chosen.max_placement_results
+            )
+        return policy.Settings(
+            scheduler=scheduler,
+            rules=rules,
+            traits=chosen.traits == 'on',
+            shared_pool=bool(chosen.shared_pool),
+            append_only=chosen.mode == 'append',
+            adopt=frozenset(map(names.aggregate, chosen.adopt)),
+            static_traits=self._static_traits,
+        )
+
+
+class _Names:
+    def __init__(self, snapshot: model.Snapshot, whole: bool) -> None:
+        self._snapshot, self._whole = snapshot, whole
+
+    @functools.cached_property
+    def _fleet(self) -> fleets.Fleet:
+        return fleets.Fleet(self._snapshot)
+
+    def project(self, text: str) -> str:
+        return lookup.one('project', text, lookup.projects(self._fleet, text))
+
+    def aggregate(self, text: str) -> str:
+        return lookup.one(
+            'aggregate', text, lookup.aggregates(self._fleet, text)
+        )
+
+    def owners(self, text: str) -> set[str]:
+        """An owner is free text, so it need not be a project's ID."""
+        owners = set()
+        if not self._whole or any(
+            n.owner == text for n in self._snapshot.nodes
+        ):
+            owners.add(text)
+        if not owners or lookup.projects(self._fleet, text):
+            owners.add(self.project(text))
+        return owners

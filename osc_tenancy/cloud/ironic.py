@@ -1,0 +1,112 @@
+"""Ironic, through python-ironicclient."""
+
+import re
+import shlex
+from typing import Any
+
+from ironicclient.v1 import client
+
+from osc_tenancy import errors
+from osc_tenancy.cloud import login as logins
+from osc_tenancy.cloud import node_list
+from osc_tenancy.core import model
+
+_FIELDS = (
+    *node_list.OWNERSHIP_FIELDS,
+    'name',
+    'traits',
+    'instance_uuid',
+    'instance_info',
+)
+# Anything else would be taken for another route, or is no node's name.
+_NODE_IDENTITY = re.compile(r'(?!\.+$|detail$)[\w.~-]+', re.ASCII)
+
+
+class Ironic:
+    def __init__(self, endpoint: logins.Endpoint) -> None:
+        self._channel = endpoint.channel
+        self._client = client.Client(
+            endpoint_override=endpoint.url,
+            session=endpoint.channel,
+            os_ironic_api_version=node_list.MICROVERSION,
+            max_retries=0,
+        )
+
+    @classmethod
+    def with_whole_view(cls, login: logins.Login) -> 'Ironic':
+        """Use the login as it is, or else rescoped to the system."""
+        problem = 'Ironic still refuses it'
+        for system_scope in False, True:
+            ironic = cls(login.endpoint('baremetal', system_scope))
+            try:
+                if node_list.shows_everything(ironic._get):
+                    return ironic
+            except errors.ServiceError as error:
+                if not system_scope or error.status != 401:
+                    raise
+                problem = 'Keystone refuses'
+        raise errors.PartialView(
+            'This login sees only part of Ironic, so nothing was judged or '
+            f'written. It needs the system scope, and {problem}. Give '
+            '--baremetal-cloud a second credential, or run (with "member" '
+            'for "reader" to heal traits too): '
+            f'{grant_command(login, "reader")}'
+        )
+
+    def nodes(self) -> list[model.Node]:
+        return [_node(raw) for raw in node_list.each_node(self._get, _FIELDS)]
+
+    def node(self, identity: str) -> model.Node | None:
+        if not _NODE_IDENTITY.fullmatch(identity):
+            return None
+        raw = node_list.one_node(self._get, identity, _FIELDS)
+        return _node(raw) if raw else None
+
+    def add_trait(self, node: str, trait: str) -> None:
+        self._channel.despite_conflicts(
+            lambda: self._client.node.add_trait(node, trait)
+        )
+
+    def remove_trait(self, node: str, trait: str) -> None:
+        try:
+            self._channel.despite_conflicts(
+                lambda: self._client.node.remove_trait(node, trait)
+            )
+        except errors.ServiceError as error:
+            # 404 means "no such trait", but also "no conductor".
+            now = self.node(node) if error.status == 404 else None
+            if not now or trait in now.traits:
+                raise
+
+    def _get(self, path: str) -> Any:
+        response = self._client.http_client.raw_request('GET', path)
+        return self._channel.decode(response, dict[str, Any])
+
+
+def grant_command(login: logins.Login, role: str) -> str:
+    user = shlex.quote(login.token.user_id or '')
+    return f'openstack role add --user {user} --system all {role}'
+
+
+def _node(raw: dict[str, Any]) -> model.Node:
+    automatic = node_list.has_automatic_lessee(raw)
+    return model.Node(
+        uuid=raw['uuid'],
+        name=raw['name'],
+        owner=raw['owner'] or None,
+        lessee=raw['lessee'] or None,
+        automatic_lessee=automatic,
+        traits=frozenset(raw['traits']),
+        instance=_instance(raw) if raw['instance_uuid'] else None,
+    )
+
+
+def _instance(raw: dict[str, Any]) -> model.Instance:
+    # Ironic takes any JSON here, and tenants may write it.
+    info = raw['instance_info'] or {}
+    project, traits = info.get('project_id'), info.get('traits')
+    return model.Instance(
+        raw['instance_uuid'],
+        project if isinstance(project, str) and project else None,
+        frozenset(map(str, traits if isinstance(traits, list) else ())),
+    )

@@ -1,0 +1,77 @@
+"""Keystone's projects, through keystoneauth."""
+
+import re
+
+import msgspec
+
+from osc_tenancy import errors
+from osc_tenancy.cloud import login as logins
+from osc_tenancy.cloud import transport
+from osc_tenancy.core import model
+
+_PAGE = 1000
+_COULD_BE_AN_ID = re.compile(r'[\w-]{1,64}', re.ASCII)
+_RESTARTS = 3
+
+
+class _Page(msgspec.Struct):
+    projects: list[model.Project]
+    truncated: bool = False
+
+
+class _One(msgspec.Struct):
+    project: model.Project
+
+
+class Keystone:
+    def __init__(self, endpoint: logins.Endpoint) -> None:
+        self._channel = endpoint.channel
+        self._url = logins.identity_v3(endpoint.url)
+
+    def projects(self) -> list[model.Project]:
+        for _ in range(_RESTARTS):
+            # 404: the project that marked the end of a page was deleted.
+            if (
+                found := transport.unless_missing(self._all_pages)
+            ) is not None:
+                return found
+        raise errors.PartialView(f'Keystone lists no projects at {self._url}.')
+
+    def project(self, project_id: str) -> model.Project | None:
+        """Ask for one: absence from the list does not prove it gone."""
+        if not _COULD_BE_AN_ID.fullmatch(project_id):
+            return None
+        try:
+            project = self._get(f'/projects/{project_id}', _One).project
+        except errors.ServiceError as error:
+            # Any other 404 may come from a proxy, and proves nothing.
+            if error.status == 404 and 'Could not find project' in str(error):
+                return None
+            raise
+        # MySQL also finds another spelling.
+        return project if project.id == project_id else None
+
+    def _all_pages(self) -> list[model.Project]:
+        found: dict[str, model.Project] = {}
+        # Without a limit, Keystone stops at 1,000 and does not say so.
+        query: dict[str, object] = {'limit': _PAGE}
+        while True:
+            page = self._get('/projects', _Page, query)
+            known = len(found)
+            found |= {project.id: project for project in page.projects}
+            if not page.truncated:
+                return list(found.values())
+            if len(found) == known:
+                raise errors.PartialView(
+                    f'Keystone cuts its project list at {known:,} and cannot '
+                    'page. Raise or unset list_limit in keystone.conf.'
+                )
+            query['marker'] = page.projects[-1].id
+
+    def _get(
+        self, path: str, shape: type[transport.T], query: object = None
+    ) -> transport.T:
+        response = self._channel.get(
+            path, endpoint_override=self._url, params=query
+        )
+        return self._channel.decode(response, shape)

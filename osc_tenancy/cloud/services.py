@@ -1,0 +1,26 @@
+"""The four services of one cloud."""
+
+import functools
+
+from osc_tenancy.cloud import ironic, keystone, login, nova, placement
+
+
+class Services:
+    def __init__(
+        self,
+        run: login.Run,
+        main: login.Login,
+        baremetal: login.Login | None = None,
+    ) -> None:
+        self.run = run
+        self.identity = main.cloud_identity
+        self.login_project = main.token.project_id
+        self.baremetal_login = baremetal or main
+        self.keystone = keystone.Keystone(main.endpoint('identity'))
+        self.nova = nova.Nova(main.endpoint('compute'))
+        self.placement = placement.Placement(main.endpoint('placement'))
+
+    @functools.cached_property
+    def ironic(self) -> ironic.Ironic:
+        """Proving its view takes requests, so that waits for first use."""
+        return ironic.Ironic.with_whole_view(self.baremetal_login)

@@ -1,0 +1,130 @@
+"""Making one batch of changes: those of one kind to one target."""
+
+from collections.abc import Callable
+
+from osc_tenancy import errors
+from osc_tenancy.cloud import ironic, placement
+from osc_tenancy.cloud import services as all_services
+from osc_tenancy.core import aggregates, changes, model
+from osc_tenancy.core.changes import Change, Kind
+
+# Told of changes just before they are sent; if it raises, they are not.
+Announce = Callable[[list[Change]], None]
+
+
+class Conflict(errors.TenancyError):
+    """Someone else's change is in the way."""
+
+
+class Writer:
+    def __init__(
+        self, services: all_services.Services, snapshot: model.Snapshot
+    ) -> None:
+        self._services = services
+        self._aggregates = {a.name: a for a in snapshot.aggregates}
+        self._known_traits = {t for p in snapshot.providers for t in p.traits}
+
+    def write(self, batch: list[Change], announce: Announce) -> None:
+        write = {
+            Kind.AGGREGATE: self._aggregate,
+            Kind.KEY: self._keys,
+            Kind.HOST: self._host,
+            Kind.MEMBER: self._memberships,
+            Kind.NODE_TRAIT: self._node_trait,
+            Kind.PROVIDER_TRAIT: self._provider_traits,
+        }[batch[0].kind]
+        write(batch, announce)
+
+    def _aggregate(self, batch: list[Change], announce: Announce) -> None:
+        [change], nova = batch, self._services.nova
+        if change.new:
+            announce(batch)
+            made = nova.create(change.target)
+            # Another heal may have just made it, and that will do.
+            if (
+                made.metadata or made.hosts
+            ) and aggregates.MARKER_KEY not in made.metadata:
+                raise Conflict('someone has just taken that name')
+            self._aggregates[change.target] = made
+        elif now := nova.aggregate(self._aggregates[change.target].id):
+            if now.metadata or self._services.placement.providers(
+                member_of=now.uuid
+            ):
+                raise Conflict('someone has just added to the aggregate')
+            announce(batch)
+            nova.delete(now.id)
+
+    def _keys(self, batch: list[Change], announce: Announce) -> None:
+        nova, aggregate = (
+            self._services.nova,
+            self._aggregates[batch[0].target],
+        )
+        if any(change.old is not None for change in batch):
+            # Nova has no generations, so look again just before removing.
+            now = nova.aggregate(aggregate.id)
+            values = now.metadata if now else {}
+            batch = [c for c in batch if values.get(c.item) != c.new]
+            if any(values.get(change.item) != change.old for change in batch):
+                raise Conflict('someone has just changed the key')
+        if batch:
+            announce(batch)
+            nova.set_keys(aggregate.id, {c.item: c.new for c in batch})
+
+    def _host(self, batch: list[Change], announce: Announce) -> None:
+        [change] = batch
+        announce(batch)
+        aggregate = self._aggregates[change.target]
+        self._services.nova.set_host(
+            aggregate.id, change.item, bool(change.new)
+        )
+
+    def _memberships(self, batch: list[Change], announce: Announce) -> None:
+        by_uuid = {self._aggregates[c.item].uuid: c for c in batch}
+        self._edit_provider('aggregates', by_uuid, announce)
+
+    def _provider_traits(
+        self, batch: list[Change], announce: Announce
+    ) -> None:
+        for change in batch:
+            if change.new and change.item not in self._known_traits:
+                self._services.placement.create_trait(change.item)
+                self._known_traits.add(change.item)
+        self._edit_provider('traits', {c.item: c for c in batch}, announce)
+
+    def _edit_provider(
+        self,
+        attribute: placement.Attribute,
+        by_item: dict[str, Change],
+        announce: Announce,
+    ) -> None:
+        def edit(present: frozenset[str]) -> frozenset[str]:
+            due = {
+                item: change
+                for item, change in by_item.items()
+                if (item in present) != bool(change.new)
+            }
+            if due:
+                announce(list(due.values()))
+            return changes.edited(present, {i: c.new for i, c in due.items()})
+
+        uuid = next(iter(by_item.values())).target
+        self._services.placement.update(uuid, attribute, edit)
+
+    def _node_trait(self, batch: list[Change], announce: Announce) -> None:
+        [change], service = batch, self._services.ironic
+        announce(batch)
+        # One trait a request: replacing the list could lose another's write.
+        write = service.add_trait if change.new else service.remove_trait
+        try:
+            write(change.target, change.item)
+        except errors.ServiceError as error:
+            if error.status != 403:
+                raise
+            command = ironic.grant_command(
+                self._services.baremetal_login, 'member'
+            )
+            raise errors.ServiceError(
+                'Ironic does not let this login write traits. Give --traits '
+                f'off, or run: {command}',
+                403,
+            ) from error

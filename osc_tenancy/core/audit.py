@@ -1,0 +1,100 @@
+"""One pass over a snapshot: what is wrong, and what would repair it."""
+
+import functools
+import itertools
+
+from osc_tenancy.core import (
+    changes,
+    drift,
+    findings,
+    leaks,
+    lockouts,
+    model,
+    notes,
+    policy,
+)
+from osc_tenancy.core import fleet as fleets
+from osc_tenancy.core import scope as scopes
+from osc_tenancy.core import survey as surveys
+from osc_tenancy.core.findings import Finding
+from osc_tenancy.core.repair import (
+    causes,
+    hosts,
+    keys,
+    layout,
+    lifecycle,
+    members,
+    traits,
+)
+
+_RANK = {code: rank for rank, code in enumerate(findings.Code)}
+_DRAFTERS = lifecycle.draft, members.draft, keys.draft, hosts.draft
+
+
+class Audit:
+    def __init__(
+        self,
+        snapshot: model.Snapshot,
+        settings: policy.Settings,
+        selection: scopes.Selection = scopes.Selection(),  # noqa: B008
+    ) -> None:
+        self.snapshot, self.settings = snapshot, settings
+        self.selection = selection
+        self._adoptions: list[changes.Change] = []
+        if settings.adopt:
+            fleet = fleets.Fleet(snapshot)
+            self._adoptions = lifecycle.adoptions(fleet, settings.adopt)
+            snapshot = changes.simulate(snapshot, self._adoptions)
+        self.survey = surveys.Survey(snapshot, settings)
+        self.fleet = self.survey.fleet
+        self.scope = scopes.Scope(self.survey, selection)
+
+    @functools.cached_property
+    def repairs(self) -> list[changes.Change]:
+        """Return the changes that the whole cloud needs, in running order."""
+        drafts = list(self._adoptions)
+        if self.settings.prefilter or self.settings.host_filter:
+            heeded = itertools.filterfalse(self.scope.ignores, self._by_reach)
+            wanted = layout.Layout(self.survey, list(heeded))
+            cause = causes.Causes(wanted, self._by_reach)
+            for draft in _DRAFTERS:
+                drafts += map(cause.attribute, draft(wanted))
+        if self.settings.traits:
+            drafts += self._traits.draft()
+        return sorted(drafts, key=lambda change: changes.ORDER[change.stage])
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Return what is in scope and not ignored, worst first."""
+        return self._sifted[0]
+
+    @property
+    def ignored(self) -> int:
+        return self._sifted[1]
+
+    @functools.cached_property
+    def _traits(self) -> traits.Traits:
+        return traits.Traits(self.survey)
+
+    @functools.cached_property
+    def _by_reach(self) -> list[Finding]:
+        return [*leaks.find(self.survey), *lockouts.find(self.survey)]
+
+    @functools.cached_property
+    def _sifted(self) -> tuple[list[Finding], int]:
+        everything = [
+            *self._by_reach,
+            *drift.find(self.fleet, self.repairs),
+            *(self._traits.from_config() if self.settings.traits else ()),
+            *notes.find(self.survey),
+        ]
+        heeded, ignored = [], 0
+        for finding in everything:
+            if self.scope.ignores(finding):
+                ignored += self.scope.includes(finding)
+            elif self.scope.includes(finding):
+                heeded.append(finding)
+        if findings.Code.IGNORE_UNUSED not in self.selection.ignore_codes:
+            heeded += self.scope.unused_rules()
+        heeded.sort(key=lambda finding: (_RANK[finding.code], finding.problem))
+        return heeded, ignored

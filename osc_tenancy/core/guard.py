@@ -1,0 +1,150 @@
+"""The checks that a plan must pass before its first write."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from osc_tenancy import errors
+from osc_tenancy.core import changes, crowd, findings, model, reach
+from osc_tenancy.core import fleet as fleets
+from osc_tenancy.core import survey as surveys
+from osc_tenancy.core.aggregates import Role
+from osc_tenancy.core.changes import Kind
+
+# Below this many nodes, a share of the fleet says little.
+_FEWEST_TO_REFUSE = 10
+
+
+def check(
+    before: surveys.Survey,
+    after: surveys.Survey,
+    plan: list[changes.Change],
+    max_revoke: float,
+) -> None:
+    """Raise if the plan does harm, or takes more than a routine heal would."""
+    if harm := next(harms(before, after), None):
+        raise errors.TenancyError(
+            f'Refusing to heal: {harm}. This is a fault in osc-tenancy; '
+            'please report it, with a snapshot.'
+        )
+    groups = {
+        'lose an explicit grant': _losing_a_grant(before, plan),
+        'be left to nobody (are their owners project IDs?)': _left_to_nobody(
+            before, after
+        ),
+        'become private to the project of this login (if it only enrolled '
+        'them, give it as --shared-owner)': _taken_by_login(
+            before, after, plan
+        ),
+    }
+    affected = len(set().union(*groups.values()))
+    total = len(before.fleet.nodes)
+    if affected >= _FEWEST_TO_REFUSE and affected * 100 > total * max_revoke:
+        reasons = [f'{len(g):,} would {why}' for why, g in groups.items() if g]
+        raise errors.TenancyError(
+            f'Refusing to heal {affected:,} of {total:,} nodes at once: '
+            f'{"; ".join(reasons)}. If that is right, give '
+            f'--max-revoke {-(-affected * 100 // total)}.'
+        )
+
+
+def harms(before: surveys.Survey, after: surveys.Survey) -> Iterator[str]:
+    """Describe each new leak, and each loss of rightful shared capacity."""
+    fleet, minus = before.fleet, crowd.Subtractor()
+    bare = _without_ours(before)
+    for old in before.reaches:
+        new, baseline = old.over(after.fleet), old.over(bare)
+        for uuid, private in before.private.items():
+            known = [private.allowed, *_groups(old, uuid)]
+            for projects in _groups(new, uuid):
+                if gained := minus(projects, known):
+                    yield (
+                        f'{findings.name_projects(fleet, gained)} would gain '
+                        f'{fleet.provider_label(uuid)}'
+                    )
+        if old.loose_values:
+            continue  # A loose match is never counted as a grant.
+        for provider in before.shared:
+            kept = _groups(new, provider.uuid)
+            rightful = _groups(baseline, provider.uuid)
+            for projects in _groups(old, provider.uuid):
+                lost = minus(projects, kept)
+                if lost != (surplus := minus(lost, rightful)):
+                    yield (
+                        f'{findings.name_projects(fleet, lost - surplus)} '
+                        f'would lose {fleet.provider_label(provider.uuid)}'
+                    )
+
+
+def _groups(each: reach.Reach, uuid: str) -> list[frozenset[str]]:
+    return [
+        route.projects for route in each.routes(each.fleet.providers[uuid])
+    ]
+
+
+def _without_ours(survey: surveys.Survey) -> fleets.Fleet:
+    theirs = tuple(survey.having_role(Role.OPERATORS, Role.ADOPTED))
+    snapshot: model.Snapshot = survey.fleet.snapshot
+    return fleets.Fleet(msgspec.structs.replace(snapshot, aggregates=theirs))
+
+
+def _losing_a_grant(
+    before: surveys.Survey, plan: list[changes.Change]
+) -> set[str]:
+    fleet = before.fleet
+    nodes: set[str] = set()
+    unkeyed = set()
+    for change in plan:
+        if change.old is None or not change.aggregate:
+            continue
+        aggregate = fleet.by_name[change.aggregate]
+        if change.kind is Kind.HOST:
+            nodes |= fleet.nodes_of(fleet.providers_on[change.item])
+        elif change.node and fleet.tenants(aggregate, loosely=True):
+            nodes.add(change.node)
+        elif change.kind is Kind.KEY and fleet.matches(change.old):
+            unkeyed.add((aggregate.name, change.old))
+    for name, project in unkeyed:
+        if fleet.role(fleet.by_name[name]) is not Role.POOL:
+            nodes.update(
+                private.node.uuid
+                for provider in fleet.members[name]
+                if (private := before.private.get(provider.uuid))
+                and project not in private.entitled
+            )
+    return nodes
+
+
+def _left_to_nobody(before: surveys.Survey, after: surveys.Survey) -> set[str]:
+    pairs = [(old, old.over(after.fleet)) for old in before.reaches]
+    return {
+        node.uuid
+        for uuid, node in before.fleet.node_of.items()
+        if any(
+            _groups(old, uuid) and not _groups(new, uuid) for old, new in pairs
+        )
+    }
+
+
+def _taken_by_login(
+    before: surveys.Survey, after: surveys.Survey, plan: list[changes.Change]
+) -> set[str]:
+    login = before.fleet.snapshot.login_project
+    granted = {c.target for c in plan if c.kind is Kind.MEMBER and c.new}
+
+    def leaks(survey: surveys.Survey, uuid: str) -> bool:
+        allowed = before.private[uuid].allowed
+        return any(
+            not projects <= allowed
+            for each in survey.reaches
+            for projects in _groups(each, uuid)
+        )
+
+    return {
+        private.node.uuid
+        for uuid, private in before.private.items()
+        if login in private.entitled
+        and (
+            uuid in granted or (leaks(before, uuid) and not leaks(after, uuid))
+        )
+    }

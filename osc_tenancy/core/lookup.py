@@ -1,0 +1,42 @@
+"""From the names that people type to IDs."""
+
+from collections.abc import Iterable
+
+from osc_tenancy import errors
+from osc_tenancy.core import fleet as fleets
+
+
+def projects(fleet: fleets.Fleet, text: str) -> list[str]:
+    if text in fleet.projects:
+        return [text]
+    return [p.id for p in fleet.projects.values() if p.name == text]
+
+
+def machines(fleet: fleets.Fleet, text: str) -> list[str]:
+    """Return node UUIDs, or else the provider UUIDs of VM hosts."""
+    for things in fleet.nodes, fleet.providers:
+        if text.lower() in things:
+            return [text.lower()]
+        if named := [t.uuid for t in things.values() if t.name == text]:
+            return named
+    return []
+
+
+def aggregates(fleet: fleets.Fleet, text: str) -> list[str]:
+    """Return aggregate names."""
+    if text in fleet.by_name:
+        return [text]
+    found = fleet.aggregates.values()
+    return [a.name for a in found if text in (a.uuid, str(a.id))]
+
+
+def one(noun: str, text: str, matches: Iterable[str]) -> str:
+    found = sorted(matches)
+    if not found:
+        raise errors.TenancyError(f'No {noun} has the name or ID {text!r}.')
+    if len(found) > 1:
+        raise errors.TenancyError(
+            f'More than one {noun} is named {text!r}; give one of these IDs: '
+            f'{", ".join(found)}.'
+        )
+    return found[0]

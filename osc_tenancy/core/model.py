@@ -1,0 +1,67 @@
+"""A snapshot: what the four services said, as plain values."""
+
+from typing import Literal
+
+import msgspec
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Immutable, cheap to make in bulk, and storable as JSON."""
+
+
+class Project(Value, frozen=True):
+    id: str
+    name: str
+    enabled: bool = True
+
+
+class Instance(Value, frozen=True):
+    uuid: str
+    project: str | None = None
+    # Ironic refuses to rebuild the instance if the node loses one of these.
+    traits: frozenset[str] = frozenset()
+
+
+class Node(Value, frozen=True):
+    uuid: str
+    name: str | None = None
+    owner: str | None = None
+    lessee: str | None = None
+    automatic_lessee: bool = False
+    traits: frozenset[str] = frozenset()
+    instance: Instance | None = None
+
+
+class Provider(Value, frozen=True):
+    """A resource provider, with just the aggregates and traits that matter.
+
+    An orphan is named after a node that Ironic no longer has. An auxiliary
+    provider is a child or a sharing provider: no instance lands on it.
+    """
+
+    uuid: str
+    name: str
+    kind: Literal['compute', 'orphan', 'auxiliary'] = 'compute'
+    aggregates: frozenset[str] = frozenset()
+    traits: frozenset[str] = frozenset()
+    host: str | None = None
+
+
+class Aggregate(Value, frozen=True):
+    id: int
+    uuid: str
+    name: str
+    hosts: frozenset[str] = frozenset()
+    metadata: dict[str, str] = msgspec.field(default_factory=dict)
+
+
+class Snapshot(Value, frozen=True):
+    cloud: str
+    taken_at: str
+    login_project: str | None
+    projects: tuple[Project, ...]
+    nodes: tuple[Node, ...]
+    providers: tuple[Provider, ...]
+    aggregates: tuple[Aggregate, ...]
+    # Nova's newest microversion; read along with the providers' hosts.
+    nova_version: tuple[int, int] | None = None

@@ -1,0 +1,255 @@
+"""Where each node, host and project belongs.
+
+The layout follows effect: what already gives the right reach stays.
+"""
+
+from osc_tenancy.core import aggregates, findings, model
+from osc_tenancy.core import survey as surveys
+from osc_tenancy.core.aggregates import Role
+from osc_tenancy.core.findings import Code
+
+
+class Layout:
+    def __init__(
+        self, survey: surveys.Survey, found: list[findings.Finding]
+    ) -> None:
+        self.survey, self.fleet = survey, survey.fleet
+        self.settings = survey.settings
+        self._codes = {finding.code for finding in found}
+        self._leaking_grants = {
+            (f.provider, f.aggregate)
+            for f in found
+            if f.code is Code.FOREIGN_GRANT
+        }
+        self._open_hosts = {f.host for f in found if f.code is Code.OPEN_HOST}
+        self._names_taken = {name.lower() for name in self.fleet.by_name}
+
+        #: Our aggregate for each entitled project that has one.
+        self.own = self._choose_own()
+        #: By project, the name of our aggregate where it needs one.
+        self.homes = {
+            project: aggregate.name
+            for project, aggregate in self.own.items()
+            if _is_keyed(aggregate, project)
+        }
+        #: By host: whose aggregates it joins, and which it leaves.
+        self.host_joins: dict[str, list[str]] = {}
+        self.host_leaves: dict[str, list[model.Aggregate]] = {}
+        if self.settings.host_filter:
+            for host, uniform in sorted(survey.uniform_hosts.items()):
+                self._place_host(host, uniform)
+        #: The projects that each adopted aggregate should name.
+        self.mended = {
+            aggregate.name: self._intended_tenants(aggregate)
+            for aggregate in survey.having_role(Role.ADOPTED)
+            if self.settings.prefilter
+            and not (self.settings.host_filter and self.hosts_left(aggregate))
+        }
+        #: The pool's name, if there is to be one.
+        self.pool = self._choose_pool()
+        #: By private provider: the aggregate that each project reaches it by.
+        self.joins: dict[str, dict[str, str]] = {}
+        if self.settings.prefilter:
+            self._place_nodes()
+        #: Our aggregates that have no further use, by name.
+        self.retiring = {
+            aggregate.name: aggregate
+            for aggregate in survey.having_role(Role.PROJECT, Role.POOL)
+            if not self._stays(aggregate)
+        }
+
+    def project_of(self, aggregate: model.Aggregate) -> str:
+        marker = self.fleet.markers[aggregate.name]
+        return marker.removeprefix(aggregates.PROJECT_MARKER_PREFIX)
+
+    def gates_hosts(self, aggregate: model.Aggregate) -> bool:
+        return self.settings.host_filter and bool(aggregate.hosts)
+
+    def hosts_left(self, aggregate: model.Aggregate) -> list[str]:
+        return [
+            host
+            for host in aggregate.hosts
+            if aggregate not in self.host_leaves.get(host, [])
+        ]
+
+    def evicts(
+        self, aggregate: model.Aggregate, private: surveys.Private
+    ) -> bool:
+        """Is a private node in an aggregate where it does not belong?"""
+        if aggregate in self.host_leaves.get(private.provider.host or '', []):
+            return True  # Nova takes one of a host's nodes out along with it.
+        match self.fleet.role(aggregate):
+            case Role.POOL:
+                return True
+            case Role.PROJECT:
+                return not self._is_own(aggregate, private)
+            case Role.ADOPTED:
+                named = self.fleet.tenants(aggregate, loosely=True)
+                mended = self.mended.get(aggregate.name, named)
+                return not (named <= private.allowed >= mended)
+            case Role.OPERATORS:
+                grant = private.provider.uuid, aggregate.name
+                return grant in self._leaking_grants
+
+    def _is_own(
+        self, aggregate: model.Aggregate, private: surveys.Private
+    ) -> bool:
+        project = self.project_of(aggregate)
+        return (
+            project in private.entitled and self.own.get(project) is aggregate
+        )
+
+    def _stays(self, aggregate: model.Aggregate) -> bool:
+        if self.fleet.role(aggregate) is Role.POOL:
+            return not self.settings.prefilter or aggregate.name == self.pool
+        return self.homes.get(self.project_of(aggregate)) == aggregate.name
+
+    def _choose_own(self) -> dict[str, model.Aggregate]:
+        own: dict[str, model.Aggregate] = {}
+        for aggregate in sorted(
+            self.survey.having_role(Role.PROJECT),
+            key=lambda a: not _is_keyed(a, self.project_of(a)),
+        ):
+            project = self.project_of(aggregate)
+            # Keying an aggregate that has hosts would gate those hosts.
+            usable = _is_keyed(aggregate, project) or not aggregate.hosts
+            if usable and project in self.survey.entitled_projects:
+                own.setdefault(project, aggregate)
+        return own
+
+    def _intended_tenants(self, aggregate: model.Aggregate) -> frozenset[str]:
+        return frozenset(
+            project
+            for value in aggregates.tenant_keys(aggregate).values()
+            for project in self.fleet.likely_projects(value)
+        )
+
+    def _home_for(self, project: str) -> str:
+        if project not in self.homes:
+            self.homes[project] = (
+                self.own[project].name
+                if project in self.own
+                else self._new_name(aggregates.NAME_PREFIX + project)
+            )
+        return self.homes[project]
+
+    def _new_name(self, wanted: str) -> str:
+        name = aggregates.free_name(wanted, self._names_taken)
+        self._names_taken.add(name.lower())
+        return name
+
+    def _place_host(self, host: str, uniform: surveys.Private) -> None:
+        if not uniform.entitled:
+            return  # Without a tenant to admit, any removal would open it.
+        wrong, others, admitted = [], [], set()
+        for aggregate in self.fleet.aggregates_with.get(host, []):
+            role = self.fleet.role(aggregate)
+            if role is Role.PROJECT and self._is_own(aggregate, uniform):
+                admitted.add(self.project_of(aggregate))
+            elif role is Role.PROJECT or (
+                role is Role.ADOPTED
+                and self.survey.admits_strangers(aggregate, uniform)
+            ):
+                wrong.append(aggregate)
+            else:
+                others.append(aggregate)
+        self.host_leaves[host] = wrong
+        reaches = self.survey.reaches
+        if host in self._open_hosts or any(
+            reach.host_gate(host) is not None for reach in reaches
+        ):
+            gates = [reach.gate_of(others) or frozenset() for reach in reaches]
+            self.host_joins[host] = sorted(
+                uniform.entitled - admitted - frozenset.intersection(*gates)
+            )
+            for project in self.host_joins[host]:
+                self._home_for(project)
+
+    def _choose_pool(self) -> str | None:
+        if not self.settings.prefilter:
+            return None
+        if self.survey.pool:
+            return self.survey.pool.name
+        if self.settings.shared_pool or (
+            self.settings.unconfined_reach_all and self._pool_has_effect()
+        ):
+            return self._new_name(aggregates.POOL_NAME)
+        return None
+
+    def _pool_has_effect(self) -> bool:
+        """Would someone leak, or lose shared capacity, without a pool?"""
+        survey = self.survey
+        confined = self._confined_without_pool & survey.entitled_projects
+        confined = confined.union(self.homes, *self.mended.values())
+        for aggregate in survey.having_role(Role.PROJECT):
+            if self.hosts_left(aggregate):
+                confined |= self.fleet.tenants(aggregate, loosely=True)
+        released = survey.named_by(Role.PROJECT, loosely=True) - confined
+        return bool(
+            Code.UNCONFINED_PROJECTS in self._codes
+            or (survey.shared and survey.poolable & confined)
+            or (survey.private and survey.poolable & released)
+        )
+
+    @property
+    def _confined_without_pool(self) -> frozenset[str]:
+        if self.settings.unconfined_reach_nothing:
+            return self.fleet.everyone
+        return self.survey.reaches[0].confined
+
+    def _place_nodes(self) -> None:
+        confined = (
+            self.fleet.everyone
+            if self.pool
+            else self._confined_without_pool.union(
+                self.homes, *self.mended.values()
+            )
+        )
+        reusable = self._reusable()
+        keyed = dict(self.homes)
+        for uuid, private in self.survey.private.items():
+            staying = [
+                aggregate
+                for aggregate in self.fleet.aggregates_of(private.provider)
+                if not self.evicts(aggregate, private)
+            ]
+            for project in sorted(private.entitled & confined):
+                if any(self._grants(a, project, keyed) for a in staying):
+                    continue
+                if project in reusable and project not in self.homes:
+                    name = reusable[project]
+                else:
+                    name = self._home_for(project)
+                self.joins.setdefault(uuid, {})[project] = name
+
+    def _grants(
+        self, aggregate: model.Aggregate, project: str, homes: dict[str, str]
+    ) -> bool:
+        if self.fleet.role(aggregate) is Role.PROJECT:
+            return homes.get(project) == aggregate.name
+        return project in self._final_tenants(aggregate)
+
+    def _final_tenants(self, aggregate: model.Aggregate) -> frozenset[str]:
+        return self.mended.get(aggregate.name, self.fleet.tenants(aggregate))
+
+    def _reusable(self) -> dict[str, str]:
+        """Return the operator's aggregates that mean one project, no more."""
+        reusable: dict[str, str] = {}
+        for aggregate in self.survey.having_role(Role.OPERATORS, Role.ADOPTED):
+            tenants = self._final_tenants(aggregate)
+            values = set(aggregates.tenant_keys(aggregate).values())
+            if (
+                len(tenants) == 1
+                and self.fleet.tenants(aggregate, loosely=True) <= tenants
+                and (aggregate.name in self.mended or values <= {*tenants, ''})
+                and not aggregate.hosts
+                and not aggregates.has_other_keys(aggregate)
+                and not aggregates.other_use(aggregate)
+            ):
+                reusable.setdefault(min(tenants), aggregate.name)
+        return reusable
+
+
+def _is_keyed(aggregate: model.Aggregate, project: str) -> bool:
+    # The one form of key that both mechanisms read in every release.
+    return aggregate.metadata.get(aggregates.TENANT_KEY) == project

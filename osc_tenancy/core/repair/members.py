@@ -1,0 +1,157 @@
+"""Providers' memberships of Placement aggregates."""
+
+from collections.abc import Iterator
+import shlex
+
+from osc_tenancy.core import aggregates, changes, model
+from osc_tenancy.core import survey as surveys
+from osc_tenancy.core.aggregates import Role
+from osc_tenancy.core.changes import Change, Kind, Stage
+from osc_tenancy.core.findings import Code
+from osc_tenancy.core.repair import conditions
+from osc_tenancy.core.repair import layout as layouts
+
+
+def draft(layout: layouts.Layout) -> Iterator[Change]:
+    fleet = layout.fleet
+    for uuid, private in layout.survey.private.items():
+        current = fleet.aggregates_of(private.provider)
+        for aggregate in current:
+            if aggregate.name in layout.retiring or (
+                layout.settings.prefilter and layout.evicts(aggregate, private)
+            ):
+                yield _evict(layout, private, aggregate)
+        for project, name in layout.joins.get(uuid, {}).items():
+            if fleet.by_name.get(name) not in current:
+                yield _join(layout, private, project, name)
+    for provider in layout.survey.shared:
+        yield from _share(layout, provider)
+
+
+def stays_regardless(
+    layout: layouts.Layout,
+    aggregate: model.Aggregate,
+    provider: model.Provider,
+) -> bool:
+    """Is this a member of an aggregate of ours that heal leaves there?"""
+    if provider.uuid in layout.survey.private:
+        return False
+    is_vm_host = provider.uuid not in layout.fleet.node_of
+    return bool(
+        provider.kind != 'compute'
+        or aggregates.other_use(aggregate)
+        # Nova keeps a VM host's membership in step with the host list.
+        or (is_vm_host and layout.hosts_left(aggregate))
+    )
+
+
+def _evict(
+    layout: layouts.Layout,
+    private: surveys.Private,
+    aggregate: model.Aggregate,
+) -> Change:
+    name, held = aggregate.name, None
+    if layout.fleet.role(aggregate) is Role.OPERATORS and (
+        use := aggregates.other_use(aggregate)
+    ):
+        held = (
+            f'the aggregate is also {use}: move its tenant keys to another, '
+            f'or give --adopt {shlex.quote(name)}'
+        )
+    return Change(
+        Stage.FILL,
+        Kind.MEMBER,
+        private.provider.uuid,
+        name,
+        old=changes.PRESENT,
+        node=private.node.uuid,
+        claimants=layout.survey.claimants[private.node.uuid],
+        finding=Code.STALE_MEMBER,
+        needs=(conditions.made(name),),
+        gives=(conditions.cleared(name),),
+        held=held,
+    )
+
+
+def _join(
+    layout: layouts.Layout, private: surveys.Private, project: str, name: str
+) -> Change:
+    existing = layout.fleet.by_name.get(name)
+    names_strangers = existing and not (
+        layout.fleet.tenants(existing, loosely=True) <= private.allowed
+    )
+    needs = [conditions.made(name)]
+    if names_strangers:
+        needs.append(conditions.unkeyed(name))
+    return Change(
+        Stage.REFILL if names_strangers else Stage.FILL,
+        Kind.MEMBER,
+        private.provider.uuid,
+        name,
+        new=changes.PRESENT,
+        node=private.node.uuid,
+        project=project,
+        claimants=layout.survey.claimants[private.node.uuid],
+        finding=Code.UNFINISHED,
+        needs=tuple(needs),
+        gives=(conditions.homed(project),),
+    )
+
+
+def _share(
+    layout: layouts.Layout, provider: model.Provider
+) -> Iterator[Change]:
+    fleet, pool = layout.fleet, layout.survey.pool
+    node = min(fleet.nodes_of([provider]), default=None)
+    if layout.pool and not (pool and pool.uuid in provider.aggregates):
+        yield Change(
+            Stage.FILL,
+            Kind.MEMBER,
+            provider.uuid,
+            layout.pool,
+            new=changes.PRESENT,
+            node=node,
+            finding=Code.UNFINISHED if pool else None,
+            needs=(conditions.made(layout.pool),),
+            gives=(conditions.POOL_FILLED, conditions.in_pool(provider.uuid)),
+        )
+    for aggregate in fleet.aggregates_of(provider):
+        unwanted = aggregate.name in layout.retiring or (
+            layout.settings.prefilter and fleet.role(aggregate) is Role.PROJECT
+        )
+        if unwanted and not stays_regardless(layout, aggregate, provider):
+            waits_for = _other_way_in(layout, aggregate, provider)
+            yield Change(
+                Stage.REFILL if waits_for else Stage.FILL,
+                Kind.MEMBER,
+                provider.uuid,
+                aggregate.name,
+                old=changes.PRESENT,
+                node=node,
+                finding=Code.STALE_MEMBER,
+                needs=(conditions.in_pool(provider.uuid), *waits_for),
+                gives=(conditions.emptied(aggregate.name),),
+            )
+
+
+def _other_way_in(
+    layout: layouts.Layout,
+    aggregate: model.Aggregate,
+    provider: model.Provider,
+) -> list[str]:
+    """Return what its tenants still lack to reach a shared provider."""
+    survey = layout.survey
+    tenants = layout.fleet.tenants(aggregate, loosely=True)
+    unpooled = sorted((tenants & survey.poolable) - survey.pooled)
+    lacking = [
+        conditions.keyed(other.name)
+        for other in layout.fleet.aggregates_of(provider)
+        if tenants
+        & layout.mended.get(other.name, frozenset())
+        - layout.fleet.tenants(other)
+    ]
+    if layout.pool:
+        lacking += map(conditions.pooled, unpooled)
+    elif unpooled and layout.settings.unconfined_reach_all:
+        lacking.append(conditions.unkeyed(aggregate.name))
+    return lacking

@@ -1,0 +1,181 @@
+"""Owner and lessee traits, in Ironic and then in Placement.
+
+nova-compute overwrites Placement's traits with the node's, so Ironic makes
+a trait last, and Placement makes it hold at once.
+"""
+
+from collections.abc import Iterator
+import functools
+import re
+
+from osc_tenancy.core import changes, findings, model
+from osc_tenancy.core import survey as surveys
+from osc_tenancy.core.changes import Change, Kind, Stage
+from osc_tenancy.core.findings import Code
+from osc_tenancy.core.repair import conditions
+
+OWNER_PREFIX = 'CUSTOM_OWNER_'
+LESSEE_PREFIX = 'CUSTOM_LESSEE_'
+PREFIXES = OWNER_PREFIX, LESSEE_PREFIX
+IRONIC_LIMIT = 50
+EVERY_COMPUTE_NODE = '$COMPUTE_NODE'
+
+_GENERATED_ID = re.compile('[0-9A-F]{8}(_?[0-9A-F]{4}){3}_?[0-9A-F]{12}')
+_FULL = f"the node has Ironic's limit of {IRONIC_LIMIT} traits: remove one"
+
+
+@functools.lru_cache(maxsize=1 << 16)
+def trait_for(prefix: str, project: str) -> str:
+    return prefix + re.sub('[^A-Z0-9]', '_', project.upper())
+
+
+def in_use(node: model.Node, trait: str) -> str | None:
+    """Say why a trait must stay on a node, if it must."""
+    if node.instance and trait in node.instance.traits:
+        return (
+            f'instance {node.instance.uuid} requires the trait, and could not '
+            'be rebuilt without it'
+        )
+    return None
+
+
+class Traits:
+    def __init__(self, survey: surveys.Survey) -> None:
+        self._survey = survey
+        self._projects = {
+            trait_for(prefix, project): project
+            for project in survey.fleet.projects
+            for prefix in PREFIXES
+        }
+        self._ours = functools.cache(self._ours_among)
+        self._wanted = functools.cache(self._wanted_for)
+
+    def draft(self) -> Iterator[Change]:
+        fleet = self._survey.fleet
+        for node in fleet.nodes.values():
+            wanted = self._wanted_on(node)
+            if (present := self._ours(node.traits)) != wanted:
+                yield from self._in_ironic(node, present, wanted)
+            for provider in fleet.providers_of.get(node.uuid, ()):
+                if (present := self._ours(provider.traits)) != wanted:
+                    yield from self._in_placement(
+                        node, provider, present, wanted
+                    )
+
+    def from_config(self) -> Iterator[findings.Finding]:
+        """Find the wrong traits that nova-compute would only put back."""
+        fleet, entries = (
+            self._survey.fleet,
+            self._survey.settings.static_traits,
+        )
+        for uuid, node in fleet.node_of.items() if entries else ():
+            provider = fleet.providers[uuid]
+            wrong = self._ours(provider.traits) - self._wanted_on(node)
+            for trait, file in self._static(provider).items():
+                if trait in wrong:
+                    yield findings.Finding(
+                        Code.TRAIT_FROM_CONFIG,
+                        f'{file} gives {fleet.node_label(node.uuid)} the '
+                        'wrong '
+                        f'trait {trait}.',
+                        'Remove it from that file and restart nova-compute.',
+                        nodes=frozenset([node.uuid]),
+                        provider=uuid,
+                    )
+
+    def _in_ironic(
+        self, node: model.Node, present: frozenset[str], wanted: frozenset[str]
+    ) -> Iterator[Change]:
+        free = IRONIC_LIMIT - len(node.traits)
+        for trait in sorted(present - wanted):
+            removal = self._change(
+                node, node.uuid, trait, Kind.NODE_TRAIT, False
+            )
+            yield removal
+            free += not removal.held
+        for trait in sorted(wanted - present):
+            addition = self._change(
+                node, node.uuid, trait, Kind.NODE_TRAIT, True
+            )
+            yield addition if free > 0 else addition.hold(_FULL)
+            free -= 1
+
+    def _in_placement(
+        self,
+        node: model.Node,
+        provider: model.Provider,
+        present: frozenset[str],
+        wanted: frozenset[str],
+    ) -> Iterator[Change]:
+        stale = present.difference(wanted, self._static(provider))
+        for trait in (*sorted(stale), *sorted(wanted - present)):
+            yield self._change(
+                node,
+                provider.uuid,
+                trait,
+                Kind.PROVIDER_TRAIT,
+                trait in wanted,
+            )
+
+    def _change(
+        self, node: model.Node, target: str, trait: str, kind: Kind, add: bool
+    ) -> Change:
+        in_ironic = conditions.in_ironic(node.uuid, trait)
+        needs: tuple[str, ...] = (in_ironic,)
+        gives: tuple[str, ...] = ()
+        if kind is Kind.NODE_TRAIT:
+            needs, gives = (), (in_ironic,)
+            if len(node.traits) + len(PREFIXES) > IRONIC_LIMIT:
+                room = conditions.room(node.uuid)
+                if add and len(node.traits) >= IRONIC_LIMIT:
+                    needs = (room,)
+                elif not add and not in_use(node, trait):
+                    gives += (room,)
+        return Change(
+            Stage.NODE_TRAITS
+            if kind is Kind.NODE_TRAIT
+            else Stage.PROVIDER_TRAITS,
+            kind,
+            target,
+            trait,
+            old=None if add else changes.PRESENT,
+            new=changes.PRESENT if add else None,
+            node=node.uuid,
+            project=self._projects.get(trait),
+            claimants=self._survey.claimants[node.uuid],
+            finding=Code.TRAIT_MISSING if add else Code.TRAIT_STALE,
+            needs=needs,
+            gives=gives,
+            held=None if add else in_use(node, trait),
+        )
+
+    def _wanted_on(self, node: model.Node) -> frozenset[str]:
+        rules = self._survey.settings.rules
+        return self._wanted(rules.owner_of(node), rules.lessee_of(node))
+
+    def _wanted_for(self, *holders: str | None) -> frozenset[str]:
+        return frozenset(
+            trait_for(prefix, project)
+            for prefix, project in zip(PREFIXES, holders, strict=True)
+            if project in self._survey.fleet.projects
+        )
+
+    def _ours_among(self, traits: frozenset[str]) -> frozenset[str]:
+        """Keep those that name a project: CUSTOM_OWNER_HR is not ours."""
+        return frozenset(
+            trait
+            for trait in traits
+            if trait in self._projects
+            or (
+                trait.startswith(PREFIXES)
+                and _GENERATED_ID.fullmatch(trait.split('_', 2)[2])
+            )
+        )
+
+    def _static(self, provider: model.Provider) -> dict[str, str]:
+        """Return the file behind each trait that provider.yaml adds."""
+        entries = self._survey.settings.static_traits
+        for identity in provider.uuid, provider.name, EVERY_COMPUTE_NODE:
+            if entry := entries.get(identity):
+                return dict.fromkeys(sorted(entry.traits), entry.file)
+        return {}

@@ -1,0 +1,33 @@
+"""The errors that an operator is meant to read."""
+
+
+class TenancyError(Exception):
+    """Ends a command with exit 1 and this message, without a traceback."""
+
+
+class PartialView(TenancyError):
+    """A service hides part of the cloud from this login."""
+
+
+class ServiceError(TenancyError):
+    """A request failed. ``status`` is None if no usable reply came."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def transient(self) -> bool:
+        return self.status is None or self.status == 429 or self.status >= 500
+
+
+class Interrupted(BaseException):
+    """SIGINT or SIGTERM arrived."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(signal_number)
+        self.exit_code = 128 + signal_number
+
+
+class JournalError(TenancyError):
+    """The journal cannot be written, so nothing more may be."""

@@ -1,0 +1,1 @@
+"""The files that operators hand us, and those that we hand them."""

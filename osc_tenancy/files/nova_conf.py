@@ -1,0 +1,89 @@
+"""The scheduler's settings, read from nova.conf as Nova reads them."""
+
+from collections.abc import Sequence
+import os
+import pathlib
+import re
+
+from oslo_config import cfg
+
+from osc_tenancy import errors, options
+from osc_tenancy.core import policy
+
+_OPTIONS = {
+    'scheduler': [
+        cfg.BoolOpt('limit_tenants_to_placement_aggregate', default=False),
+        cfg.BoolOpt('placement_aggregate_required_for_tenants', default=False),
+        cfg.BoolOpt('enable_isolated_aggregate_filtering', default=False),
+        cfg.IntOpt(
+            'max_placement_results',
+            default=policy.NOVA_DEFAULT_MAX_RESULTS,
+            min=1,
+        ),
+    ],
+    'filter_scheduler': [cfg.ListOpt('enabled_filters', default=[])],
+    options.GROUP: options.OPTIONS,
+}
+_LARGEST_FILE = 16 << 20
+
+
+class _OnlyTheseFiles(cfg.ConfigOpts):
+    def _load_alternative_sources(self) -> None:
+        """A config_source would have us fetch from the network."""
+
+
+def load(paths: Sequence[str]) -> policy.Scheduler:
+    arguments = [_argument(pathlib.Path(path).expanduser()) for path in paths]
+    conf = _OnlyTheseFiles()
+    for group, known in _OPTIONS.items():
+        conf.register_opts(known, group)
+    try:
+        conf(
+            arguments,
+            default_config_files=[],
+            default_config_dirs=[],
+            use_env=False,
+        )
+        scheduler, filters = (
+            conf.scheduler,
+            conf.filter_scheduler.enabled_filters,
+        )
+        rules = options.rules(conf)
+        return policy.Scheduler(
+            prefilter=scheduler.limit_tenants_to_placement_aggregate,
+            aggregate_required=scheduler.placement_aggregate_required_for_tenants,
+            host_filter='AggregateMultiTenancyIsolation' in filters,
+            owner_filter=rules if 'NodeOwnerFilter' in filters else None,
+            isolation=scheduler.enable_isolated_aggregate_filtering,
+            max_results=scheduler.max_placement_results,
+        )
+    except cfg.ConfigFileParseError as error:
+        # Its message ends with the line itself, which may hold a password.
+        where = re.match(r'at .*?:(\d+), ([^:]*)', str(error.msg))
+        cause = f'line {where[1]}: {where[2]}' if where else 'it is not INI'
+        raise errors.TenancyError(
+            f'Nova could not read {error.config_file} either: {cause}.'
+        ) from None
+    except UnicodeDecodeError:
+        raise errors.TenancyError(
+            f'Cannot read {", ".join(paths)}: it is not UTF-8 text.'
+        ) from None
+    except (cfg.Error, OSError) as error:
+        raise errors.TenancyError(
+            f'Cannot read {", ".join(paths)}: {error}'
+        ) from None
+
+
+def _argument(path: pathlib.Path) -> str:
+    files = sorted(path.glob('*.conf')) if path.is_dir() else [path]
+    # Either would pass for a Nova with nothing turned on.
+    if not files:
+        raise errors.TenancyError(f'{path} holds no readable *.conf file.')
+    for file in files:
+        if not file.is_file() or not os.access(file, os.R_OK):
+            raise errors.TenancyError(f'{file} is not a readable file.')
+        if file.stat().st_size > _LARGEST_FILE:
+            raise errors.TenancyError(
+                f'{file} is over {_LARGEST_FILE >> 20} MiB.'
+            )
+    return f'--config-{"dir" if path.is_dir() else "file"}={path}'

@@ -1,0 +1,93 @@
+"""The traits that Nova's provider.yaml files add on every pass."""
+
+import pathlib
+
+import msgspec
+import yaml
+
+from osc_tenancy import errors
+from osc_tenancy.core import policy
+
+_LARGEST_FILE = 16 << 20
+
+
+class _Identification(msgspec.Struct):
+    uuid: str | None = None
+    name: str | None = None
+
+
+class _Additions(msgspec.Struct):
+    additional: list[object] = []
+
+
+class _Traits(msgspec.Struct):
+    additional: frozenset[str] = frozenset()
+
+
+class _Provider(msgspec.Struct):
+    identification: _Identification
+    traits: _Traits = msgspec.field(default_factory=_Traits)
+    inventories: _Additions = msgspec.field(default_factory=_Additions)
+
+
+class _Meta(msgspec.Struct):
+    schema_version: str | float
+
+
+class _File(msgspec.Struct):
+    meta: _Meta
+    providers: list[_Provider] = []
+
+
+def load(directory: str) -> dict[str, policy.StaticTraits]:
+    folder = pathlib.Path(directory).expanduser()
+    if not folder.is_dir():
+        raise errors.TenancyError(f'{folder} is not a directory.')
+    entries: dict[str, policy.StaticTraits] = {}
+    # Like Nova, take every visible *.yaml.
+    for path in sorted(folder.glob('[!.]*.yaml')):
+        for provider in _parse(path).providers:
+            identity = (
+                provider.identification.uuid or provider.identification.name
+            )
+            if not identity:
+                raise _refusal(
+                    path, 'a provider has neither a uuid nor a name'
+                )
+            if not (
+                provider.traits.additional or provider.inventories.additional
+            ):
+                continue  # Nova skips it, so it does not mask $COMPUTE_NODE.
+            if identity in entries:
+                raise _refusal(
+                    path, f'{identity} is also in {entries[identity].file}'
+                )
+            entries[identity] = policy.StaticTraits(
+                str(path), provider.traits.additional
+            )
+    return entries
+
+
+def _parse(path: pathlib.Path) -> _File:
+    try:
+        if path.stat().st_size > _LARGEST_FILE:
+            raise _refusal(path, f'it is over {_LARGEST_FILE >> 20} MiB')
+        parsed = msgspec.convert(yaml.safe_load(path.read_bytes()), _File)
+    except (
+        OSError,
+        yaml.YAMLError,
+        msgspec.ValidationError,
+        RecursionError,
+    ) as error:
+        raise _refusal(path, ' '.join(str(error).split())) from error
+    if str(parsed.meta.schema_version).partition('.')[0] != '1':
+        raise _refusal(
+            path, f'schema version {parsed.meta.schema_version} is unknown'
+        )
+    return parsed
+
+
+def _refusal(path: pathlib.Path, cause: str) -> errors.TenancyError:
+    return errors.TenancyError(
+        f'Cannot use {path} as provider config: {cause}.'
+    )

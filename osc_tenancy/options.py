@@ -1,0 +1,79 @@
+"""The [tenancy] group of nova.conf, read by the filter and by --nova-conf."""
+
+from oslo_config import cfg
+
+from osc_tenancy.core import entitlement
+
+GROUP = 'tenancy'
+
+OPTIONS = [
+    cfg.FloatOpt(
+        'cache_seconds',
+        default=10,
+        min=0,
+        help="""
+How long each scheduler worker may rely on what it read from Ironic. A change
+of owner or lessee takes effect within this time. With 0, each request asks.
+""",
+    ),
+    cfg.FloatOpt(
+        'timeout',
+        default=20,
+        min=0.1,
+        help="""
+How long a request may wait for Ironic, in seconds, before its bare metal
+candidates are refused. Keep it well under ``[DEFAULT]rpc_response_timeout``.
+""",
+    ),
+    cfg.StrOpt(
+        'lessee',
+        default='both',
+        choices=[
+            ('both', 'The owner and the lessee may use a leased node.'),
+            ('exclusive', 'Only the lessee may.'),
+            ('ignore', 'A lease grants nothing.'),
+        ],
+        help="""
+What a lease means. A lessee that Ironic set automatically grants nothing.
+""",
+    ),
+    cfg.ListOpt(
+        'shared_owners',
+        default=[],
+        help="""
+IDs of projects that only enrol nodes. A node that one of them owns counts as
+having no owner.
+""",
+    ),
+    cfg.ListOpt(
+        'exempt_projects',
+        default=[],
+        help="""
+IDs of projects that may use any node. A scheduling request does not say who
+is an administrator, so list the admin project here if it needs that.
+""",
+    ),
+    cfg.StrOpt(
+        'unowned_nodes',
+        default='open',
+        choices=[
+            ('open', 'Every project may use them.'),
+            ('closed', 'Only exempt projects may.'),
+        ],
+        help='Who may use nodes that have no owner and no lessee.',
+    ),
+]
+
+
+def rules(conf: cfg.ConfigOpts) -> entitlement.Rules:
+    group = conf[GROUP]
+    return entitlement.Rules(
+        lessee=group.lessee,
+        shared_owners=frozenset(group.shared_owners),
+        exempt_projects=frozenset(group.exempt_projects),
+        unowned_open=group.unowned_nodes == 'open',
+    )
+
+
+def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    return [(GROUP, OPTIONS)]

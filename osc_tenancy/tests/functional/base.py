@@ -1,0 +1,192 @@
+"""A real cloud for each test, and the real scheduler as the judge."""
+
+import atexit
+import contextlib
+import functools
+import pathlib
+import tempfile
+import unittest
+
+import yaml
+
+from osc_tenancy.tests import shell
+from tools import sandbox
+
+CHECKOUT = pathlib.Path(__file__).parents[3]
+PREFILTER = '--scheduler', 'prefilter'
+REQUIRED = '--scheduler', 'prefilter-required'
+POOL = 'tenancy-shared-pool'
+
+
+@functools.cache
+def shared_sandbox():
+    # Pages this short make every test's lists longer than one page.
+    box = sandbox.Sandbox(page_size=3).start()
+    atexit.register(box.stop)
+    return box
+
+
+def owner_trait(project):
+    return f'CUSTOM_OWNER_{project.upper()}'
+
+
+class CloudTest(unittest.TestCase):
+    maxDiff = None
+
+    def start_sandbox(self):
+        box = shared_sandbox()
+        box.reset()
+        return box
+
+    def setUp(self):
+        self.home = pathlib.Path(
+            self.enterContext(tempfile.TemporaryDirectory())
+        )
+        self.box = self.start_sandbox()
+        self.cloud_env = self.box.env
+
+    def build_fleet(self):
+        """Two owners, a project with no nodes, an unowned node, a VM host."""
+        box = self.box
+        self.acme, self.bolt, self.cray = map(
+            box.create_project, ('acme', 'bolt', 'cray')
+        )
+        self.a1 = box.enrol('a1', self.acme)
+        self.a2 = box.enrol('a2', self.acme)
+        self.b1 = box.enrol('b1', self.bolt)
+        self.spare = box.enrol('spare')
+        box.periodic()
+        self.shared = {self.spare, box.vm_provider}
+        self.holdings = {
+            self.acme: {self.a1, self.a2},
+            self.bolt: {self.b1},
+            self.cray: set(),
+            box.admin_project: set(),
+        }
+
+    def start(self, *argv, before=None):
+        env = shell.environment(self.home, self.cloud_env)
+        return shell.Running(argv, env, self.home, before)
+
+    def tenancy(self, *argv, expect=None):
+        ran = self.start('tenancy', *argv).wait()
+        if expect is not None:
+            self.assertEqual(expect, ran.exit_code, ran)
+        return ran
+
+    def audit(self, *flags, expect=3):
+        return self.tenancy('audit', '-f', 'json', *flags, expect=expect)
+
+    def heal(self, *flags, expect=0):
+        return self.tenancy('heal', '-f', 'json', *flags, expect=expect)
+
+    def codes(self, *flags, expect=3):
+        return set(self.audit(*flags, expect=expect).column('Code'))
+
+    @contextlib.contextmanager
+    def proxied(self, hook=None, **cloud_options):
+        direct = self.cloud_env
+        with sandbox.Proxy(self.box) as proxy:
+            proxy.hook, self.cloud_env = hook, proxy.env
+            self.edit_cloud(**cloud_options)
+            try:
+                yield proxy
+            finally:
+                self.cloud_env = direct
+
+    def edit_cloud(self, name='sandbox', **options):
+        """Use a copy of clouds.yaml in which this entry has these options."""
+        path = pathlib.Path(self.cloud_env['OS_CLIENT_CONFIG_FILE'])
+        config = yaml.safe_load(path.read_text())
+        config['clouds'][name] = config['clouds']['sandbox'] | options
+        with tempfile.NamedTemporaryFile(
+            'w', dir=self.home, suffix='.yaml', delete=False
+        ) as copy:
+            yaml.safe_dump(config, copy)
+        self.cloud_env = self.cloud_env | {'OS_CLIENT_CONFIG_FILE': copy.name}
+
+    def credentials(self, user, **scope):
+        return {
+            'auth_url': self.box.urls['identity'],
+            'username': user,
+            'password': 'secret',
+            'user_domain_id': 'default',
+            **(scope or {'project_id': self.box.admin_project}),
+        }
+
+    def reach(self):
+        return self.box.reachable_by_project(self.holdings)
+
+    def assert_each_reaches_its_own(self):
+        expected = {p: own | self.shared for p, own in self.holdings.items()}
+        self.assertEqual(expected, self.reach())
+
+    def assert_settled(self, *flags):
+        """Audit is clean, heal writes nothing, and nova-compute agrees."""
+        self.box.periodic()
+        self.audit(*flags, expect=0)
+        with self.proxied() as proxy:
+            self.assertEqual([], self.heal(*flags).rows)
+        self.assertEqual([], proxy.writes)
+
+    def assert_heals(self, *flags, finding=()):
+        """Audit finds these codes, and one heal satisfies the scheduler."""
+        self.assertLessEqual(set(finding), self.codes(*flags))
+        self.heal(*flags)
+        self.assert_each_reaches_its_own()
+        self.assert_settled(*flags)
+        self.assert_each_reaches_its_own()
+
+    def aggregate(self, name):
+        return next(
+            (a for a in self.box.aggregates() if a['name'] == name), None
+        )
+
+    def set_metadata(self, name, **metadata):
+        self.box.nova.post(
+            f'/os-aggregates/{self.aggregate(name)["id"]}/action',
+            json={'set_metadata': {'metadata': metadata}},
+        )
+
+    def state(self):
+        """Return all that heal could write, with aggregates by name."""
+        box = self.box
+        found = box.aggregates()
+        names = {a['uuid']: a['name'] for a in found}
+        providers = box.placement.get('/resource_providers').json()[
+            'resource_providers'
+        ]
+        nodes = {p['uuid'] for p in providers} - {box.vm_provider}
+        return (
+            {a['name']: (a['metadata'], sorted(a['hosts'])) for a in found},
+            {
+                p['uuid']: (
+                    {
+                        names.get(u, u)
+                        for u in box.provider_aggregates(p['uuid'])
+                    },
+                    box.provider_traits(p['uuid']),
+                )
+                for p in providers
+            },
+            {node: box.node_traits(node) for node in nodes},
+        )
+
+
+class FleetTest(CloudTest):
+    def setUp(self):
+        super().setUp()
+        self.build_fleet()
+
+
+class HealedTest(FleetTest):
+    def setUp(self):
+        super().setUp()
+        self.heal(*PREFILTER)
+
+    def give(self, node, project):
+        """Change a node's owner, and what the scheduler should then say."""
+        self.box.update_node(node, owner=project)
+        for own in (*self.holdings.values(), self.shared):
+            own.discard(node)
+        (self.holdings[project] if project else self.shared).add(node)

@@ -1,0 +1,185 @@
+"""Logins, endpoints and partial views."""
+
+import json
+import shlex
+import socket
+
+from keystoneauth1 import adapter, exceptions, session
+from keystoneauth1.identity import v3
+
+from osc_tenancy.cloud import node_list
+from osc_tenancy.tests.functional import base
+from osc_tenancy.tests.functional.base import PREFILTER
+from tools import sandbox
+
+
+def ask_ironic_for_the_future():
+    node_list.MICROVERSION = '1.999'
+
+
+class TestRefusals(base.FleetTest):
+    def assert_refused(self, words, before=None):
+        untouched = self.state()
+        for command in 'audit', 'heal':
+            ran = self.start(
+                'tenancy', command, *PREFILTER, before=before
+            ).wait()
+            self.assertEqual((1, ''), (ran.exit_code, ran.stdout), ran)
+            [message] = ran.stderr.splitlines()
+            self.assertIn(words, message)
+        self.assertEqual(untouched, self.state())
+        return message
+
+    def log_in_as_project_admin(self):
+        self.box.create_user(
+            'pat', 'secret', {self.box.admin_project: 'admin'}
+        )
+        self.edit_cloud(auth=self.credentials('pat'))
+        if self.box.release == 'zed':
+            self.skipTest(
+                "Zed's default policy shows a project admin every node"
+            )
+
+    def test_a_partial_view_and_the_command_that_mends_it(self):
+        self.log_in_as_project_admin()
+        message = self.assert_refused('sees only part of Ironic')
+        pats, self.cloud_env = self.cloud_env, self.box.env
+        granted = self.start(
+            *shlex.split(message.rpartition('openstack ')[2])
+        ).wait()
+        self.assertEqual(0, granted.exit_code, granted)
+        self.cloud_env = pats
+        # A system reader can judge, and close leaks, but not write traits.
+        [reason, *_] = self.heal(*PREFILTER, expect=1).column(
+            'Reason', Result='failed'
+        )
+        self.assertIn('--system all member', reason)
+        self.assert_each_reaches_its_own()
+
+    def test_a_second_credential_for_ironic(self):
+        self.log_in_as_project_admin()
+        self.box.create_user('sam', 'secret', system_role='member')
+        self.edit_cloud(
+            'ironic', auth=self.credentials('sam', system_scope='all')
+        )
+        self.heal(*PREFILTER, '--baremetal-cloud', 'ironic')
+        self.assert_each_reaches_its_own()
+
+    def test_a_system_login_alone(self):
+        self.cloud_env = self.cloud_env | {'OS_CLOUD': 'sandbox-system'}
+        self.assert_refused('project')
+
+    def test_a_wrong_password(self):
+        self.edit_cloud(auth=self.credentials('admin'))
+        self.assert_refused('Could not log in')
+
+    def test_a_missing_endpoint(self):
+        self.edit_cloud(placement_interface='admin')
+        self.assert_refused('The catalog has no way to Placement')
+
+    def test_an_unknown_region(self):
+        self.edit_cloud(region_name='Atlantis')
+        self.assert_refused('Atlantis')
+
+    def test_an_api_that_is_too_old(self):
+        self.assert_refused(
+            'Ironic is too old', before=ask_ironic_for_the_future
+        )
+
+    def test_a_service_that_is_down(self):
+        # Bound but not listening, so the port is ours and refuses.
+        closed = self.enterContext(socket.socket())
+        closed.bind(('127.0.0.1', 0))
+        url = f'http://127.0.0.1:{closed.getsockname()[1]}'
+        for kind, name in (
+            ('baremetal', 'Ironic'),
+            ('compute', 'Nova'),
+            ('placement', 'Placement'),
+        ):
+            self.cloud_env = self.box.env
+            self.edit_cloud(**{f'{kind}_endpoint_override': url})
+            self.assert_refused(f'{name} at {url} did not answer')
+
+    def test_a_login_from_the_environment_on_the_internal_interface(self):
+        self.box.create_user(
+            'eve', 'secret', {self.box.admin_project: 'admin'}, 'admin'
+        )
+        self.cloud_env = {
+            f'OS_{k.upper()}': v for k, v in self.credentials('eve').items()
+        }
+        self.cloud_env |= {
+            'OS_INTERFACE': 'internal',
+            'OS_REGION_NAME': 'RegionOne',
+        }
+        ran = self.start(
+            '--debug', 'tenancy', 'heal', *PREFILTER, '--journal', 'j'
+        ).wait()
+        self.assertEqual(0, ran.exit_code)
+        self.assertNotRegex(
+            ran.stderr + (self.home / 'j').read_text(), r'\bsecret\b|gAAAA'
+        )
+        self.assert_each_reaches_its_own()
+
+
+class TestAuditorRole(base.FleetTest):
+    def start_sandbox(self):
+        box = self.enterContext(
+            sandbox.Sandbox(policy_dir=base.CHECKOUT / 'etc/policy')
+        )
+        if box.release == 'zed':
+            self.skipTest(
+                "the policy files restate the current release's defaults"
+            )
+        return box
+
+    def test_one_token_can_audit_and_cannot_write(self):
+        box = self.box
+        box.deploy(self.a2, self.cray)
+        box.deploy(self.b1, self.cray, record_project=False)
+        box.placement.post(
+            '/resource_providers',
+            json={'name': '99999999-9999-4999-8999-999999999999'},
+        )
+        box.update_node(self.a1, owner='gone')
+        modes = *PREFILTER, '--scheduler', 'host-filter'
+        admins = self.audit(*modes).rows
+        untouched = self.state()
+
+        user = box.create_user('aud', 'secret', {self.cray: 'tenancy_auditor'})
+        password = self.credentials('aud', project_id=self.cray)
+        as_auditor = session.Session(v3.Password(**password))
+        made = as_auditor.post(
+            f'{box.urls["identity"]}/users/{user}/application_credentials',
+            json={
+                'application_credential': {'name': 'cron', 'secret': 'secret'}
+            },
+        ).json()['application_credential']
+        application = {
+            'auth_url': box.urls['identity'],
+            'application_credential_id': made['id'],
+            'application_credential_secret': 'secret',
+        }
+        for auth_type, auth in (
+            ('password', password),
+            ('v3applicationcredential', application),
+        ):
+            self.edit_cloud(auth_type=auth_type, auth=auth)
+            self.assertEqual(admins, self.audit(*modes).rows)
+            self.tenancy('node', 'show', 'a2', expect=0)
+            self.assertEqual(
+                [],
+                self.heal(*PREFILTER, expect=1).column(
+                    'Change', Result='applied'
+                ),
+            )
+        placement = adapter.Adapter(
+            as_auditor,
+            service_type='placement',
+            default_microversion='1.39',
+            raise_exc=True,
+        )
+        for attribute in 'aggregates', 'traits':
+            path = f'/resource_providers/{self.a1}/{attribute}'
+            with self.assertRaises(exceptions.Forbidden):
+                placement.put(path, json=json.loads(placement.get(path).text))
+        self.assertEqual(untouched, self.state())

@@ -1,0 +1,315 @@
+"""The design's promises, over messy clouds in every mode.
+
+Reach is spelt out project by project here, so that none of the planner's
+own shortcuts is trusted.
+"""
+
+import itertools
+import os
+import unittest
+
+import hypothesis
+from hypothesis import strategies
+import msgspec
+
+from osc_tenancy.core import (
+    aggregates,
+    audit,
+    changes,
+    fleet,
+    guard,
+    plan,
+    scope,
+    survey,
+    tally,
+    undo,
+)
+from osc_tenancy.core.findings import Severity
+from osc_tenancy.tests import messy
+
+CASES = int(os.environ.get('TENANCY_PROPERTY_CASES', '150'))
+
+
+def for_messy_clouds(test):
+    @hypothesis.settings(
+        max_examples=CASES,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(strategies.randoms(use_true_random=False))
+    def wrapper(self, rng):
+        test(self, Heal(rng))
+
+    wrapper.__name__ = test.__name__
+    return wrapper
+
+
+class Heal:
+    def __init__(self, rng):
+        self.rng = rng
+        self.before = messy.cloud(rng)
+        self.settings = messy.settings(rng, self.before)
+        self.audit = audit.Audit(self.before, self.settings)
+        self.plan = plan.make(self.audit)
+        self.ready = changes.ready(self.plan)
+        self.after = changes.simulate(self.before, self.ready)
+        self.private = self.audit.survey.private
+
+    def pairs(self, snapshot, each):
+        """Return who reaches what in a snapshot, under one set-up."""
+        reach = each.over(fleet.Fleet(snapshot))
+        return {
+            (project.id, provider.uuid)
+            for project in snapshot.projects
+            for provider in snapshot.providers
+            if provider.kind == 'compute'
+            and reach.has_route(project.id, provider)
+        }
+
+    def leaks(self, snapshot, each):
+        return {
+            (project, uuid)
+            for project, uuid in self.pairs(snapshot, each)
+            if uuid in self.private
+            and project not in self.private[uuid].allowed
+        }
+
+    def shared(self, snapshot, each):
+        return {
+            p for p in self.pairs(snapshot, each) if p[1] not in self.private
+        }
+
+    def states(self, steps):
+        """Yield each state of a run whose batches swap places, or fail."""
+        done, broken = [], set()
+        for _, stage in itertools.groupby(steps, lambda c: c.stage):
+            batches = {}
+            for change in stage:
+                batches.setdefault((change.kind, change.target), []).append(
+                    change
+                )
+            order = list(batches.values())
+            self.rng.shuffle(order)
+            for batch in order:
+                fails = self.rng.randrange(12) == 11
+                for change in batch:
+                    if fails or broken.intersection(change.needs):
+                        broken.update(change.gives)
+                    else:
+                        done.append(change)
+                yield changes.simulate(self.before, done)
+
+    def narrowed(self):
+        def some(items):
+            return tuple(item for item in items if self.rng.randrange(8) == 7)
+
+        nodes = [node.uuid for node in self.before.nodes]
+        projects = [project.id for project in self.before.projects]
+        selection = scope.Selection(
+            nodes=some(nodes),
+            projects=some(projects),
+            ignore_codes=some(
+                sorted({c.finding for c in self.plan if c.finding})
+            ),
+            ignore_projects=some(projects),
+            ignore_aggregates=some(a.name for a in self.before.aggregates),
+            # Ignoring a shared node accepts its absence from the pool.
+            ignore_nodes=some(self.private),
+        )
+        return audit.Audit(self.before, self.settings, selection)
+
+
+def essence(snapshot):
+    """Return a snapshot's facts, without the IDs that creation assigns."""
+    names = {a.uuid: a.name for a in snapshot.aggregates}
+    return (
+        {a.name: (a.hosts, a.metadata) for a in snapshot.aggregates},
+        {
+            p.uuid: ({names.get(u, u) for u in p.aggregates}, p.traits)
+            for p in snapshot.providers
+        },
+        snapshot.nodes,
+    )
+
+
+class TestProperties(unittest.TestCase):
+    maxDiff = None
+
+    @for_messy_clouds
+    def test_a_second_plan_writes_nothing(self, heal):
+        again = audit.Audit(heal.after, heal.settings)
+        self.assertEqual([], changes.ready(plan.make(again)))
+
+    @for_messy_clouds
+    def test_one_pass_repairs_all_that_audit_says_it_will(self, heal):
+        if heal.ready == heal.plan:
+            left = audit.Audit(heal.after, heal.settings).findings
+            self.assertEqual([], [f for f in left if f.heals])
+
+    @for_messy_clouds
+    def test_a_clean_audit_means_no_leak_no_lockout_and_no_plan(self, heal):
+        for snapshot in heal.before, heal.after:
+            settings = msgspec.structs.replace(
+                heal.settings, adopt=frozenset()
+            )
+            judged = audit.Audit(snapshot, settings)
+            severities = {finding.severity for finding in judged.findings}
+            for each in judged.survey.reaches:
+                if Severity.LEAK not in severities:
+                    self.assertEqual(set(), heal.leaks(snapshot, each))
+                if Severity.LOCKOUT not in severities:
+                    due = {
+                        (p, u)
+                        for u, n in heal.private.items()
+                        for p in n.entitled
+                    }
+                    self.assertLessEqual(due, heal.pairs(snapshot, each))
+            if severities <= {Severity.NOTE}:
+                self.assertEqual([], plan.make(judged))
+
+    @for_messy_clouds
+    def test_shared_capacity_is_what_it_would_be_without_us(self, heal):
+        judged = audit.Audit(heal.after, heal.settings).survey
+        ours = judged.having_role(
+            aggregates.Role.PROJECT, aggregates.Role.POOL
+        )
+        tampered = any(a.hosts or aggregates.other_use(a) for a in ours)
+        if (
+            heal.ready != heal.plan
+            or tampered
+            or judged.named_by(aggregates.Role.ADOPTED)
+        ):
+            return
+        theirs = tuple(a for a in heal.after.aggregates if a not in ours)
+        bare = msgspec.structs.replace(heal.after, aggregates=theirs)
+        for each in judged.reaches:
+            if each.loose_values:
+                continue
+            actual = heal.shared(heal.after, each)
+            if judged.pool:
+                # A pool gives what a project in no aggregate would have.
+                each.scheduler = msgspec.structs.replace(
+                    each.scheduler, aggregate_required=False
+                )
+            self.assertEqual(heal.shared(bare, each), actual)
+
+    @for_messy_clouds
+    def test_no_stopping_point_opens_a_leak_or_takes_capacity(self, heal):
+        self.assert_safe_throughout(heal, heal.ready)
+
+    @for_messy_clouds
+    def test_narrowing_and_ignoring_are_as_safe(self, heal):
+        narrowed = heal.narrowed()
+        steps = changes.ready(plan.make(narrowed))
+        self.assertEqual([], list(filter(narrowed.scope.ignores, steps)))
+        if (
+            not narrowed.selection.ignore_codes
+            and not narrowed.selection.ignore_aggregates
+        ):
+            self.assert_safe_throughout(heal, steps)
+
+    @for_messy_clouds
+    def test_the_guard_passes_every_plan(self, heal):
+        for judged in heal.audit, heal.narrowed():
+            after = changes.simulate(
+                heal.before, changes.ready(plan.make(judged))
+            )
+            harms = guard.harms(
+                judged.survey, survey.Survey(after, heal.settings)
+            )
+            if (
+                not judged.selection.ignore_codes
+                and not judged.selection.ignore_aggregates
+            ):
+                self.assertEqual([], list(harms))
+
+    @for_messy_clouds
+    def test_a_stopped_heal_is_finished_by_the_next(self, heal):
+        stopped = heal.rng.choice([heal.before, *heal.states(heal.ready)])
+        second = plan.make(audit.Audit(stopped, heal.settings))
+        finished = audit.Audit(
+            changes.simulate(stopped, changes.ready(second)), heal.settings
+        )
+        self.assertEqual([], changes.ready(plan.make(finished)))
+        if changes.ready(second) == second:
+            self.assertEqual([], [f for f in finished.findings if f.heals])
+
+    @for_messy_clouds
+    def test_undo_restores(self, heal):
+        written = heal.ready[: heal.rng.randint(0, len(heal.ready))]
+        for steps in heal.ready, written:
+            after = changes.simulate(heal.before, steps)
+            reverse = undo.make(fleet.Fleet(after), steps)
+            self.assertEqual(reverse, changes.ready(reverse))
+            self.assertEqual(
+                essence(heal.before), essence(changes.simulate(after, reverse))
+            )
+
+    @for_messy_clouds
+    def test_what_is_not_ours_survives(self, heal):
+        known = heal.audit.fleet
+        for change in heal.ready:
+            aggregate = known.by_name.get(change.aggregate)
+            if (
+                aggregate
+                and known.role(aggregate) is aggregates.Role.OPERATORS
+            ):
+                self.assertIs(changes.Kind.MEMBER, change.kind)
+                self.assertIn(change.target, heal.private)
+                self.assertIsNone(aggregates.other_use(aggregate))
+            if change.kind is changes.Kind.KEY:
+                self.assertRegex(
+                    change.item, '^(filter_tenant_id|osc_tenancy$)'
+                )
+            if change.stage in changes.TRAIT_STAGES:
+                self.assertRegex(
+                    change.item, '^CUSTOM_(OWNER|LESSEE)_[0-9A-F]{32}$'
+                )
+            if change.kind is changes.Kind.MEMBER:
+                self.assertEqual(
+                    'compute', known.providers[change.target].kind
+                )
+        left = {a.uuid for a in heal.after.aggregates} | {
+            messy.UNKNOWN_AGGREGATE
+        }
+        for provider in heal.after.providers:
+            self.assertLessEqual(provider.aggregates, left)
+
+    @for_messy_clouds
+    def test_a_saved_plan_applies_whole_to_an_unchanged_cloud(self, heal):
+        self.assertEqual(
+            heal.ready, changes.ready(plan.restrict(heal.audit, heal.plan))
+        )
+
+    @for_messy_clouds
+    def test_the_tally_agrees_with_reach(self, heal):
+        nodes, reaches = heal.audit.fleet.node_of, heal.audit.survey.reaches
+        for row in tally.by_project(heal.audit.survey):
+
+            def most(find, row=row):
+                return max(
+                    sum(
+                        p == row.project.id and u in nodes
+                        for p, u in find(heal.before, each)
+                    )
+                    for each in reaches
+                )
+
+            self.assertEqual(
+                (most(heal.pairs), most(heal.leaks)),
+                (row.reachable, row.wrongly_reachable),
+            )
+
+    def assert_safe_throughout(self, heal, steps):
+        states = [*heal.states(steps), changes.simulate(heal.before, steps)]
+        for each in heal.audit.survey.reaches:
+            leaks = heal.leaks(heal.before, each)
+            kept = heal.shared(heal.before, each) & heal.shared(
+                heal.after, each
+            )
+            for state in states:
+                self.assertLessEqual(heal.leaks(state, each), leaks)
+                if not each.loose_values:
+                    self.assertLessEqual(kept, heal.shared(state, each))

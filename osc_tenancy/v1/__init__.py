@@ -1,0 +1,1 @@
+"""The commands. Every ``openstack`` run imports these, so they stay light."""

@@ -1,0 +1,249 @@
+"""Each setting, defined once for the command line and for clouds.yaml."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+def _number(kind: type, low: float, high: float) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        value = kind(text)
+        if not low <= value <= high:
+            raise argparse.ArgumentTypeError(
+                f'{text} is not between {low} and {high}'
+            )
+        return value
+
+    return number
+
+
+def _percent(text: str) -> float:
+    return float(_number(float, 0, 100)(text.removesuffix('%')))
+
+
+def _text(text: str) -> str:
+    # An unset shell variable must not widen a run, or mean "no file".
+    if not text:
+        raise argparse.ArgumentTypeError('the value is empty')
+    return text
+
+
+class Flag(NamedTuple):
+    name: str
+    help: str
+    # With neither a metavar nor choices, it is a switch.
+    metavar: str | None = None
+    choices: tuple[str, ...] | None = None
+    repeatable: bool = False
+    default: Any = None
+    parse: Callable[[str], Any] = _text
+
+    @property
+    def key(self) -> str:
+        return self.name.replace('-', '_')
+
+    @property
+    def is_switch(self) -> bool:
+        return not (self.metavar or self.choices)
+
+    def add_to(self, parser: argparse.ArgumentParser) -> None:
+        """Add it with no default, so that clouds.yaml can fill the gap."""
+        text = self.help
+        if self.repeatable:
+            text += ' (repeat for more)'
+        if self.default is not None:
+            text += f' (default: {self.default})'
+        if self.is_switch:
+            parser.add_argument(
+                f'--{self.name}',
+                action=argparse.BooleanOptionalAction,
+                help=text,
+            )
+        else:
+            parser.add_argument(
+                f'--{self.name}',
+                action='append' if self.repeatable else 'store',
+                metavar=self.metavar,
+                choices=self.choices,
+                type=self.parse,
+                help=text,
+            )
+
+
+CONNECTING = (
+    Flag(
+        'baremetal-cloud',
+        'clouds.yaml entry to use for Ironic, instead of rescoping this login '
+        'to the system',
+        '<cloud>',
+    ),
+    Flag(
+        'concurrency',
+        'Most requests in flight to one service',
+        '<count>',
+        default=8,
+        parse=_number(int, 1, 64),
+    ),
+)
+JUDGING = (
+    Flag(
+        'scheduler',
+        'What Nova enforces: prefilter, prefilter-required, host-filter or '
+        'owner-filter',
+        '<mode>',
+        ('prefilter', 'prefilter-required', 'host-filter', 'owner-filter'),
+        repeatable=True,
+    ),
+    Flag(
+        'nova-conf',
+        "nova-scheduler's configuration file or directory, to read that from",
+        '<path>',
+        repeatable=True,
+    ),
+    Flag(
+        'provider-config',
+        "The Ironic nova-compute's directory of provider.yaml files",
+        '<directory>',
+    ),
+    Flag(
+        'lessee',
+        'Whether a leased node is for both owner and lessee (the default), '
+        'the lessee exclusively, or the owner alone',
+        choices=('both', 'exclusive', 'ignore'),
+    ),
+    Flag(
+        'shared-owner',
+        'Project that only enrolled its nodes, which count as unowned',
+        '<project>',
+        repeatable=True,
+    ),
+    Flag(
+        'exempt-project',
+        'Project that may use any node',
+        '<project>',
+        repeatable=True,
+    ),
+    Flag(
+        'unowned-nodes',
+        "The owner filter's setting of that name",
+        choices=('open', 'closed'),
+    ),
+    Flag(
+        'max-placement-results',
+        "Nova's setting of that name, which limits the owner filter",
+        '<count>',
+        parse=_number(int, 1, 10**9),
+    ),
+    Flag(
+        'traits',
+        'Keep owner and lessee traits on the nodes',
+        choices=('on', 'off'),
+        default='on',
+    ),
+    Flag(
+        'shared-pool',
+        'Give all shared capacity to each project that you have not confined, '
+        'even under prefilter-required',
+    ),
+    Flag(
+        'ignore-code',
+        'Ignore findings with this code',
+        '<code>',
+        repeatable=True,
+    ),
+    Flag(
+        'ignore-node',
+        'Ignore findings about this node or VM host',
+        '<node>',
+        repeatable=True,
+    ),
+    Flag(
+        'ignore-project',
+        'Ignore findings about this project or its nodes',
+        '<project>',
+        repeatable=True,
+    ),
+    Flag(
+        'ignore-aggregate',
+        'Ignore findings about this aggregate',
+        '<aggregate>',
+        repeatable=True,
+    ),
+)
+NARROWING = (
+    Flag(
+        'node',
+        'Only what concerns this node (name or ID)',
+        '<node>',
+        repeatable=True,
+    ),
+    Flag(
+        'project',
+        'Only what concerns this project (name or ID)',
+        '<project>',
+        repeatable=True,
+    ),
+)
+MONITORING = (
+    Flag(
+        'fail-on',
+        'Exit 3 only for this severity or worse',
+        choices=('leak', 'lockout', 'drift', 'note'),
+        default='drift',
+    ),
+    Flag(
+        'metrics-file',
+        'Write Prometheus metrics to this file, after a failure too',
+        '<file>',
+    ),
+)
+PLANNING = (
+    Flag(
+        'mode',
+        'Whether to remove what is stale, or only to add',
+        choices=('update', 'append'),
+        default='update',
+    ),
+    Flag(
+        'adopt',
+        'Make this aggregate ours, so that its tenant keys are repaired',
+        '<aggregate>',
+        repeatable=True,
+    ),
+)
+LIMITING = (
+    Flag(
+        'max-revoke',
+        'Refuse to take access to more than this share of the nodes',
+        '<percent>',
+        default=30,
+        parse=_percent,
+    ),
+)
+WRITING = (
+    Flag('dry-run', 'Show the changes without making them'),
+    Flag('yes', 'Do not ask before writing'),
+)
+ALL = (
+    *CONNECTING,
+    *JUDGING,
+    *NARROWING,
+    *MONITORING,
+    *PLANNING,
+    *LIMITING,
+    *WRITING,
+)
+
+# These name one run's own files, so they have no place in clouds.yaml.
+SNAPSHOT = Flag(
+    'snapshot', 'Read this saved snapshot instead of the cloud', '<file>'
+)
+JOURNAL = Flag(
+    'journal',
+    'Write the journal to this new file, not to the state directory',
+    '<file>',
+)
+PLAN = Flag('plan', 'Apply only this saved plan', '<file>')
+SAVE_PLAN = Flag(
+    'save-plan', 'With --dry-run, save the plan to this file', '<file>'
+)

@@ -1,0 +1,25 @@
+import argparse
+from typing import TYPE_CHECKING
+
+from osc_tenancy.v1 import base, flags
+
+if TYPE_CHECKING:
+    from osc_tenancy.cli import invocation, report
+
+
+class Undo(base.Lister):
+    """Reverse a heal, and leave later changes by others alone."""
+
+    accepts = (*flags.WRITING, flags.JOURNAL, *flags.CONNECTING)
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            'file', metavar='<journal>', help='Journal of the run to reverse'
+        )
+        return parser
+
+    def report(self, call: 'invocation.Invocation') -> 'report.Report':
+        from osc_tenancy.cli import undoing
+
+        return undoing.undo(call)

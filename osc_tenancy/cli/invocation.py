@@ -10,7 +10,6 @@ import signal
 from typing import Any
 
 from keystoneauth1 import exceptions as ksa_exceptions
-from openstack import config as sdk_config
 from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions as osc_exceptions
 
@@ -126,16 +125,9 @@ class Invocation:
     def _baremetal_region(self) -> Any:
         name, main = self.chosen.baremetal_cloud, self.app.cloud
         with _logging_in(name):
-            # The shell's own loader would mix in the first login's options.
-            region = sdk_config.OpenStackConfig(load_envvars=False).get_one(
-                name
-            )
-            region.config['api_timeout'] = (
-                region.config.get('api_timeout') or main.config['api_timeout']
-            )
-            region.config['region_name'] = region.config.get(
-                'region_name'
-            ) or main.config.get('region_name')
+            region = self.app.cloud_config.get_one(name)
+        for key in 'api_timeout', 'region_name':
+            region.config[key] = region.config.get(key) or main.config.get(key)
         return region
 
 

@@ -2,6 +2,7 @@
 
 import functools
 
+from osc_tenancy import errors
 from osc_tenancy.cloud import ironic, keystone, login, nova, placement
 
 
@@ -12,6 +13,11 @@ class Services:
         main: login.Login,
         baremetal: login.Login | None = None,
     ) -> None:
+        if not main.token.project_id:
+            raise errors.TenancyError(
+                'Nova and Placement take only a login to a project. Use one: '
+                'it is rescoped to the system for Ironic.'
+            )
         self.run = run
         self.identity = main.cloud_identity
         self.login_project = main.token.project_id

@@ -2,7 +2,6 @@
 
 import collections
 from collections.abc import Iterator
-import shlex
 
 from osc_tenancy.core import aggregates, crowd, findings, model
 from osc_tenancy.core import survey as surveys
@@ -118,7 +117,7 @@ def _grant(
         else Code.FOREIGN_GRANT,
         f'{problem}.',
         f'It is also {use}: move its tenant keys to another aggregate, or '
-        f'heal with --adopt {shlex.quote(aggregate.name)}.'
+        f'heal with --adopt {aggregate.uuid}'
         if use
         else 'Heal takes that grant away.',
         heals=not use,
@@ -183,7 +182,7 @@ def _host(
     elif culprits := _culprits(survey, host, uniform):
         remedy = (
             f'Take the host out of {fleet.aggregate_label(culprits[0].name)}, '
-            f'or heal with --adopt {shlex.quote(culprits[0].name)}.'
+            f'or heal with --adopt {culprits[0].uuid}'
         )
     else:
         remedy, heals = 'Heal keeps the host for its tenants.', True

@@ -134,7 +134,7 @@ def _inert_values(survey: surveys.Survey) -> Iterator[Finding]:
             yield Finding(
                 Code.INERT_VALUE,
                 problem,
-                f'Heal mends it with --adopt {shlex.quote(aggregate.name)}.',
+                f'Heal mends it with --adopt {aggregate.uuid}',
                 projects=crowd.Crowd(likely),
                 aggregate=aggregate.name,
             )

@@ -4,7 +4,8 @@ from collections import abc
 import contextlib
 import time
 import typing
-import uuid
+
+from oslo_utils import uuidutils
 
 from tools.sandbox import control_plane, errors, wipe
 
@@ -73,6 +74,7 @@ class Sandbox(control_plane.ControlPlane):
         lessee: str | None = None,
         traits: abc.Iterable[str] = (),
         host: str | None = None,
+        uuid: str | None = None,
     ) -> str:
         """Add an available node. It has no provider until ``periodic``."""
         fields = {
@@ -83,6 +85,7 @@ class Sandbox(control_plane.ControlPlane):
             'resource_class': 'baremetal',
             'properties': {'cpu_arch': 'x86_64'},
             'conductor_group': host or self.ironic_hosts[0],
+            'uuid': uuid or uuidutils.generate_uuid(),
         }
         node = str(self.ironic.post('/v1/nodes', json=fields).json()['uuid'])
         if listed := list(traits):
@@ -121,7 +124,7 @@ class Sandbox(control_plane.ControlPlane):
         record_project: bool = True,
     ) -> str:
         """Put an instance on a node as Nova would, and return its UUID."""
-        instance = str(uuid.uuid4())
+        instance = uuidutils.generate_uuid()
         self._allocate(node, instance, project)
         info: Json = {'project_id': project} if record_project else {}
         if listed := list(traits):
@@ -137,6 +140,12 @@ class Sandbox(control_plane.ControlPlane):
         instance = self.ironic.get(f'/v1/nodes/{node}').json()['instance_uuid']
         self._provision(self.ironic, node, 'deleted', 'available')
         self.placement.delete(f'/allocations/{instance}')
+
+    def mark_lessee_automatic(self, node: str) -> None:
+        """Leave a node as a deployment that Ironic rejected does."""
+        self._set_column(
+            node, 'driver_internal_info', '{"automatic_lessee": true}'
+        )
 
     def lock_node(self, node: str) -> None:
         self._set_column(node, 'reservation', 'another-conductor')

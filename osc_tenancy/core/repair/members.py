@@ -1,7 +1,6 @@
 """Providers' memberships of Placement aggregates."""
 
 from collections.abc import Iterator
-import shlex
 
 from osc_tenancy.core import aggregates, changes, model
 from osc_tenancy.core import survey as surveys
@@ -56,7 +55,7 @@ def _evict(
     ):
         held = (
             f'the aggregate is also {use}: move its tenant keys to another, '
-            f'or give --adopt {shlex.quote(name)}'
+            f'or give --adopt {aggregate.uuid}'
         )
     return Change(
         Stage.FILL,

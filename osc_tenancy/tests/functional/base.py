@@ -156,7 +156,10 @@ class CloudTest(unittest.TestCase):
         providers = box.placement.get('/resource_providers').json()[
             'resource_providers'
         ]
-        nodes = {p['uuid'] for p in providers} - {box.vm_provider}
+        nodes = [
+            row[0]
+            for row in box.db.execute('ironic', 'SELECT uuid FROM nodes')
+        ]
         return (
             {a['name']: (a['metadata'], sorted(a['hosts'])) for a in found},
             {

@@ -1,9 +1,9 @@
 """What heal and undo share: asking, writing under a journal, reporting."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 import contextlib
-from typing import Any
+from typing import Any, TextIO
 
 from osc_tenancy import errors
 from osc_tenancy.cli import invocation, report, tables
@@ -53,22 +53,27 @@ def agrees(
 def journalled(
     call: invocation.Invocation, snapshot: model.Snapshot, total: int
 ) -> Iterator[applier.Applier]:
-    import tqdm  # Slow to import, and most runs write nothing.
-
-    services, stderr = call.services, call.output.stderr
+    services = call.services
     opened = journal.Journal(
         call.chosen.journal, snapshot.cloud, services.run.request_id
     )
     with contextlib.closing(opened):
         call.output.say(f'Journal: {opened.path}')
-        with tqdm.tqdm(
-            total=total,
-            unit='change',
-            file=stderr,
-            leave=False,
-            disable=not stderr.isatty(),
-        ) as progress:
-            yield applier.Applier(services, snapshot, opened, progress.update)
+        with _progress(call.output.stderr, total) as advance:
+            yield applier.Applier(services, snapshot, opened, advance)
+
+
+@contextlib.contextmanager
+def _progress(stream: TextIO, total: int) -> Iterator[Callable[[int], object]]:
+    if not stream.isatty():
+        yield lambda done: None
+        return
+    import tqdm  # Slow to import, and cron has no use for it.
+
+    with tqdm.tqdm(
+        total=total, unit='change', file=stream, leave=False
+    ) as bar:
+        yield bar.update
 
 
 def conclude(
@@ -95,9 +100,8 @@ def conclude(
         remarks = [*remarks, 'It is safe to run this again.']
     newsworthy = bool(outcomes or exit_code)
     if already_shown and call.output.compact and call.output.on_terminal:
-        outcomes = [
-            o for o in outcomes if o.result in (Result.FAILED, Result.SKIPPED)
-        ]
+        as_shown = Result.PLANNED, Result.APPLIED
+        outcomes = [o for o in outcomes if o.result not in as_shown]
     return report.Report(
         tables.of_changes(fleet, outcomes, call.output.compact),
         [headline, *remarks],

@@ -174,7 +174,7 @@ def _read_back(
     touched = outcome.machines_touched(audit.fleet, sent)
     source = reader.Reader(call.services, _wanted(audit))
     if len(touched) * _NODES_A_LOOKUP <= len(audit.fleet.providers):
-        after = _again(audit, source.some(touched, audit.snapshot))
+        after = _again(audit, source.again(touched, audit.snapshot))
     else:
         after = _again(audit, source.everything())
     outcomes = outcome.confirm(outcomes, after.fleet)

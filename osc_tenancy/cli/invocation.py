@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 import contextlib
 import functools
+import gc
 import os
 import shlex
 import signal
@@ -16,6 +17,7 @@ from osc_lib import exceptions as osc_exceptions
 from osc_tenancy import errors
 from osc_tenancy.cli import choices, report, stated
 from osc_tenancy.cloud import login, reader, services
+from osc_tenancy.cloud import run as runs
 from osc_tenancy.core import model
 from osc_tenancy.files import documents, metrics
 from osc_tenancy.v1 import base, flags
@@ -33,10 +35,13 @@ class Invocation:
         self.metrics = metrics.Metrics(
             (command.cmd_name or '').removeprefix('tenancy ')
         )
+        self._run: runs.Run | None = None
         self._metrics_file: str | None = getattr(args, 'metrics_file', None)
 
     def run(self, work: Callable[[], report.Report]) -> int:
         exit_code = report.EXIT_ERROR
+        # A fleet is many small objects and few cycles; look for those rarely.
+        gc.set_threshold(200_000)
         try:
             with _signals_as_exceptions():
                 self._metrics_file = self.chosen.metrics_file
@@ -48,7 +53,14 @@ class Invocation:
         except errors.Interrupted as interruption:
             self.output.say('Interrupted.')
             exit_code = interruption.exit_code
+        except (LookupError, TypeError, AttributeError) as error:
+            # The shell would print no more than the missing key.
+            raise errors.TenancyError(
+                f'Unexpected {error!r}; --debug shows where.'
+            ) from error
         finally:
+            if self._run:
+                self._run.stopping.set()  # Or exit would wait for readers.
             if self._metrics_file:
                 self.metrics.write(
                     os.path.expanduser(self._metrics_file), exit_code
@@ -66,7 +78,7 @@ class Invocation:
 
     @functools.cached_property
     def services(self) -> services.Services:
-        run = login.Run(self.chosen.concurrency)
+        run = self._run = runs.Run(self.chosen.concurrency)
         main = login.Login(self._shell_region(), run)
         if not self.chosen.baremetal_cloud:
             return services.Services(run, main)

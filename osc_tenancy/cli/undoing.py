@@ -19,7 +19,8 @@ def undo(call: invocation.Invocation) -> report.Report:
     cloud, written = journal.load(call.args.file)
     call.require_cloud(cloud, call.args.file)
     names = {change.aggregate for change in written if change.aggregate}
-    wanted = reader.Wanted(hosts=False, members_of=names)
+    hosts = any(change.kind is changes.Kind.HOST for change in written)
+    wanted = reader.Wanted(hosts=hosts, members_of=names)
 
     fleet = fleets.Fleet(call.snapshot(wanted))
     plan = undos.make(fleet, written)

@@ -43,7 +43,7 @@ class Applier:
         services: all_services.Services,
         snapshot: model.Snapshot,
         journal: Journal,
-        advance: Callable[[int], object] = bool,
+        advance: Callable[[int], object],
     ) -> None:
         self._run = services.run
         self._writer = writer.Writer(services, snapshot)
@@ -106,8 +106,11 @@ class Applier:
             self._attempt(group)
 
         rest = (c for c in ready if c.kind is not Kind.NODE_TRAIT)
-        for _, stage in itertools.groupby(rest, lambda change: change.stage):
-            list(pool.map(after_ironic, _by_target(stage)))
+        for stage, steps in itertools.groupby(rest, lambda c: c.stage):
+            groups = _by_target(steps)
+            if stage is changes.Stage.PROVIDER_TRAITS and not self._halted:
+                self._writer.expect_trait_writes(len(groups))
+            list(pool.map(after_ironic, groups))
         for future in in_ironic.values():
             future.result()
 

@@ -14,13 +14,19 @@ _COULD_BE_AN_ID = re.compile(r'[\w-]{1,64}', re.ASCII)
 _RESTARTS = 3
 
 
+class _Project(msgspec.Struct):
+    id: str
+    name: str
+    enabled: bool | None
+
+
 class _Page(msgspec.Struct):
-    projects: list[model.Project]
+    projects: list[_Project]
     truncated: bool = False
 
 
 class _One(msgspec.Struct):
-    project: model.Project
+    project: _Project
 
 
 class Keystone:
@@ -49,7 +55,7 @@ class Keystone:
                 return None
             raise
         # MySQL also finds another spelling.
-        return project if project.id == project_id else None
+        return _project(project) if project.id == project_id else None
 
     def _all_pages(self) -> list[model.Project]:
         found: dict[str, model.Project] = {}
@@ -58,7 +64,7 @@ class Keystone:
         while True:
             page = self._get('/projects', _Page, query)
             known = len(found)
-            found |= {project.id: project for project in page.projects}
+            found |= {raw.id: _project(raw) for raw in page.projects}
             if not page.truncated:
                 return list(found.values())
             if len(found) == known:
@@ -75,3 +81,7 @@ class Keystone:
             path, endpoint_override=self._url, params=query
         )
         return self._channel.decode(response, shape)
+
+
+def _project(raw: _Project) -> model.Project:
+    return model.Project(raw.id, raw.name, raw.enabled is not False)

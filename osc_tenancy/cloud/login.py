@@ -1,18 +1,14 @@
 """Tokens, endpoints and connections for one run."""
 
-import logging
-import threading
 from typing import Any, NamedTuple
-import uuid
 
 from keystoneauth1 import access, identity, plugin, session
 from keystoneauth1 import exceptions as ksa_exceptions
 from openstack.config import cloud_region
 
 from osc_tenancy import errors
+from osc_tenancy.cloud import run as runs
 from osc_tenancy.cloud import transport
-
-LOG = logging.getLogger(__name__)
 
 _NAMES = {
     'identity': 'Keystone',
@@ -27,19 +23,10 @@ class Endpoint(NamedTuple):
     url: str
 
 
-class Run:
-    """What all of one command's requests have in common."""
-
-    def __init__(self, concurrency: int) -> None:
-        self.concurrency = concurrency
-        self.request_id = f'req-{uuid.uuid4()}'
-        # Once set, nothing new is sent and nothing is retried.
-        self.stopping = threading.Event()
-        LOG.info('Global request ID: %s', self.request_id)
-
-
 class Login:
-    def __init__(self, region: cloud_region.CloudRegion, run: Run) -> None:
+    def __init__(
+        self, region: cloud_region.CloudRegion, run: runs.Run
+    ) -> None:
         self._region, self._run = region, run
         self._session = region.get_session()
         auth = self._session.auth

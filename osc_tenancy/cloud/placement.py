@@ -1,7 +1,7 @@
 """Placement, through osc-placement's session client."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from osc_placement import http
@@ -12,6 +12,7 @@ from osc_tenancy.cloud import transport
 
 _MICROVERSION = '1.39'
 _GENERATION = 'resource_provider_generation'
+_FILTERS = {'aggregates': 'member_of', 'traits': 'required'}
 
 Attribute = Literal['aggregates', 'traits']
 
@@ -21,6 +22,11 @@ class Row(msgspec.Struct, gc=False):
     name: str
     generation: int
     parent_provider_uuid: str | None
+
+
+class Versioned(NamedTuple):
+    items: frozenset[str]
+    generation: int
 
 
 class _Rows(msgspec.Struct):
@@ -38,22 +44,23 @@ class Placement:
         response = self._request('GET', '/resource_providers', params=filters)
         return self._channel.decode(response, _Rows).resource_providers
 
-    def with_trait(self, expression: str) -> list[Row]:
+    def having_any(
+        self, attribute: Attribute, keys: Sequence[str]
+    ) -> list[Row]:
+        any_of = f'in:{",".join(keys)}' if len(keys) > 1 else keys[0]
         try:
-            return self.providers(required=expression)
+            return self.providers(**{_FILTERS[attribute]: any_of})
         except errors.ServiceError as error:
             if (
-                error.status == 400
+                len(keys) == 1
+                and error.status == 400
                 and 'No such trait' in str(error)
-                and not expression.startswith('in:')
             ):
                 return []
             raise
 
-    def traits_in_use(self, prefix: str) -> list[str]:
-        query = {'name': f'startswith:{prefix}', 'associated': 'true'}
-        traits: list[str] = self._json('/traits', params=query)['traits']
-        return traits
+    def traits_in_use(self) -> list[str]:
+        return sorted(self._json('/traits?associated=true')['traits'])
 
     def read(self, uuid: str, attribute: Attribute) -> frozenset[str] | None:
         body = transport.unless_missing(
@@ -83,15 +90,23 @@ class Placement:
         uuid: str,
         attribute: Attribute,
         edit: Callable[[frozenset[str]], frozenset[str]],
+        guess: Versioned | None = None,
     ) -> None:
-        """Edit a provider's whole list without losing anyone else's write."""
+        """Edit a provider's whole list without losing anyone else's write.
+
+        A ``guess`` at the list saves reading it, unless it is out of date.
+        """
         path = f'/resource_providers/{uuid}/{attribute}'
+        guesses = [guess] if guess else []
+
+        def read() -> Versioned:
+            body = self._json(path)
+            return Versioned(frozenset(body[attribute]), body[_GENERATION])
 
         def attempt() -> None:
-            body = self._json(path)
-            old = frozenset(body[attribute])
+            old, generation = guesses.pop() if guesses else read()
             if (new := edit(old)) != old:
-                json = {attribute: sorted(new), _GENERATION: body[_GENERATION]}
+                json = {attribute: sorted(new), _GENERATION: generation}
                 self._request('PUT', path, json=json)
 
         self._channel.despite_conflicts(attempt)

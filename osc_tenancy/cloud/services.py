@@ -4,12 +4,13 @@ import functools
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import ironic, keystone, login, nova, placement
+from osc_tenancy.cloud import run as runs
 
 
 class Services:
     def __init__(
         self,
-        run: login.Run,
+        run: runs.Run,
         main: login.Login,
         baremetal: login.Login | None = None,
     ) -> None:

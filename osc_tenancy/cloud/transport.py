@@ -63,6 +63,8 @@ class Channel(session.Session):
         kwargs |= {
             'raise_exc': False,
             'allow_reauth': False,
+            # Bodies are slow to log, and nodes' hold tenants' data.
+            'log': False,
             'global_request_id': self._request_id,
         }
         retrying = self._retrying(
@@ -122,6 +124,7 @@ class Channel(session.Session):
                 f'answer {what}: {_root_cause(error)}'
             ) from error
         status = response.status_code
+        LOG.debug('%s %s: %s', method, response.url, status)
         if status == 401:
             # Of many threads refused at once, one logs in for them all.
             with (

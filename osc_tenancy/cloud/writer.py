@@ -1,12 +1,15 @@
 """Making one batch of changes: those of one kind to one target."""
 
 from collections.abc import Callable
+import contextlib
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import ironic, placement
+from osc_tenancy.cloud import grid, ironic, placement
 from osc_tenancy.cloud import services as all_services
 from osc_tenancy.core import aggregates, changes, model
 from osc_tenancy.core.changes import Change, Kind
+
+_FEWEST_FOR_BULK = 20
 
 # Told of changes just before they are sent; if it raises, they are not.
 Announce = Callable[[list[Change]], None]
@@ -22,7 +25,30 @@ class Writer:
     ) -> None:
         self._services = services
         self._aggregates = {a.name: a for a in snapshot.aggregates}
+        self._provider_count = len(snapshot.providers)
+        self._guesses: dict[tuple[str, str], placement.Versioned] = {}
         self._known_traits = {t for p in snapshot.providers for t in p.traits}
+
+    def expect_trait_writes(self, count: int) -> None:
+        """Read every provider's traits in bulk, if that beats ``count`` reads.
+
+        The generations come first, so a write refuses any list that is stale.
+        """
+        service = self._services.placement
+        if count < _FEWEST_FOR_BULK + self._provider_count // 10:
+            return
+        with contextlib.suppress(errors.ServiceError):
+            rows = service.providers()
+            in_use = service.traits_in_use()
+            if count > 2 * len(in_use):
+                index = grid.Index(self._services.run, service, 'traits')
+                index.add_each(in_use)
+                self._guesses = {
+                    ('traits', row.uuid): placement.Versioned(
+                        frozenset(index.found[row.uuid]), row.generation
+                    )
+                    for row in rows
+                }
 
     def write(self, batch: list[Change], announce: Announce) -> None:
         write = {
@@ -108,7 +134,8 @@ class Writer:
             return changes.edited(present, {i: c.new for i, c in due.items()})
 
         uuid = next(iter(by_item.values())).target
-        self._services.placement.update(uuid, attribute, edit)
+        guess = self._guesses.pop((attribute, uuid), None)
+        self._services.placement.update(uuid, attribute, edit, guess)
 
     def _node_trait(self, batch: list[Change], announce: Announce) -> None:
         [change], service = batch, self._services.ironic

@@ -4,8 +4,16 @@ from typing import Literal
 
 import msgspec
 
+ProviderKind = Literal['compute', 'orphan', 'auxiliary']
 
-class Value(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+
+class Value(
+    msgspec.Struct,
+    frozen=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+    gc=False,
+):
     """Immutable, cheap to make in bulk, and storable as JSON."""
 
 
@@ -41,7 +49,7 @@ class Provider(Value, frozen=True):
 
     uuid: str
     name: str
-    kind: Literal['compute', 'orphan', 'auxiliary'] = 'compute'
+    kind: ProviderKind = 'compute'
     aggregates: frozenset[str] = frozenset()
     traits: frozenset[str] = frozenset()
     host: str | None = None

@@ -39,16 +39,12 @@ def _reversed(written: list[Change]) -> list[Change]:
     tenancy = [c for c in inverses if c.stage not in changes.TRAIT_STAGES]
     of_traits = [c for c in inverses if c.stage in changes.TRAIT_STAGES]
     return [
-        *sorted(tenancy, key=_backwards),
+        *tenancy,
         # Removals first, for a node at the trait limit.
         *sorted(
             of_traits, key=lambda c: (changes.ORDER[c.stage], bool(c.new))
         ),
     ]
-
-
-def _backwards(change: Change) -> tuple[int, bool]:
-    return -changes.ORDER[change.stage], change.item == aggregates.MARKER_KEY
 
 
 def _held_if_changed(
@@ -98,7 +94,11 @@ def _sparing_later_work(
             if aggregates.tenant_keys(left):
                 return 'the aggregate keeps tenants that depend on it'
             if change.kind in (Kind.KEY, Kind.AGGREGATE) and (
-                after.members[left.name]
+                # Nova takes a node out again along with its host.
+                any(
+                    p.host not in fleet.by_name[left.name].hosts
+                    for p in after.members[left.name]
+                )
                 or left.hosts
                 or aggregates.has_other_keys(left)
             ):

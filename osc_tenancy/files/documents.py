@@ -17,7 +17,7 @@ LARGEST_FILE = 512 << 20
 _FORMAT_PREFIX = 'osc-tenancy '
 
 
-class Header(model.Value, frozen=True):
+class Header(msgspec.Struct, frozen=True):
     format: str
     version: int
 

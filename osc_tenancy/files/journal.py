@@ -27,7 +27,7 @@ class _Opening(documents.Header, frozen=True):
     request_id: str
 
 
-class _Entry(model.Value, frozen=True, forbid_unknown_fields=True):
+class _Entry(model.Value, frozen=True):
     # About to be sent: they may or may not have taken effect.
     writing: tuple[changes.Change, ...] = ()
     # Sent and turned down: they did not.

@@ -1,4 +1,4 @@
-"""Reach against the real scheduler, on random clouds, before and after heal."""
+"""Reach against the real scheduler on random clouds, before and after heal."""
 
 import os
 import random

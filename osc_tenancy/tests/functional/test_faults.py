@@ -221,11 +221,13 @@ class TestWrites(FaultTest):
     def test_a_lock_that_passes_is_waited_for(self):
         self.box.lock_node(self.a1)
 
+        attempts = itertools.count(1)
+
         def unlock_at_the_retry(request):
-            if sum(f'/nodes/{self.a1}/' in r.path for r in proxy.writes) == 2:
+            if f'/nodes/{self.a1}/' in request.path and next(attempts) == 2:
                 self.box.unlock_node(self.a1)
 
-        with self.proxied(unlock_at_the_retry) as proxy:
+        with self.proxied(unlock_at_the_retry):
             self.heal(*PREFILTER)
         self.assertEqual(
             {base.owner_trait(self.acme)}, self.box.node_traits(self.a1)

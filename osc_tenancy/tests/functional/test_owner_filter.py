@@ -160,11 +160,14 @@ class TestOwnerFilter(base.FleetTest):
         self.assertEqual(
             expected, {row['ID']: row['Reachable'] for row in rows}
         )
+        self.box.update_node(self.a1, owner=self.bolt)
+        self.box.update_node(self.a2, lessee=self.box.admin_project)
         self.assertEqual(
-            {'filter-leak', 'filter-lockout'}
-            & self.codes(*flags, '--shared-owner', 'acme'),
-            {'filter-leak', 'filter-lockout'},
+            {'filter-leak'}, self.codes(*flags, '--lessee', 'ignore')
         )
+        (self.home / 'more.conf').write_text('[tenancy]\nlessee = exclusive\n')
+        flags += '--nova-conf', 'more.conf', '--lessee', 'both'
+        self.assertEqual({'filter-lockout'}, self.codes(*flags))
 
     def test_moving_from_the_pool_leaves_no_gap(self):
         self.box.configure_scheduler('prefilter')

@@ -1,0 +1,88 @@
+"""nova.conf and provider.yaml, read as Nova reads them."""
+
+from osc_tenancy.core import entitlement, policy
+from osc_tenancy.files import nova_conf, provider_config
+from osc_tenancy.tests.unit import test_files
+
+PREFILTER = '[scheduler]\nlimit_tenants_to_placement_aggregate = True\n'
+PROVIDER = """
+meta: {schema_version: 1.0}
+providers:
+  - identification: {name: rack-1}
+    traits: {additional: [CUSTOM_A]}
+"""
+
+
+class TestNovaConf(test_files.FileTest):
+    def test_every_setting(self):
+        path = self.write(
+            f'[DEFAULT]\ntransport_url = rabbit://u:$pw@mq\n{PREFILTER}'
+            'placement_aggregate_required_for_tenants: yes\n'
+            'enable_isolated_aggregate_filtering = "1"\nmax_placement_results '
+            '= 5\n'
+            '[filter_scheduler]\nenabled_filters = NodeOwnerFilter,\n  '
+            'AggregateMultiTenancyIsolation\n'
+            '[tenancy]\nlessee = ignore\nshared_owners = a, '
+            'b\nexempt_projects = c\nunowned_nodes = closed\n'
+        )
+        rules = entitlement.Rules(
+            'ignore', frozenset('ab'), frozenset('c'), False
+        )
+        self.assertEqual(
+            policy.Scheduler(True, True, True, rules, True, 5),
+            nova_conf.load([path]),
+        )
+
+    def test_later_files_win(self):
+        main = self.write(PREFILTER, 'nova.conf')
+        self.write(PREFILTER, 'd/10.conf')
+        self.write(PREFILTER.replace('True', 'false'), 'd/20.conf')
+        self.write(PREFILTER, 'd/30.conf.bak')
+        folder = str(self.folder / 'd')
+        self.assertEqual([], nova_conf.load([main, folder]).modes)
+        self.assertEqual(['prefilter'], nova_conf.load([folder, main]).modes)
+
+    def test_a_parse_error_gives_the_line_but_not_its_text(self):
+        message = self.assert_refused(
+            'line 2',
+            nova_conf.load,
+            [self.write('[ironic]\npassword hunter2\n')],
+        )
+        self.assertNotIn('hunter2', message)
+
+    def test_what_would_pass_for_nothing_turned_on_is_refused(self):
+        self.assert_refused('no readable', nova_conf.load, [str(self.folder)])
+        self.assert_refused(
+            'not a readable', nova_conf.load, [str(self.folder / 'none')]
+        )
+        self.assert_refused(
+            'Unexpected boolean',
+            nova_conf.load,
+            [self.write(PREFILTER.replace('True', 'True # on'))],
+        )
+
+
+class TestProviderConfig(test_files.FileTest):
+    def load(self):
+        return provider_config.load(str(self.folder))
+
+    def test_only_visible_yaml_files_count(self):
+        path = self.write(PROVIDER, 'a.yaml')
+        self.write(PROVIDER, 'b.yml')
+        self.write(PROVIDER, '.c.yaml')
+        self.assertEqual(
+            {'rack-1': policy.StaticTraits(path, frozenset(['CUSTOM_A']))},
+            self.load(),
+        )
+
+    def test_what_nova_would_refuse(self):
+        self.write(PROVIDER, 'a.yaml')
+        for text, cause in (
+            (PROVIDER, 'also in'),
+            (PROVIDER.replace('1.0', '2.0'), 'version 2.0'),
+            (PROVIDER.replace('[CUSTOM_A]', 'CUSTOM_A'), 'Expected `array`'),
+            ('providers: [', 'line 1'),
+            ('', 'Expected `object`'),
+        ):
+            self.write(text, 'b.yaml')
+            self.assert_refused(f'b.yaml.*{cause}', self.load)

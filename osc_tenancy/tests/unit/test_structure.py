@@ -1,0 +1,68 @@
+"""What may import what, and what the manual must cover."""
+
+import pathlib
+import subprocess
+import sys
+import unittest
+
+from osc_tenancy.core import findings
+
+CHECKOUT = pathlib.Path(__file__).parents[3]
+
+
+def imported_by(statement, after='pass'):
+    script = (
+        f'import sys; {after}; old = set(sys.modules); {statement}; '
+        'print(*set(sys.modules) - old)'
+    )
+    names = subprocess.check_output(
+        [sys.executable, '-c', script], text=True
+    ).split()
+    return {
+        n for n in names if n.partition('.')[0] not in sys.stdlib_module_names
+    }
+
+
+def import_all(package):
+    folder = CHECKOUT / 'osc_tenancy' / package
+    modules = [
+        path.relative_to(CHECKOUT).with_suffix('')
+        for path in folder.rglob('[!_]*.py')
+    ]
+    return 'import ' + ', '.join('.'.join(module.parts) for module in modules)
+
+
+class TestStructure(unittest.TestCase):
+    def assert_only(self, names, *prefixes):
+        self.assertEqual(
+            [],
+            sorted(
+                n
+                for n in names - {'osc_tenancy'}
+                if not n.startswith(prefixes)
+            ),
+        )
+
+    def test_other_openstack_commands_pay_only_for_the_flags(self):
+        names = imported_by(
+            f'import osc_tenancy.plugin; {import_all("v1")}',
+            after='import osc_lib.command.command',
+        )
+        self.assert_only(names, 'osc_tenancy.plugin', 'osc_tenancy.v1')
+
+    def test_the_core_knows_no_client(self):
+        names = imported_by(import_all('core'), after='import msgspec')
+        self.assert_only(names, 'osc_tenancy.core', 'osc_tenancy.errors')
+
+    def test_the_filters_helpers_need_only_the_standard_library(self):
+        names = imported_by(
+            'import osc_tenancy.cloud.ownership_cache, '
+            'osc_tenancy.core.entitlement'
+        )
+        self.assert_only(names, 'osc_tenancy')
+
+    def test_the_manual_has_every_code(self):
+        manual = (CHECKOUT / 'doc/source/findings.rst').read_text()
+        self.assertEqual(
+            [], [c for c in findings.Code if f'\n``{c}``\n' not in manual]
+        )

@@ -50,65 +50,52 @@ class FaultTest(base.FleetTest):
 
 
 class TestEachRequest(FaultTest):
-    """One request meets a fault once, or it and its retries all do."""
+    """One request meets a fault once, or it and all its retries do."""
+
+    def test_first_quarter(self):
+        self.sweep(0)
+
+    def test_second_quarter(self):
+        self.sweep(1)
+
+    def test_third_quarter(self):
+        self.sweep(2)
+
+    def test_last_quarter(self):
+        self.sweep(3)
+
+    def sweep(self, quarter):
+        self.heal(*PREFILTER)
+        self.heir, self.former = self.bolt, None
+        for _ in range(2):
+            self.drift()
+            with self.proxied() as proxy:
+                self.heal(*PREFILTER)
+        requests = sorted(map(numbering(), proxy.requests))
+        cases = list(itertools.product(requests, Fault, (False, True)))
+        random.Random(1).shuffle(cases)
+        cases = cases[: None if CASES == 'all' else int(CASES)][quarter::4]
+        self.drift()
+        met = sum(self.check(*case) for case in cases)
+        print(
+            f'{met} of {len(cases)} faults met, over {len(requests)} requests'
+        )
 
     def drift(self):
-        """Prepare a heal that makes every kind of pre-filter write."""
-        self.box.reset()
-        self.build_fleet()
-        self.heal(*PREFILTER)
-        self.dune = self.box.create_project('dune')
-        self.box.update_node(self.b1, owner=self.dune)
-        self.holdings |= {self.dune: {self.b1}, self.bolt: set()}
-
-    def kind_of(self, request):
-        """Name a request in a way that holds from one cloud to the next."""
-        path = re.sub(r'(?i)[0-9a-f-]{32,36}|(?<=/)\d+', 'ID', request.path)
-        return request.service, request.method, path
-
-    def numbering(self):
-        counts, lock = collections.Counter(), threading.Lock()
-
-        def number(request):
-            with lock:
-                counts[self.kind_of(request)] += 1
-                return self.kind_of(request), counts[self.kind_of(request)]
-
-        return number
-
-    def sweep(self, part):
-        self.drift()
-        with self.proxied() as proxy:
-            self.heal(*PREFILTER)
-        requests = sorted(map(self.numbering(), proxy.requests))
-        cases = list(itertools.product(requests, Fault, ('once', 'for good')))
-        random.Random(1).shuffle(cases)
-        cases = cases[: None if CASES == 'all' else int(CASES)][part::2]
-        fresh = False
-        for target, fault, lasting in cases:
-            with self.subTest(target=target, fault=fault, lasting=lasting):
-                self.swap_owner() if fresh else self.drift()
-                fresh = False
-                self.check(target, fault, lasting == 'for good')
-                fresh = True
-        print(f'{len(cases)} faults over {len(requests)} requests')
-
-    def swap_owner(self):
-        """Make the same drift again, without rebuilding the cloud."""
-        old, self.dune = (
-            self.dune,
-            self.box.create_project(f'p{len(self.holdings)}{self.dune[:8]}'),
+        """Hand a node to a new project: that takes every kind of write."""
+        if self.former:
+            self.box.delete_project(self.former)
+            del self.holdings[self.former]
+        self.former, self.heir = (
+            self.heir,
+            self.box.create_project(f'after-{self.heir}'),
         )
-        self.box.update_node(self.b1, owner=self.dune)
-        # Keep the project count, and so the pages, as they were.
-        self.box.delete_project(self.bolt)
-        self.set_metadata(POOL, **{f'filter_tenant_id_{self.bolt}': None})
-        del self.holdings[self.bolt]
-        self.bolt = old
-        self.holdings |= {self.dune: {self.b1}, old: set()}
+        self.box.update_node(self.b1, owner=self.heir)
+        self.holdings |= {self.heir: {self.b1}, self.former: set()}
+        self.before = self.reach()
 
     def check(self, target, fault, lasting):
-        number, struck = self.numbering(), []
+        number, struck = numbering(), []
 
         def hook(request):
             same = request.method, request.path
@@ -117,23 +104,43 @@ class TestEachRequest(FaultTest):
                 return fault
             return None
 
-        before = self.reach()
-        with self.proxied(hook, api_timeout=2):
+        with self.proxied(hook, api_timeout=2) as proxy:
             ran = self.tenancy('heal', '-f', 'json', *PREFILTER)
-        self.assertIn(ran.exit_code, (0, 1), ran)
-        self.assert_no_harm(before)
-        if ran.exit_code == 0:
-            self.assert_converged()
-            self.assertEqual([], self.heal(*PREFILTER).rows)
-        else:
-            self.assertTrue(struck and ran.stderr, ran)
-            self.assert_next_heal_converges()
+        story = f'{fault} at {target}, lasting={lasting}: {ran}'
+        if ran.exit_code != 0:
+            self.assertEqual(1, ran.exit_code, story)
+            self.assertTrue(struck and ran.stderr, story)
+            self.assertNotIn('Unexpected', ran.stderr, story)
+            if not proxy.writes:
+                return True
+            self.assert_no_harm(self.before)
+            self.heal(*PREFILTER)
+        self.assert_converged()
+        traits = self.box.provider_traits(self.b1)
+        self.assertEqual(
+            {base.owner_trait(self.heir)},
+            {t for t in traits if t.startswith('CUSTOM')},
+            story,
+        )
+        self.assertEqual(
+            {base.owner_trait(self.heir)}, self.box.node_traits(self.b1), story
+        )
+        self.drift()
+        return bool(struck)
 
-    def test_one_half(self):
-        self.sweep(0)
 
-    def test_the_other_half(self):
-        self.sweep(1)
+def numbering():
+    """Return a way to name requests that holds from one heal to the next."""
+    counts, lock = collections.Counter(), threading.Lock()
+
+    def number(request):
+        path = re.sub(r'(?i)[0-9a-f-]{32,36}|(?<=/)\d+', 'ID', request.path)
+        kind = request.service, request.method, path
+        with lock:
+            counts[kind] += 1
+            return kind, counts[kind]
+
+    return number
 
 
 class TestReads(FaultTest):

@@ -257,6 +257,62 @@ class TestOddStates(base.HealedTest):
         )
 
 
+class TestManyOwners(base.CloudTest):
+    def test_the_bulk_shortcuts_see_and_keep_everything(self):
+        box = self.box
+        projects = [box.create_project(f'p{n}') for n in range(23)]
+        nodes = [
+            box.enrol(f'n{n}', p, traits=[f'CUSTOM_R{n % 2}'])
+            for n, p in enumerate(projects * 4)
+        ]
+        self.shared = {box.vm_provider}
+        self.holdings = {p: set(nodes[n::23]) for n, p in enumerate(projects)}
+        # One in a row of the grid, one in a column, and one in neither.
+        for lessee in 1, 5, 22:
+            box.update_node(nodes[23 * (lessee % 3)], lessee=projects[lessee])
+            self.holdings[projects[lessee]].add(nodes[23 * (lessee % 3)])
+        box.periodic()
+        before = {node: box.provider_traits(node) for node in nodes}
+
+        def late_trait(request):
+            if (
+                request.method == 'PUT'
+                and request.path.endswith(f'{nodes[-1]}/traits')
+                and 'CUSTOM_LATE' not in before[nodes[-1]]
+            ):
+                before[nodes[-1]].add('CUSTOM_LATE')
+                box.set_provider_traits(nodes[-1], before[nodes[-1]])
+
+        with self.proxied(late_trait) as proxy:
+            self.heal(*PREFILTER)
+        reads = [
+            r.path
+            for r in proxy.requests
+            if r.method == 'GET' and r.path.endswith('/traits')
+        ]
+        self.assertEqual([f'/resource_providers/{nodes[-1]}/traits'], reads)
+        for node in nodes:
+            self.assertEqual(
+                before[node] | box.node_traits(node), box.provider_traits(node)
+            )
+        self.assert_each_reaches_its_own()
+
+        for intruder in projects[2:8]:
+            home = self.aggregate(f'tenancy-{intruder}')['uuid']
+            box.set_provider_aggregates(
+                nodes[10], box.provider_aggregates(nodes[10]) | {home}
+            )
+        leaks = self.audit(*PREFILTER).column('Project', Node=nodes[10])
+        self.assertEqual(sorted(projects[2:8]), sorted(leaks))
+        with self.proxied() as proxy:
+            self.heal(*PREFILTER)
+        # So few changes are read back one by one, not by a second listing.
+        self.assertEqual(
+            1, [r.path for r in proxy.requests].count('/resource_providers')
+        )
+        self.assert_each_reaches_its_own()
+
+
 class TestManyProjects(base.CloudTest):
     def start_sandbox(self):
         return self.enterContext(base.sandbox.Sandbox())

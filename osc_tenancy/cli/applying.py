@@ -13,6 +13,8 @@ from osc_tenancy.core import fleet as fleets
 from osc_tenancy.core.outcome import Result
 from osc_tenancy.files import journal
 
+NOTHING_WRITTEN = 'Nothing was written.'
+
 
 def check_columns(call: invocation.Invocation) -> None:
     """cliff would refuse a bad -c only after the writes."""
@@ -42,6 +44,7 @@ def agrees(
     formatter.emit_list(
         *call.output.cells(report.Report(table)), stderr, call.args
     )
+    call.plan_shown = True
     stderr.write(
         f'Make {findings.counted(changes.ready(plan), "change")}? [y/N] '
     )
@@ -51,7 +54,9 @@ def agrees(
 
 @contextlib.contextmanager
 def journalled(
-    call: invocation.Invocation, snapshot: model.Snapshot, total: int
+    call: invocation.Invocation,
+    snapshot: model.Snapshot,
+    plan: list[changes.Change],
 ) -> Iterator[applier.Applier]:
     services = call.services
     opened = journal.Journal(
@@ -59,7 +64,9 @@ def journalled(
     )
     with contextlib.closing(opened):
         call.output.say(f'Journal: {opened.path}')
-        with _progress(call.output.stderr, total) as advance:
+        with _progress(
+            call.output.stderr, len(changes.ready(plan))
+        ) as advance:
             yield applier.Applier(services, snapshot, opened, advance)
 
 
@@ -82,7 +89,6 @@ def conclude(
     outcomes: list[outcome.Outcome],
     remarks: list[str],
     exit_code: int,
-    already_shown: bool = False,
 ) -> report.Report:
     """Report the outcomes; any failure outranks ``exit_code``."""
     call.metrics.outcomes = outcomes
@@ -99,7 +105,7 @@ def conclude(
         exit_code = exit_code if exit_code > 128 else report.EXIT_ERROR
         remarks = [*remarks, 'It is safe to run this again.']
     newsworthy = bool(outcomes or exit_code)
-    if already_shown and call.output.compact and call.output.on_terminal:
+    if call.plan_shown and call.output.compact and call.output.on_terminal:
         as_shown = Result.PLANNED, Result.APPLIED
         outcomes = [o for o in outcomes if o.result not in as_shown]
     return report.Report(
@@ -108,6 +114,16 @@ def conclude(
         exit_code,
         newsworthy,
     )
+
+
+def unwritten(
+    call: invocation.Invocation,
+    fleet: fleets.Fleet,
+    plan: list[changes.Change],
+) -> report.Report:
+    remarks = [NOTHING_WRITTEN] if changes.ready(plan) else []
+    exit_code = report.EXIT_FINDINGS if plan else report.EXIT_CLEAN
+    return conclude(call, fleet, outcome.preview(plan), remarks, exit_code)
 
 
 def unconfirmed(

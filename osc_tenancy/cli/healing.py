@@ -1,54 +1,49 @@
 """``tenancy heal``: plan, check, ask, write, read back."""
 
-import msgspec
-
 from osc_tenancy import errors
-from osc_tenancy.cli import applying, auditing, choices, invocation, report
-from osc_tenancy.cloud import applier, reader
+from osc_tenancy.cli import (
+    applying,
+    auditing,
+    choices,
+    invocation,
+    read_back,
+    report,
+)
+from osc_tenancy.cloud import reader
 from osc_tenancy.core import audit as audits
-from osc_tenancy.core import changes, findings, guard, model, outcome
+from osc_tenancy.core import changes, findings, guard, outcome
 from osc_tenancy.core import plan as plans
-from osc_tenancy.core.outcome import Result
 from osc_tenancy.files import documents
 from osc_tenancy.v1 import flags
 
-# Reading one node back costs about as much as listing this many.
-_NODES_A_LOOKUP = 60
-_STALE = "the node's entitlement changed during the run"
+Plan = list[changes.Change]
 
 
 def heal(call: invocation.Invocation) -> report.Report:
     chosen = call.chosen
     _check_flags(call)
-    audit, plan = _from_file(call) if chosen.plan else _afresh(call)
+    if chosen.plan:
+        audit, plan = _from_file(call)
+    else:
+        audit = auditing.run_audit(call)
+        plan = plans.make(audit)
+    if chosen.metrics_file:
+        call.metrics.found = audit.findings
     if chosen.save_plan:
-        documents.save_plan(
-            chosen.save_plan,
-            audit.snapshot,
-            audit.settings,
-            audit.selection,
-            plan,
-        )
+        documents.save_plan(chosen.save_plan, audit, plan)
     if chosen.dry_run or not changes.ready(plan):
         return _preview(call, audit, plan)
-    _check_plan(call, audit, plan)
-    asked = applying.must_ask(call)
-    if asked:
+
+    guard.check(audit, audit.following(plan), plan, chosen.max_revoke)
+    if applying.must_ask(call):
         if not applying.agrees(call, audit.fleet, plan):
-            remarks = ['Nothing was written.']
-            return applying.conclude(
-                call,
-                audit.fleet,
-                outcome.preview(plan),
-                remarks,
-                report.EXIT_FINDINGS,
-                asked,
-            )
+            return applying.unwritten(call, audit.fleet, plan)
         # The question may have stood for a long time.
-        audit = _again(audit, call.snapshot(_wanted(audit)), adopting=True)
+        snapshot = call.snapshot(reader.Wanted.by(audit.settings))
+        audit = audits.Audit(snapshot, audit.settings, audit.selection)
         plan = plans.restrict(audit, plan)
-        _check_plan(call, audit, plan)
-    return _apply(call, audit, plan, asked)
+        guard.check(audit, audit.following(plan), plan, chosen.max_revoke)
+    return _apply(call, audit, plan)
 
 
 def _check_flags(call: invocation.Invocation) -> None:
@@ -61,20 +56,10 @@ def _check_flags(call: invocation.Invocation) -> None:
     applying.check_columns(call)
 
 
-def _afresh(
-    call: invocation.Invocation,
-) -> tuple[audits.Audit, list[changes.Change]]:
-    audit = auditing.run_audit(call)
-    return audit, plans.make(audit)
-
-
-def _from_file(
-    call: invocation.Invocation,
-) -> tuple[audits.Audit, list[changes.Change]]:
+def _from_file(call: invocation.Invocation) -> tuple[audits.Audit, Plan]:
     saved = documents.load_plan(call.chosen.plan)
     call.require_cloud(saved.cloud, call.chosen.plan)
-    wanted = reader.Wanted(saved.settings.traits, saved.settings.host_filter)
-    snapshot = call.snapshot(wanted)
+    snapshot = call.snapshot(reader.Wanted.by(saved.settings))
     settled = (*flags.JUDGING, *flags.NARROWING, *flags.PLANNING)
     if choices.as_typed(call.args, settled) and (
         call.stated.settings(snapshot) != saved.settings
@@ -88,115 +73,33 @@ def _from_file(
     return audit, plans.restrict(audit, saved.changes)
 
 
-def _wanted(audit: audits.Audit) -> reader.Wanted:
-    return reader.Wanted(audit.settings.traits, audit.settings.host_filter)
-
-
-def _again(
-    audit: audits.Audit, snapshot: model.Snapshot, adopting: bool = False
-) -> audits.Audit:
-    settings = audit.settings
-    if not adopting:
-        settings = msgspec.structs.replace(settings, adopt=frozenset())
-    return audits.Audit(snapshot, settings, audit.selection)
-
-
-def _predict(audit: audits.Audit, plan: list[changes.Change]) -> audits.Audit:
-    ready = changes.ready(plan)
-    return (
-        _again(audit, changes.simulate(audit.snapshot, ready))
-        if ready
-        else audit
-    )
-
-
-def _check_plan(
-    call: invocation.Invocation,
-    audit: audits.Audit,
-    plan: list[changes.Change],
-) -> None:
-    after = _predict(audit, plan).survey
-    guard.check(
-        audit.survey, after, changes.ready(plan), call.chosen.max_revoke
-    )
-
-
 def _preview(
-    call: invocation.Invocation,
-    audit: audits.Audit,
-    plan: list[changes.Change],
+    call: invocation.Invocation, audit: audits.Audit, plan: Plan
 ) -> report.Report:
-    after, remarks = _predict(audit, plan), []
-    if ready := changes.ready(plan):
-        remarks.append('Nothing was written.')
+    after, remarks = audit.following(plan), []
+    if changes.ready(plan):
+        remarks.append(applying.NOTHING_WRITTEN)
         try:
-            guard.check(
-                audit.survey, after.survey, ready, call.chosen.max_revoke
-            )
+            guard.check(audit, after, plan, call.chosen.max_revoke)
         except errors.TenancyError as refusal:
             remarks.append(f'A real run would stop here. {refusal}')
-    if call.chosen.metrics_file:
-        call.metrics.found = audit.findings
     return _conclude(call, audit, after, outcome.preview(plan), remarks)
 
 
 def _apply(
-    call: invocation.Invocation,
-    audit: audits.Audit,
-    plan: list[changes.Change],
-    asked: bool,
+    call: invocation.Invocation, audit: audits.Audit, plan: Plan
 ) -> report.Report:
-    with applying.journalled(
-        call, audit.snapshot, len(changes.ready(plan))
-    ) as writer:
+    with applying.journalled(call, audit.snapshot, plan) as writer:
         outcomes = writer.apply(plan)
         try:
-            if writer.interruption:
-                raise writer.interruption
-            after, outcomes = _read_back(call, audit, outcomes, writer)
+            writer.raise_if_interrupted()
+            after, outcomes = read_back.verify(
+                call.services, audit, outcomes, writer
+            )
         except (errors.TenancyError, errors.Interrupted) as error:
             return applying.unconfirmed(call, audit.fleet, outcomes, error)
     call.metrics.found = after.findings
-    return _conclude(call, audit, after, outcomes, [], asked)
-
-
-def _read_back(
-    call: invocation.Invocation,
-    audit: audits.Audit,
-    outcomes: list[outcome.Outcome],
-    writer: applier.Applier,
-) -> tuple[audits.Audit, list[outcome.Outcome]]:
-    sent = [
-        o.change
-        for o in outcomes
-        if o.result in (Result.APPLIED, Result.FAILED)
-    ]
-    touched = outcome.machines_touched(audit.fleet, sent)
-    source = reader.Reader(call.services, _wanted(audit))
-    if len(touched) * _NODES_A_LOOKUP <= len(audit.fleet.providers):
-        after = _again(audit, source.again(touched, audit.snapshot))
-    else:
-        after = _again(audit, source.everything())
-    outcomes = outcome.confirm(outcomes, after.fleet)
-    applied = [o.change for o in outcomes if o.result is Result.APPLIED]
-    stale = outcome.stale_grants(audit.survey, after.survey, applied)
-    # Our own write may have opened a leak, so it does not wait for a rerun.
-    retracted = writer.apply(outcome.retractions(stale))
-    taken_back = [o.change for o in retracted if o.result is Result.APPLIED]
-    if taken_back:
-        after = _again(audit, changes.simulate(after.snapshot, taken_back))
-    facts = {change.fact for change in taken_back}
-    return after, [
-        outcome.Outcome(
-            o.change,
-            Result.FAILED,
-            _STALE
-            + (', so it was taken back' if o.change.fact in facts else ''),
-        )
-        if o.change in stale
-        else o
-        for o in outcomes
-    ]
+    return _conclude(call, audit, after, outcomes, [])
 
 
 def _conclude(
@@ -205,25 +108,22 @@ def _conclude(
     after: audits.Audit,
     outcomes: list[outcome.Outcome],
     remarks: list[str],
-    already_shown: bool = False,
 ) -> report.Report:
-    pending = [
-        o.change.finding or findings.Code.UNFINISHED
-        for o in outcomes
-        if o.result is not Result.APPLIED
-    ]
-    left = auditing.failing(call, after.findings)
-    if left:
-        remarks.append(
-            f'Left over: {auditing.tally(left)}. See: '
-            f'{call.command_line("audit")}'
-        )
+    if left := auditing.failing(call, after.findings):
+        lead = 'It would leave' if call.chosen.dry_run else 'Left over:'
+        see = '' if call.chosen.plan else f' See: {call.command_line("audit")}'
+        remarks.append(f'{lead} {auditing.tally(left)}.{see}')
     if after.ignored:
         remarks.append(
             f'Ignored: {findings.counted(after.ignored, "finding")}.'
         )
+    pending = {
+        (change.finding or findings.Code.UNFINISHED).severity
+        for change, result, _ in outcomes
+        if result is not outcome.Result.APPLIED
+    }
     unfinished = left or any(
-        code.severity <= auditing.threshold(call) for code in pending
+        each <= auditing.threshold(call) for each in pending
     )
     return applying.conclude(
         call,
@@ -231,5 +131,4 @@ def _conclude(
         outcomes,
         remarks + auditing.caveats(call, before),
         report.EXIT_FINDINGS if unfinished else report.EXIT_CLEAN,
-        already_shown,
     )

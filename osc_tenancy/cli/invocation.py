@@ -35,6 +35,7 @@ class Invocation:
         self.metrics = metrics.Metrics(
             (command.cmd_name or '').removeprefix('tenancy ')
         )
+        self.plan_shown = False
         self._run: runs.Run | None = None
         self._metrics_file: str | None = getattr(args, 'metrics_file', None)
 
@@ -62,9 +63,7 @@ class Invocation:
             if self._run:
                 self._run.stopping.set()  # Or exit would wait for readers.
             if self._metrics_file:
-                self.metrics.write(
-                    os.path.expanduser(self._metrics_file), exit_code
-                )
+                self.metrics.write(self._metrics_file, exit_code)
         return exit_code
 
     @functools.cached_property

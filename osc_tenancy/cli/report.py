@@ -79,7 +79,8 @@ class Output:
 
     def _cell(self, cell: Cell) -> object:
         if isinstance(cell, tuple):
-            cell = '\n'.join(map(printable, cell))
+            bullet = '* ' if self._format == 'table' and len(cell) > 1 else ''
+            cell = '\n'.join(bullet + printable(line) for line in cell)
         elif not isinstance(cell, str):
             return '' if cell is None and self._format == 'table' else cell
         elif self._format not in ('json', 'yaml'):

@@ -22,6 +22,7 @@ FINDING_COLUMNS = (
     'Aggregate',
     'Aggregate Name',
     'Host',
+    'Trait',
     'Problem',
     'Fixed By',
     'Remedy',
@@ -108,6 +109,7 @@ def _finding(
         aggregate.uuid if aggregate else None,
         finding.aggregate,
         finding.host,
+        finding.trait,
         finding.problem,
         'heal' if finding.heals else 'person',
         finding.remedy,
@@ -151,6 +153,8 @@ def _describe(fleet: fleets.Fleet, change: changes.Change) -> str:
     verb, to = ('remove', 'from') if change.new is None else ('add', 'to')
     aggregate = fleet.aggregate_label(change.aggregate or '')
     what, where = change.item, aggregate
+    if change.stage in changes.TRAIT_STAGES:
+        what = fleet.trait_label(change.item, change.project)
     match change.kind:
         case changes.Kind.AGGREGATE:
             verb = 'create' if change.new else 'delete'

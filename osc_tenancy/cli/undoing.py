@@ -8,46 +8,38 @@ from osc_tenancy.core import fleet as fleets
 from osc_tenancy.core import undo as undos
 from osc_tenancy.files import journal
 
-_AFTERWARDS = (
-    'What that run repaired is open again, and the next heal will repeat it '
-    'unless its settings change.'
-)
+_AFTERWARDS = 'Any leak that the run closed is open again until the next heal.'
 
 
 def undo(call: invocation.Invocation) -> report.Report:
     applying.check_columns(call)
     cloud, written = journal.load(call.args.file)
     call.require_cloud(cloud, call.args.file)
-    names = {change.aggregate for change in written if change.aggregate}
-    hosts = any(change.kind is changes.Kind.HOST for change in written)
-    wanted = reader.Wanted(hosts=hosts, members_of=names)
-
+    wanted = reader.Wanted(
+        hosts=any(change.kind is changes.Kind.HOST for change in written),
+        members_of={c.aggregate for c in written if c.aggregate},
+    )
     fleet = fleets.Fleet(call.snapshot(wanted))
     plan = undos.make(fleet, written)
-    ready = changes.ready(plan)
-    asked = bool(ready) and not call.chosen.dry_run and applying.must_ask(call)
-    if (
-        not ready
-        or call.chosen.dry_run
-        or (asked and not applying.agrees(call, fleet, plan))
-    ):
-        exit_code = report.EXIT_FINDINGS if plan else report.EXIT_CLEAN
-        remarks = ['Nothing was written.'] if ready else []
-        return applying.conclude(
-            call, fleet, outcome.preview(plan), remarks, exit_code, asked
-        )
+    if call.chosen.dry_run or not changes.ready(plan):
+        return applying.unwritten(call, fleet, plan)
+    if applying.must_ask(call):
+        if not applying.agrees(call, fleet, plan):
+            return applying.unwritten(call, fleet, plan)
+        # The question may have stood for a long time.
+        agreed = {change.fact for change in changes.ready(plan)}
+        fleet = fleets.Fleet(call.snapshot(wanted))
+        plan = undos.make(fleet, written, only=agreed)
 
-    with applying.journalled(call, fleet.snapshot, len(ready)) as writer:
+    with applying.journalled(call, fleet.snapshot, plan) as writer:
         outcomes = writer.apply(plan)
     try:
-        if writer.interruption:
-            raise writer.interruption
+        writer.raise_if_interrupted()
         outcomes = outcome.confirm(
             outcomes, fleets.Fleet(call.snapshot(wanted))
         )
     except (errors.TenancyError, errors.Interrupted) as error:
         return applying.unconfirmed(call, fleet, outcomes, error)
-    exit_code = report.EXIT_CLEAN if ready == plan else report.EXIT_FINDINGS
-    return applying.conclude(
-        call, fleet, outcomes, [_AFTERWARDS], exit_code, asked
-    )
+    all_done = changes.ready(plan) == plan
+    exit_code = report.EXIT_CLEAN if all_done else report.EXIT_FINDINGS
+    return applying.conclude(call, fleet, outcomes, [_AFTERWARDS], exit_code)

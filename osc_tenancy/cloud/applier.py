@@ -56,8 +56,7 @@ class Applier:
             collections.Counter()
         )
         self._halted: str | None = None
-        #: Set if a signal cut the run short.
-        self.interruption: errors.Interrupted | None = None
+        self._interruption: errors.Interrupted | None = None
 
     def apply(self, plan: list[Change]) -> list[outcome.Outcome]:
         ready = changes.ready(plan)
@@ -66,7 +65,7 @@ class Applier:
         try:
             self._schedule(ready, lane, pool)
         except errors.Interrupted as interruption:
-            self.interruption = interruption
+            self._interruption = interruption
             self._halted = 'the run was interrupted'
             self._run.stopping.set()
         finally:
@@ -83,6 +82,11 @@ class Applier:
             )
             for change in plan
         ]
+
+    def raise_if_interrupted(self) -> None:
+        """``apply`` holds a signal back, so as to return its outcomes."""
+        if self._interruption:
+            raise self._interruption
 
     def _schedule(
         self,

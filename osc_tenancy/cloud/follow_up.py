@@ -5,6 +5,7 @@ import re
 
 import msgspec
 
+from osc_tenancy import errors
 from osc_tenancy.cloud import services as all_services
 from osc_tenancy.core import aggregates, model
 
@@ -12,6 +13,8 @@ UUID = re.compile('[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 
 # Listing a project's instances takes two requests.
 _WORTH_A_LISTING = 3
+# Fewer may be a small cloud's last nodes, deleted a moment ago.
+_TOO_MANY_ORPHANS = 3
 
 
 def complete(
@@ -47,6 +50,18 @@ def _late_nodes(
     revised = {
         each.uuid: each for each in found if isinstance(each, model.Provider)
     }
+    orphans = sum(provider.kind == 'orphan' for provider in revised.values())
+    if (
+        orphans >= _TOO_MANY_ORPHANS
+        and len(revised) == len(unclaimed)
+        and not any(
+            p.name in listed or p.uuid in listed for p in snapshot.providers
+        )
+    ):
+        raise errors.PartialView(
+            f'Ironic knows none of the {orphans:,} nodes that Nova has. '
+            'Is it the Ironic of this cloud and region?'
+        )
     return msgspec.structs.replace(
         snapshot,
         nodes=(

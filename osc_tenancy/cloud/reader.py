@@ -13,7 +13,7 @@ import msgspec
 
 from osc_tenancy.cloud import follow_up, grid, placement
 from osc_tenancy.cloud import services as all_services
-from osc_tenancy.core import aggregates, model
+from osc_tenancy.core import aggregates, model, policy
 from osc_tenancy.core.repair import traits
 
 _TRAIT = re.compile('[A-Z0-9_]+')
@@ -27,6 +27,10 @@ class Wanted(NamedTuple):
     hosts: bool = True
     # Aggregates whose members are needed even if they name no tenant.
     members_of: Collection[str] = ()
+
+    @classmethod
+    def by(cls, settings: policy.Settings) -> 'Wanted':
+        return cls(settings.traits, settings.host_filter)
 
 
 class Reader:

@@ -3,6 +3,8 @@
 import functools
 import itertools
 
+import msgspec
+
 from osc_tenancy.core import (
     changes,
     drift,
@@ -19,6 +21,7 @@ from osc_tenancy.core import survey as surveys
 from osc_tenancy.core.findings import Finding
 from osc_tenancy.core.repair import (
     causes,
+    conditions,
     hosts,
     keys,
     layout,
@@ -48,6 +51,34 @@ class Audit:
         self.survey = surveys.Survey(snapshot, settings)
         self.fleet = self.survey.fleet
         self.scope = scopes.Scope(self.survey, selection)
+
+    def over(self, snapshot: model.Snapshot) -> 'Audit':
+        """Audit the cloud again after a heal, whose adoptions are past."""
+        settings = msgspec.structs.replace(self.settings, adopt=frozenset())
+        return Audit(snapshot, settings, self.selection)
+
+    def following(self, plan: list[changes.Change]) -> 'Audit':
+        """Audit the cloud as a plan would leave it."""
+        ready = changes.ready(plan)
+        return (
+            self.over(changes.simulate(self.snapshot, ready))
+            if ready
+            else self
+        )
+
+    @functools.cached_property
+    def excused_from_pool(self) -> set[str]:
+        """Return the providers whose absence from a working pool is ignored.
+
+        The operator accepts that gap, so it keeps no new project unconfined.
+        """
+        return {
+            change.target
+            for change in self.repairs
+            if conditions.POOL_FILLED in change.gives
+            and self.survey.pooled
+            and self.scope.ignores(change)
+        }
 
     @functools.cached_property
     def repairs(self) -> list[changes.Change]:

@@ -35,6 +35,7 @@ def find(
             projects=crowd.Crowd([first.project] if first.project else ()),
             aggregate=first.aggregate,
             host=first.item if first.kind is Kind.HOST else None,
+            trait=first.item if first.kind in _STORES else None,
         )
 
 
@@ -55,8 +56,8 @@ def _problem(
         stores = ' and '.join(sorted({_STORES[c.kind] for c in group}))
         has = 'lacks' if first.new else 'should not have'
         return (
-            f'{fleet.node_label(first.node or "")} {has} {first.item} '
-            f'in {stores}.'
+            f'{fleet.node_label(first.node or "")} {has} '
+            f'{fleet.trait_label(first.item, first.project)} in {stores}.'
         )
     aggregate = fleet.aggregate_label(first.aggregate or '')
     if code is Code.STALE_AGGREGATE:

@@ -154,7 +154,7 @@ def _refusal(
         return f'the aggregates of host {provider.host} name only others'
     if project in each.confined:
         return "not in any of the project's aggregates"
-    return f'the project is in no aggregate, if {_REQUIRED} is on'
+    return f'the project is in no aggregate, with {_REQUIRED} on'
 
 
 def _through(
@@ -170,7 +170,7 @@ def _through(
             step += ', if the database ignores case and trailing spaces'
         steps.append(step)
     elif each.scheduler.prefilter:
-        steps.append(f'in no aggregate, if {_REQUIRED} is off')
+        steps.append(f'in no aggregate, with {_REQUIRED} off')
     if each.host_gate(provider.host) is not None:
         names = [
             fleet.aggregate_label(aggregate.name)

@@ -80,6 +80,7 @@ class Finding(NamedTuple):
     projects: crowd.Crowd = crowd.Crowd()
     aggregate: str | None = None
     host: str | None = None
+    trait: str | None = None
 
     @property
     def severity(self) -> Severity:

@@ -194,3 +194,10 @@ class Fleet:
         if name == aggregates.POOL_NAME:
             return 'the shared pool'
         return f'aggregate {name}'
+
+    def trait_label(self, trait: str, project_id: str | None) -> str:
+        """Name an owner or lessee trait, whose ID would fill a row."""
+        if project_id not in self.projects:
+            return trait
+        kind = trait.split('_')[1].lower()
+        return f'the {kind} trait of {self.project_label(project_id)}'

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import msgspec
 
 from osc_tenancy import errors
-from osc_tenancy.core import changes, crowd, findings, model, reach
+from osc_tenancy.core import audit as audits
+from osc_tenancy.core import changes, crowd, findings, reach
 from osc_tenancy.core import fleet as fleets
 from osc_tenancy.core import survey as surveys
 from osc_tenancy.core.aggregates import Role
@@ -16,13 +17,14 @@ _FEWEST_TO_REFUSE = 10
 
 
 def check(
-    before: surveys.Survey,
-    after: surveys.Survey,
+    audit: audits.Audit,
+    predicted: audits.Audit,
     plan: list[changes.Change],
     max_revoke: float,
 ) -> None:
     """Raise if the plan does harm, or takes more than a routine heal would."""
-    if harm := next(harms(before, after), None):
+    before, after, plan = audit.survey, predicted.survey, changes.ready(plan)
+    if harm := next(_harms(before, after, audit.excused_from_pool), None):
         raise errors.TenancyError(
             f'Refusing to heal: {harm}. This is a fault in osc-tenancy; '
             'please report it, with a snapshot.'
@@ -48,7 +50,9 @@ def check(
         )
 
 
-def harms(before: surveys.Survey, after: surveys.Survey) -> Iterator[str]:
+def _harms(
+    before: surveys.Survey, after: surveys.Survey, excused: set[str]
+) -> Iterator[str]:
     """Describe each new leak, and each loss of rightful shared capacity."""
     fleet, minus = before.fleet, crowd.Subtractor()
     bare = _without_ours(before)
@@ -64,7 +68,7 @@ def harms(before: surveys.Survey, after: surveys.Survey) -> Iterator[str]:
                     )
         if old.loose_values:
             continue  # A loose match is never counted as a grant.
-        for provider in before.shared:
+        for provider in (p for p in before.shared if p.uuid not in excused):
             kept = _groups(new, provider.uuid)
             rightful = _groups(baseline, provider.uuid)
             for projects in _groups(old, provider.uuid):
@@ -84,7 +88,7 @@ def _groups(each: reach.Reach, uuid: str) -> list[frozenset[str]]:
 
 def _without_ours(survey: surveys.Survey) -> fleets.Fleet:
     theirs = tuple(survey.having_role(Role.OPERATORS, Role.ADOPTED))
-    snapshot: model.Snapshot = survey.fleet.snapshot
+    snapshot = survey.fleet.snapshot
     return fleets.Fleet(msgspec.structs.replace(snapshot, aggregates=theirs))
 
 

@@ -1,5 +1,6 @@
 """What became of each change, and whether the cloud agrees."""
 
+import collections
 from collections.abc import Iterable
 import enum
 from typing import NamedTuple
@@ -37,6 +38,10 @@ def preview(plan: Iterable[Change]) -> list[Outcome]:
     ]
 
 
+def having(outcomes: list[Outcome], *results: Result) -> list[Change]:
+    return [each.change for each in outcomes if each.result in results]
+
+
 def confirm(outcomes: list[Outcome], after: fleets.Fleet) -> list[Outcome]:
     """Believe the read-back over the replies, which can be lost."""
     confirmed = []
@@ -68,30 +73,38 @@ def machines_touched(fleet: fleets.Fleet, sent: list[Change]) -> set[str]:
 def stale_grants(
     before: surveys.Survey, after: surveys.Survey, applied: list[Change]
 ) -> set[Change]:
-    """Return the grants of nodes whose entitlement changed under the run."""
+    """Return the grants that a change of entitlement has made wrong."""
     fleet = after.fleet
     moved = {
-        uuid
+        uuid: claimants
         for uuid, claimants in after.claimants.items()
         if before.claimants.get(uuid, claimants) != claimants
     }
-    stale = {c for c in applied if c.new and c.node in moved}
-    # A key is to blame only where no membership of this run is.
-    joined = {(c.target, c.item) for c in stale if c.kind is Kind.MEMBER}
-    providers = [p for uuid in moved for p in fleet.providers_of.get(uuid, ())]
-    hosts = {provider.host for provider in providers}
-    exposed = {
-        aggregate.name
-        for provider in providers
-        for aggregate in fleet.aggregates_of(provider)
-        if (provider.uuid, aggregate.name) not in joined
-    }
-    return stale | {
+    stale = {
         change
         for change in applied
-        if (_is_key_grant(change) and change.target in exposed)
-        or (change.kind is Kind.HOST and change.new and change.item in hosts)
+        if change.new
+        and change.node in moved
+        and change.project not in moved[change.node]
     }
+    taken_back = {(c.target, c.item) for c in stale if c.kind is Kind.MEMBER}
+    # Keys and hosts grant nodes wholesale: who may be admitted through each?
+    admitted = collections.defaultdict(list)
+    for uuid, claimants in moved.items():
+        for provider in fleet.providers_of.get(uuid, ()) if claimants else ():
+            admitted[Kind.HOST, provider.host].append(claimants)
+            for aggregate in fleet.aggregates_of(provider):
+                if (provider.uuid, aggregate.name) not in taken_back:
+                    admitted[Kind.KEY, aggregate.name].append(claimants)
+    for change in applied:
+        is_host = change.kind is Kind.HOST
+        if _is_key_grant(change) or (is_host and change.new):
+            limits = admitted[
+                change.kind, change.item if is_host else change.target
+            ]
+            if any(change.project not in claimants for claimants in limits):
+                stale.add(change)
+    return stale
 
 
 def retractions(stale: Iterable[Change]) -> list[Change]:

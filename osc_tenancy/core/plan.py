@@ -79,10 +79,8 @@ def _choose(audit: audits.Audit) -> tuple[list[Change], dict[str, str]]:
             givers[condition].append(position)
         if change.finding and scope.includes(change):
             chosen.add(position)
-    if audit.survey.pooled:
-        # The operator has accepted that gap in a working pool; it must not
-        # keep each new project unconfined.
-        broken.pop(conditions.POOL_FILLED, None)
+    if audit.excused_from_pool:
+        del broken[conditions.POOL_FILLED]
     pending = list(chosen)
     while pending:
         for condition in repairs[pending.pop()].needs:

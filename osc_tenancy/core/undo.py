@@ -1,5 +1,7 @@
 """The plan that reverses a run, around what others have done since."""
 
+from collections.abc import Container
+
 import msgspec
 
 from osc_tenancy.core import aggregates, changes
@@ -9,13 +11,19 @@ from osc_tenancy.core.changes import Change, Kind
 from osc_tenancy.core.repair import conditions, traits
 
 
-def make(fleet: fleets.Fleet, written: list[Change]) -> list[Change]:
+def make(
+    fleet: fleets.Fleet,
+    written: list[Change],
+    only: Container[object] | None = None,
+) -> list[Change]:
     """Retrace the run's steps, so each state passed is one that it passed."""
     plan = [
         change
         for change in _reversed(_net(written))
         if changes.current_value(fleet, change) != change.new
     ]
+    if only is not None:
+        plan = [c if c.fact in only else c.hold('not agreed to') for c in plan]
     recreated = {c.target for c in plan if c.kind is Kind.AGGREGATE and c.new}
     plan = changes.spread_holds(
         [_held_if_changed(fleet, change, recreated) for change in plan]

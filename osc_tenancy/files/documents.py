@@ -1,13 +1,17 @@
 """Snapshots and plans as versioned JSON."""
 
+from collections.abc import Iterator
+import contextlib
 import os
 import pathlib
+import re
 import tempfile
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from osc_tenancy import errors
+from osc_tenancy.core import audit as audits
 from osc_tenancy.core import changes, model, policy, scope
 
 T = TypeVar('T')
@@ -49,20 +53,17 @@ def load_snapshot(path: str) -> model.Snapshot:
 
 
 def save_plan(
-    path: str,
-    snapshot: model.Snapshot,
-    settings: policy.Settings,
-    selection: scope.Selection,
-    plan: list[changes.Change],
+    path: str, audit: audits.Audit, plan: list[changes.Change]
 ) -> None:
+    snapshot = audit.snapshot
     _save(
         path,
         PlanFile(
             *header('plan'),
             snapshot.cloud,
             snapshot.taken_at,
-            settings,
-            selection,
+            audit.settings,
+            audit.selection,
             plan,
         ),
     )
@@ -126,27 +127,39 @@ def _not_json(text: str, error: Exception) -> str:
     return f'it is not JSON ({error})'
 
 
-def _save(path: str, document: Any) -> None:
-    encoded = msgspec.json.encode(document, order='deterministic')
-    write_atomically(path, msgspec.json.format(encoded, indent=1) + b'\n')
-
-
-def write_atomically(path: str, data: bytes) -> None:
+def _save(path: str, document: Header) -> None:
     """Replace a file whole or not at all, readable by its owner alone."""
-    target = pathlib.Path(path).resolve()
+    encoded = msgspec.json.encode(document, order='deterministic')
+    with (
+        replacing(path) as target,
+        tempfile.TemporaryDirectory(dir=target.parent) as folder,
+    ):
+        draft = pathlib.Path(folder, 'draft')
+        draft.touch(mode=0o600)
+        with draft.open('wb') as file:
+            file.write(msgspec.json.format(encoded, indent=1) + b'\n')
+            file.flush()
+            os.fsync(file.fileno())
+        _spare_other_kinds(target, document.format)
+        draft.replace(target)
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[pathlib.Path]:
+    """Yield a path to rename a new file onto: never a device or a link."""
+    target = pathlib.Path(path).expanduser().resolve()
     try:
         if target.exists() and not target.is_file():
-            raise errors.TenancyError(
-                f'Cannot write {path}: it is not a regular file.'
-            )
-        with tempfile.TemporaryDirectory(
-            dir=target.parent, prefix='.osc-tenancy-'
-        ) as folder:
-            draft = pathlib.Path(folder, 'draft')
-            draft.touch(mode=0o600)
-            draft.write_bytes(data)
-            draft.replace(target)
+            raise OSError(0, 'it is not a regular file')
+        yield target
     except OSError as error:
         raise errors.TenancyError(
             f'Cannot write {path}: {error.strerror}.'
         ) from error
+
+
+def _spare_other_kinds(target: pathlib.Path, new_format: str) -> None:
+    with contextlib.suppress(FileNotFoundError), target.open('rb') as file:
+        old = re.match(rb'{\s*"format": ?"(osc-tenancy \w+)"', file.read(64))
+        if old and old[1].decode() != new_format:
+            raise OSError(0, f'it holds an {old[1].decode()}')

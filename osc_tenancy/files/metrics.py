@@ -4,8 +4,8 @@ import collections
 import dataclasses
 import time
 
-from osc_tenancy import errors
 from osc_tenancy.core import findings, outcome
+from osc_tenancy.files import documents
 
 
 @dataclasses.dataclass
@@ -65,9 +65,5 @@ class Metrics:
             )
             for result in outcome.Result:
                 counts.labels(self.command, result).set(by_result[result])
-        try:
-            prometheus_client.write_to_textfile(path, registry)
-        except OSError as error:
-            raise errors.TenancyError(
-                f'Cannot write {path}: {error.strerror}.'
-            ) from error
+        with documents.replacing(path) as target:
+            prometheus_client.write_to_textfile(str(target), registry)

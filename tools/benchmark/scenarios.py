@@ -6,7 +6,7 @@ import pathlib
 import sys
 
 from tools import sandbox
-from tools.benchmark import fleets, measure, race, seed
+from tools.benchmark import fleets, measure, owner_filter, race, seed
 
 Races = abc.Iterator[race.Race]
 
@@ -126,6 +126,23 @@ class Scenarios:
         fleet = self._fleet(10_000, 200, vm_hosts=count)
         yield self._shape(f'{count:,} VM hosts', fleet)
 
+    def filter(self) -> Races:
+        """Filter 1,000 candidates among 10,000 nodes."""
+        print(
+            '\n[filter] '
+            f'{owner_filter.report(self.box, self._load(10_000, 200))}'
+        )
+        return iter(())
+
+    def startup(self) -> Races:
+        """Load the plugin, as every other openstack command does."""
+        script = [sys.executable, str(_RIVALS / 'startup.py')]
+        yield race.Race(
+            'Start-up',
+            [measure.Contender('plugin', script, prints='adds ms')],
+            runs=9,
+        )
+
     def commands(self) -> Races:
         """Run every other command and format, on 100 and 10,000 nodes."""
         for size in (100, 10), (10_000, 200):
@@ -180,6 +197,7 @@ class Scenarios:
                 _command(f'audit {_SCHEDULER} -f {form}', _FINDINGS)
                 for form in ('json', 'table', 'csv', 'yaml')
             ),
+            _command(f'audit {_SCHEDULER} --max-width 80', _FINDINGS),
             _command(preview, _FINDINGS),
             _command(f'{preview} -f json --save-plan plan.json', _FINDINGS),
             _command('snapshot save cloud.json'),
@@ -257,6 +275,8 @@ ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
         Scenarios.projects,
         Scenarios.leases,
         Scenarios.hosts,
+        Scenarios.filter,
+        Scenarios.startup,
         Scenarios.commands,
     )
 }

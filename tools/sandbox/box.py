@@ -313,3 +313,18 @@ class Sandbox(control_plane.ControlPlane):
             force=force,
         )
         return chosen
+
+    def run_owner_filter(
+        self, project: str, nodes: list[str], times: int, fork: bool = False
+    ) -> list[Json]:
+        """Return what a new filter passed each time, and in how long."""
+        return list(
+            self._control(
+                'compute',
+                'owner_filter',
+                project=project,
+                nodes=nodes,
+                times=times,
+                fork=fork,
+            )
+        )

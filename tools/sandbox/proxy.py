@@ -9,6 +9,7 @@ import http.client
 import http.server
 import json
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -62,8 +63,12 @@ class Proxy:
     """
 
     def __init__(
-        self, box: control_plane.ControlPlane, delay: float = 0.0
+        self,
+        box: control_plane.ControlPlane,
+        delay: float = 0.0,
+        tls: ssl.SSLContext | None = None,
     ) -> None:
+        self._tls = tls
         self.delay = delay
         self.hook: abc.Callable[[Request], Fault | None] | None = None
         self.requests: list[Request] = []
@@ -78,14 +83,16 @@ class Proxy:
     def __enter__(self) -> typing.Self:
         # A port for each service, and the client's Host header passed on,
         # make the links in the services' replies lead back to the proxy.
+        scheme = 'https' if self._tls else 'http'
         for service, url in self._box.urls.items():
             upstream = urllib.parse.urlsplit(url)
             server = _Server(
-                functools.partial(_Handler, self, service, upstream.netloc)
+                functools.partial(_Handler, self, service, upstream.netloc),
+                self._tls,
             )
             self._cleanups.callback(server.close)
             self.urls[service] = (
-                f'http://127.0.0.1:{server.server_port}{upstream.path}'
+                f'{scheme}://127.0.0.1:{server.server_port}{upstream.path}'
             )
         self.clouds_yaml = self._box.home / f'clouds-{server.server_port}.yaml'
         self._cleanups.callback(self.clouds_yaml.unlink, missing_ok=True)
@@ -145,8 +152,14 @@ class _Server(http.server.ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self, handler: abc.Callable[..., '_Handler']) -> None:
+    def __init__(
+        self,
+        handler: abc.Callable[..., '_Handler'],
+        tls: ssl.SSLContext | None,
+    ) -> None:
         super().__init__(('127.0.0.1', 0), handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self._clients: set[socket.socket] = set()
         threading.Thread(
             target=self.serve_forever, args=[0.02], daemon=True

@@ -33,7 +33,7 @@ def draft(layout: layouts.Layout) -> Iterator[Change]:
         for key in keys:
             yield _remove(layout, fleet.by_name[name], key)
     for aggregate in layout.retiring.values():
-        if not layout.hosts_left(aggregate):
+        if not layout.keeps_keys(aggregate):
             for key in aggregates.tenant_keys(aggregate):
                 yield _remove(layout, aggregate, key)
 

@@ -72,6 +72,16 @@ class Layout:
             if aggregate not in self.host_leaves.get(host, [])
         ]
 
+    def keeps_keys(self, aggregate: model.Aggregate) -> bool:
+        """Must an aggregate that is of no further use stay as it is?
+
+        Without keys its hosts would be open, and an orphan is left alone.
+        """
+        members = self.fleet.members[aggregate.name]
+        return bool(self.hosts_left(aggregate)) or any(
+            p.kind == 'orphan' for p in members
+        )
+
     def evicts(
         self, aggregate: model.Aggregate, private: surveys.Private
     ) -> bool:
@@ -182,7 +192,7 @@ class Layout:
         confined = self._confined_without_pool & survey.entitled_projects
         confined = confined.union(self.homes, *self.mended.values())
         for aggregate in survey.having_role(Role.PROJECT):
-            if self.hosts_left(aggregate):
+            if self.keeps_keys(aggregate):
                 confined |= self.fleet.tenants(aggregate, loosely=True)
         released = survey.named_by(Role.PROJECT, loosely=True) - confined
         return bool(

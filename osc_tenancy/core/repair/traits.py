@@ -81,6 +81,7 @@ class Traits:
                         'Remove it from that file and restart nova-compute.',
                         nodes=frozenset([node.uuid]),
                         provider=uuid,
+                        trait=trait,
                     )
 
     def _in_ironic(

@@ -3,9 +3,11 @@
 import json
 import shlex
 import socket
+import ssl
 
 from keystoneauth1 import adapter, exceptions, session
 from keystoneauth1.identity import v3
+import trustme
 
 from osc_tenancy.cloud import node_list
 from osc_tenancy.tests.functional import base
@@ -69,6 +71,12 @@ class TestRefusals(base.FleetTest):
         self.cloud_env = self.cloud_env | {'OS_CLOUD': 'sandbox-system'}
         self.assert_refused('project')
 
+    def test_an_ironic_that_is_not_this_novas(self):
+        self.heal(*PREFILTER)
+        for node in self.a1, self.a2, self.b1, self.spare:
+            self.box.delete_node(node)
+        self.assert_refused('knows none of the 4 nodes')
+
     def test_a_wrong_password(self):
         self.edit_cloud(auth=self.credentials('admin'))
         self.assert_refused('Could not log in')
@@ -119,6 +127,33 @@ class TestRefusals(base.FleetTest):
             ran.stderr + (self.home / 'j').read_text(), r'\bsecret\b|gAAAA'
         )
         self.assert_each_reaches_its_own()
+
+
+class TestTls(base.FleetTest):
+    def test_every_client_uses_the_clouds_authority_and_certificate(self):
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.home / 'ca.pem')
+        authority.issue_cert(
+            'client'
+        ).private_key_and_cert_chain_pem.write_to_path(
+            self.home / 'client.pem'
+        )
+        context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert('127.0.0.1').configure_cert(context)
+        authority.configure_trust(context)
+        context.verify_mode = ssl.CERT_REQUIRED
+        proxy = self.enterContext(sandbox.Proxy(self.box, tls=context))
+        # Log in directly: Keystone would name itself by plain HTTP.
+        self.edit_cloud(
+            cert='client.pem',
+            **{f'{k}_endpoint_override': url for k, url in proxy.urls.items()},
+        )
+        self.assertIn('CERTIFICATE_VERIFY_FAILED', self.audit(expect=1).stderr)
+        self.edit_cloud(cacert='ca.pem')
+        self.heal(*PREFILTER)
+        self.assertEqual(
+            proxy.urls.keys(), {r.service for r in proxy.requests}
+        )
 
 
 class TestAuditorRole(base.FleetTest):

@@ -202,8 +202,8 @@ class TestLifeAfterHeal(base.HealedTest):
         self,
     ):
         self.box.delete_node(self.b1)
-        self.assertIn('orphan-provider', self.codes(*PREFILTER))
-        self.assertNotIn('member', self.heal(*PREFILTER).column('Kind'))
+        self.assertEqual({'orphan-provider'}, self.codes(*PREFILTER, expect=0))
+        self.assertEqual([], self.heal(*PREFILTER).rows)
         self.box.periodic()
         self.holdings[self.bolt].clear()
         self.assert_heals(*PREFILTER, finding={'stale-aggregate'})

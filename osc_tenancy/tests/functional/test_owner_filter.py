@@ -121,6 +121,14 @@ class TestOwnerFilter(base.FleetTest):
             list(pool.map(self.box.select, self.holdings))
         self.assertEqual([], proxy.requests)
 
+    def test_a_forked_worker_reads_for_itself(self):
+        proxy = self.through_a_proxy(cache_seconds=600)
+        runs = self.box.run_owner_filter(
+            self.acme, [self.a1, self.b1], 3, fork=True
+        )
+        self.assertEqual([[self.a1]] * 3, [run['passed'] for run in runs])
+        self.assertEqual(2, sum(self.a1 in r.path for r in proxy.requests))
+
     def test_many_candidates_are_listed_and_agree_with_reach(self):
         self.holdings[self.bolt] |= {
             self.box.enrol(f'n{i}', self.bolt) for i in range(22)

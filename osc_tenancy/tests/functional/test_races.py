@@ -106,6 +106,12 @@ class TestRaces(test_faults.FaultTest):
         self.shared.remove(self.spare)
         self.assert_next_heal_converges()
 
+    def test_a_grant_that_is_still_right_stays(self):
+        self.heal_while(
+            lambda: self.box.update_node(self.a1, lessee=self.bolt), expect=3
+        )
+        self.assert_each_reaches_its_own()
+
     def test_a_pool_key_on_stale_ownership_is_not_a_success(self):
         self.heal(*PREFILTER)
         self.box.create_project('dune')

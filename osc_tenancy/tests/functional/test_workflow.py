@@ -284,6 +284,12 @@ class TestIgnoring(base.HealedTest):
             self.assertEqual([], self.heal(*PREFILTER, *rule).rows)
         self.assertEqual({'foreign-grant'}, self.codes(*PREFILTER))
 
+    def test_a_host_kept_out_of_the_pool_does_not_block_new_projects(self):
+        self.box.set_provider_aggregates(self.box.vm_provider, [])
+        dune = self.box.create_project('dune')
+        self.heal(*PREFILTER, '--ignore-node', 'vm-1')
+        self.assertEqual({self.spare}, self.box.reachable(dune))
+
     def test_the_block_is_read_and_flags_win(self):
         self.box.ironic.delete(f'/v1/nodes/{self.a1}/traits')
         self.edit_cloud(

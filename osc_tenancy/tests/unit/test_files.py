@@ -143,6 +143,21 @@ class TestBadFiles(FileTest):
             'nodes', documents.load_snapshot, self.write(json.dumps(document))
         )
 
+    def test_saving_spares_devices_and_our_other_files(self):
+        snapshot = documents.load_snapshot(str(FIXTURES / 'snapshot-v1.json'))
+        os.mkfifo(pipe := self.folder / 'pipe')
+        self.assert_refused(
+            'not a regular file', documents.save_snapshot, str(pipe), snapshot
+        )
+        path = self.write((FIXTURES / 'journal-v1.jsonl').read_text())
+        self.assert_refused(
+            'holds an osc-tenancy journal',
+            documents.save_snapshot,
+            path,
+            snapshot,
+        )
+        self.assertEqual(18, len(journal.load(path).written))
+
     def test_saved_on_windows(self):
         for text, load in self.each():
             windows = '\ufeff' + text.replace('\n', '\r\n')

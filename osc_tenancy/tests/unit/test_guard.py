@@ -3,7 +3,7 @@
 import unittest
 
 from osc_tenancy import errors
-from osc_tenancy.core import audit, changes, guard, model, plan, policy, survey
+from osc_tenancy.core import audit, changes, guard, model, plan, policy
 from osc_tenancy.tests import messy
 
 ACME, BOLT = (project.id for project in messy.PROJECTS[:2])
@@ -37,8 +37,7 @@ def cloud(owners, healed_for=None):
 def check(snapshot, max_revoke=30, keep=lambda change: True):
     judged = audit.Audit(snapshot, SETTINGS)
     steps = list(filter(keep, plan.make(judged)))
-    after = survey.Survey(changes.simulate(snapshot, steps), SETTINGS)
-    guard.check(judged.survey, after, steps, max_revoke)
+    guard.check(judged, judged.following(steps), steps, max_revoke)
     return steps
 
 
@@ -93,10 +92,8 @@ class TestGuard(unittest.TestCase):
                 new='present',
             )
         ]
-        before, after = (
-            survey.Survey(s, SETTINGS)
-            for s in (snapshot, changes.simulate(snapshot, wrong))
-        )
-        self.assertEqual(
-            ['bolt (b1b1b1b1) would gain n0'], list(guard.harms(before, after))
-        )
+        judged = audit.Audit(snapshot, SETTINGS)
+        with self.assertRaisesRegex(
+            errors.TenancyError, 'bolt .* would gain n0'
+        ):
+            guard.check(judged, judged.following(wrong), wrong, 100)

@@ -20,7 +20,6 @@ from osc_tenancy.core import (
     guard,
     plan,
     scope,
-    survey,
     tally,
     undo,
 )
@@ -115,8 +114,7 @@ class Heal:
             ),
             ignore_projects=some(projects),
             ignore_aggregates=some(a.name for a in self.before.aggregates),
-            # Ignoring a shared node accepts its absence from the pool.
-            ignore_nodes=some(self.private),
+            ignore_nodes=some(nodes),
         )
         return audit.Audit(self.before, self.settings, selection)
 
@@ -204,26 +202,15 @@ class TestProperties(unittest.TestCase):
         narrowed = heal.narrowed()
         steps = changes.ready(plan.make(narrowed))
         self.assertEqual([], list(filter(narrowed.scope.ignores, steps)))
-        if (
-            not narrowed.selection.ignore_codes
-            and not narrowed.selection.ignore_aggregates
-        ):
-            self.assert_safe_throughout(heal, steps)
+        self.assert_safe_throughout(heal, steps, narrowed.excused_from_pool)
 
     @for_messy_clouds
     def test_the_guard_passes_every_plan(self, heal):
         for judged in heal.audit, heal.narrowed():
-            after = changes.simulate(
-                heal.before, changes.ready(plan.make(judged))
+            steps = plan.make(judged)
+            self.assertIsNone(
+                guard.check(judged, judged.following(steps), steps, 100)
             )
-            harms = guard.harms(
-                judged.survey, survey.Survey(after, heal.settings)
-            )
-            if (
-                not judged.selection.ignore_codes
-                and not judged.selection.ignore_aggregates
-            ):
-                self.assertEqual([], list(harms))
 
     @for_messy_clouds
     def test_a_stopped_heal_is_finished_by_the_next(self, heal):
@@ -302,13 +289,14 @@ class TestProperties(unittest.TestCase):
                 (row.reachable, row.wrongly_reachable),
             )
 
-    def assert_safe_throughout(self, heal, steps):
+    def assert_safe_throughout(self, heal, steps, excused=()):
         states = [*heal.states(steps), changes.simulate(heal.before, steps)]
         for each in heal.audit.survey.reaches:
             leaks = heal.leaks(heal.before, each)
             kept = heal.shared(heal.before, each) & heal.shared(
                 heal.after, each
             )
+            kept = {pair for pair in kept if pair[1] not in excused}
             for state in states:
                 self.assertLessEqual(heal.leaks(state, each), leaks)
                 if not each.loose_values:

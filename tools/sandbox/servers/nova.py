@@ -5,7 +5,7 @@ import typing
 
 from nova.api.openstack import wsgi_app
 
-from . import computes, middleware, scheduler
+from . import computes, middleware, owner_filter, scheduler
 
 _computes = computes.Computes()
 _scheduler = scheduler.Scheduler()
@@ -27,5 +27,6 @@ ACTIONS: middleware.Actions = {
     'forget': _computes.forget,
     'configure': _scheduler.configure,
     'reachable': _scheduler.reachable,
+    'owner_filter': owner_filter.run,
     'select': _scheduler.select,
 }

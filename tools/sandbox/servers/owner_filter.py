@@ -1,0 +1,45 @@
+"""The owner filter by itself, in Nova's process, on any candidates."""
+
+import importlib
+import json
+import os
+import time
+import typing
+
+from nova import objects
+from nova.scheduler import host_manager
+
+
+def run(project: str, nodes: list[str], times: int, fork: bool) -> typing.Any:
+    """Filter ``times`` times with one filter: what passed, and how fast.
+
+    With ``fork``, the last time is in a child of this process.
+    """
+    module = importlib.import_module('osc_tenancy.scheduler')
+    owner_filter = module.NodeOwnerFilter()
+    spec = objects.RequestSpec(project_id=project, scheduler_hints={})
+    hosts = [host_manager.HostState('host', node, None) for node in nodes]
+    for host in hosts:
+        host.hypervisor_type = 'ironic'
+
+    def once() -> dict[str, object]:
+        started = time.perf_counter()
+        passed = owner_filter.filter_all(hosts, spec)
+        seconds = time.perf_counter() - started
+        return {'seconds': seconds, 'passed': [h.nodename for h in passed]}
+
+    results = [once() for _ in range(times - fork)]
+    return [*results, _in_a_child(once)] if fork else results
+
+
+def _in_a_child(work: typing.Callable[[], object]) -> object:
+    reading, writing = os.pipe()
+    if (child := os.fork()) == 0:
+        try:
+            os.write(writing, json.dumps(work()).encode())
+        finally:
+            os._exit(0)
+    os.close(writing)
+    os.waitpid(child, 0)
+    with open(reading) as pipe:
+        return json.load(pipe)

@@ -33,7 +33,12 @@ class _OnlyTheseFiles(cfg.ConfigOpts):
 
 
 def load(paths: Sequence[str]) -> policy.Scheduler:
-    arguments = [_argument(pathlib.Path(path).expanduser()) for path in paths]
+    expanded = [pathlib.Path(path).expanduser() for path in paths]
+    _check(expanded)
+    arguments = [
+        f'--config-{"dir" if path.is_dir() else "file"}={path}'
+        for path in expanded
+    ]
     conf = _OnlyTheseFiles()
     for group, known in _OPTIONS.items():
         conf.register_opts(known, group)
@@ -74,16 +79,22 @@ def load(paths: Sequence[str]) -> policy.Scheduler:
         ) from None
 
 
-def _argument(path: pathlib.Path) -> str:
-    files = sorted(path.glob('*.conf')) if path.is_dir() else [path]
-    # Either would pass for a Nova with nothing turned on.
-    if not files:
-        raise errors.TenancyError(f'{path} holds no readable *.conf file.')
-    for file in files:
-        if not file.is_file() or not os.access(file, os.R_OK):
-            raise errors.TenancyError(f'{file} is not a readable file.')
-        if file.stat().st_size > _LARGEST_FILE:
-            raise errors.TenancyError(
-                f'{file} is over {_LARGEST_FILE >> 20} MiB.'
-            )
-    return f'--config-{"dir" if path.is_dir() else "file"}={path}'
+def _check(paths: list[pathlib.Path]) -> None:
+    """Refuse what would pass for a Nova with nothing turned on."""
+    sizes = []
+    for path in paths:
+        files = sorted(path.glob('*.conf')) if path.is_dir() else [path]
+        for file in files:
+            if not file.is_file() or not os.access(file, os.R_OK):
+                raise errors.TenancyError(f'{file} is not a readable file.')
+            sizes.append(file.stat().st_size)
+            if sizes[-1] > _LARGEST_FILE:
+                raise errors.TenancyError(
+                    f'{file} is over {_LARGEST_FILE >> 20} MiB.'
+                )
+        if not os.access(path, os.R_OK):
+            raise errors.TenancyError(f'{path} is not readable.')
+    if not any(sizes):
+        raise errors.TenancyError(
+            f'{", ".join(map(str, paths))}: no settings are there.'
+        )

@@ -267,10 +267,9 @@ class TestManyOwners(base.CloudTest):
         ]
         self.shared = {box.vm_provider}
         self.holdings = {p: set(nodes[n::23]) for n, p in enumerate(projects)}
-        # One in a row of the grid, one in a column, and one in neither.
-        for lessee in 1, 5, 22:
-            box.update_node(nodes[23 * (lessee % 3)], lessee=projects[lessee])
-            self.holdings[projects[lessee]].add(nodes[23 * (lessee % 3)])
+        for node, lessee in (nodes[0], 1), (nodes[23], 5), (nodes[46], 22):
+            box.update_node(node, lessee=projects[lessee])
+            self.holdings[projects[lessee]].add(node)
         box.periodic()
         before = {node: box.provider_traits(node) for node in nodes}
 

@@ -51,7 +51,8 @@ class TestNovaConf(test_files.FileTest):
         self.assertNotIn('hunter2', message)
 
     def test_what_would_pass_for_nothing_turned_on_is_refused(self):
-        self.assert_refused('no readable', nova_conf.load, [str(self.folder)])
+        self.assert_refused('no settings', nova_conf.load, [str(self.folder)])
+        self.assert_refused('no settings', nova_conf.load, [self.write('')])
         self.assert_refused(
             'not a readable', nova_conf.load, [str(self.folder / 'none')]
         )

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 from osc_tenancy import errors
 from osc_tenancy.cli import invocation, report, tables
 from osc_tenancy.cloud import applier
-from osc_tenancy.core import changes, findings, model, outcome
+from osc_tenancy.core import changes, entitlement, findings, model, outcome
 from osc_tenancy.core import fleet as fleets
 from osc_tenancy.core.outcome import Result
 from osc_tenancy.files import journal
@@ -56,11 +56,12 @@ def agrees(
 def journalled(
     call: invocation.Invocation,
     snapshot: model.Snapshot,
+    rules: entitlement.Rules,
     plan: list[changes.Change],
 ) -> Iterator[applier.Applier]:
     services = call.services
     opened = journal.Journal(
-        call.chosen.journal, snapshot.cloud, services.run.request_id
+        call.chosen.journal, snapshot.cloud, services.run.request_id, rules
     )
     with contextlib.closing(opened):
         call.output.say(f'Journal: {opened.path}')

@@ -10,7 +10,7 @@ from osc_tenancy import errors
 from osc_tenancy.core import findings
 from osc_tenancy.v1 import flags
 
-_BY_KEY = {flag.key: flag for flag in flags.ALL}
+_BY_KEY = {flag.key: flag for flag in flags.SETTINGS}
 # Two ways to say one thing: a flag for either outranks the block's other.
 _SCHEDULER_KEYS = 'scheduler', 'nova_conf'
 
@@ -24,13 +24,9 @@ def merge(
         from_block = {
             k: v for k, v in from_block.items() if k not in _SCHEDULER_KEYS
         }
-    defaults: dict[str, Any] = {
-        f.key: [] if f.repeatable else f.default for f in flags.ALL
-    }
-    one_off = flags.SNAPSHOT, flags.JOURNAL, flags.PLAN, flags.SAVE_PLAN
-    chosen = argparse.Namespace(
-        **defaults, **dict.fromkeys(f.key for f in one_off)
-    )
+    chosen = argparse.Namespace()
+    for flag in flags.ALL:
+        setattr(chosen, flag.key, [] if flag.repeatable else flag.default)
     for flag in accepted:
         for value in from_block.get(flag.key), getattr(args, flag.key):
             if value is not None:

@@ -94,8 +94,6 @@ def show_project(call: invocation.Invocation) -> report.Report:
 
 def _node_fields(done: audits.Audit, uuid: str) -> dict[str, report.Cell]:
     fleet, survey = done.fleet, done.survey
-    if uuid in fleet.node_of:
-        uuid = fleet.node_of[uuid].uuid
     if uuid in fleet.nodes:
         node, providers = fleet.nodes[uuid], fleet.providers_of.get(uuid, [])
     else:

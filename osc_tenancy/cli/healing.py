@@ -89,7 +89,9 @@ def _preview(
 def _apply(
     call: invocation.Invocation, audit: audits.Audit, plan: Plan
 ) -> report.Report:
-    with applying.journalled(call, audit.snapshot, plan) as writer:
+    with applying.journalled(
+        call, audit.snapshot, audit.settings.rules, plan
+    ) as writer:
         outcomes = writer.apply(plan)
         try:
             writer.raise_if_interrupted()

@@ -24,6 +24,13 @@ from osc_tenancy.v1 import base, flags
 
 DEFAULT_TIMEOUT = 60
 
+_ABOUT_THE_CLOUD = (
+    *flags.JUDGING,
+    *flags.NARROWING,
+    *flags.CONNECTING,
+    flags.SNAPSHOT,
+)
+
 
 class Invocation:
     def __init__(
@@ -107,21 +114,9 @@ class Invocation:
         region = self.app.options.region_name
         if region and region != os.environ.get('OS_REGION_NAME'):
             words.append(f'--os-region-name {shlex.quote(region)}')
-        shared = (
-            *flags.JUDGING,
-            *flags.NARROWING,
-            *flags.CONNECTING,
-            flags.SNAPSHOT,
-        )
-        return ' '.join(
-            [
-                *words,
-                'tenancy',
-                command,
-                *choices.as_typed(self.args, shared),
-                *more,
-            ]
-        )
+        words += 'tenancy', command
+        words += choices.as_typed(self.args, _ABOUT_THE_CLOUD)
+        return ' '.join([*words, *more])
 
     def _shell_region(self) -> Any:
         """Have the shell log in, as it does before other commands start."""

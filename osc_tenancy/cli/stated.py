@@ -1,7 +1,6 @@
 """From the operator's choices and Nova's files to the core's settings."""
 
 import argparse
-import dataclasses
 import functools
 
 import msgspec
@@ -52,27 +51,7 @@ class Stated:
         chosen = self._chosen
         names = _Names(snapshot, whole)
         scheduler = self._from_conf
-        given = {
-            'lessee': chosen.lessee,
-            'shared_owners': frozenset().union(
-                *map(names.owners, chosen.shared_owner)
-            )
-            or None,
-            'exempt_projects': frozenset(
-                map(names.project, chosen.exempt_project)
-            )
-            or None,
-            'unowned_open': chosen.unowned_nodes
-            and chosen.unowned_nodes == 'open',
-        }
-        rules = dataclasses.replace(
-            (scheduler and scheduler.owner_filter) or entitlement.Rules(),
-            **{
-                field: value
-                for field, value in given.items()
-                if value is not None
-            },
-        )
+        rules = self._rules(names)
         if chosen.scheduler:
             scheduler = policy.Scheduler.from_modes(chosen.scheduler, rules)
         if scheduler and chosen.max_placement_results:
@@ -87,6 +66,20 @@ class Stated:
             append_only=chosen.mode == 'append',
             adopt=frozenset(map(names.aggregate, chosen.adopt)),
             static_traits=self._static_traits,
+        )
+
+    def _rules(self, names: '_Names') -> entitlement.Rules:
+        """Start from the owner filter's own rules, where they are known."""
+        chosen, conf = self._chosen, self._from_conf
+        base = (conf and conf.owner_filter) or entitlement.Rules()
+        owners = frozenset().union(*map(names.owners, chosen.shared_owner))
+        exempt = frozenset(map(names.project, chosen.exempt_project))
+        unowned = chosen.unowned_nodes
+        return entitlement.Rules(
+            lessee=chosen.lessee or base.lessee,
+            shared_owners=owners or base.shared_owners,
+            exempt_projects=exempt or base.exempt_projects,
+            unowned_open=unowned == 'open' if unowned else base.unowned_open,
         )
 
 

@@ -13,14 +13,16 @@ _AFTERWARDS = 'Any leak that the run closed is open again until the next heal.'
 
 def undo(call: invocation.Invocation) -> report.Report:
     applying.check_columns(call)
-    cloud, written = journal.load(call.args.file)
-    call.require_cloud(cloud, call.args.file)
+    record = journal.load(call.args.file)
+    call.require_cloud(record.cloud, call.args.file)
     wanted = reader.Wanted(
-        hosts=any(change.kind is changes.Kind.HOST for change in written),
-        members_of={c.aggregate for c in written if c.aggregate},
+        hosts=any(
+            change.kind is changes.Kind.HOST for change in record.written
+        ),
+        members_of={c.aggregate for c in record.written if c.aggregate},
     )
     fleet = fleets.Fleet(call.snapshot(wanted))
-    plan = undos.make(fleet, written)
+    plan = undos.make(fleet, record)
     if call.chosen.dry_run or not changes.ready(plan):
         return applying.unwritten(call, fleet, plan)
     if applying.must_ask(call):
@@ -29,9 +31,11 @@ def undo(call: invocation.Invocation) -> report.Report:
         # The question may have stood for a long time.
         agreed = {change.fact for change in changes.ready(plan)}
         fleet = fleets.Fleet(call.snapshot(wanted))
-        plan = undos.make(fleet, written, only=agreed)
+        plan = undos.make(fleet, record, only=agreed)
 
-    with applying.journalled(call, fleet.snapshot, plan) as writer:
+    with applying.journalled(
+        call, fleet.snapshot, record.rules, plan
+    ) as writer:
         outcomes = writer.apply(plan)
     try:
         writer.raise_if_interrupted()

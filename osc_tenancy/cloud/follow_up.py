@@ -7,7 +7,8 @@ import msgspec
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import services as all_services
-from osc_tenancy.core import aggregates, model
+from osc_tenancy.core import aggregates, entitlement, model
+from osc_tenancy.core import fleet as fleets
 
 UUID = re.compile('[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 
@@ -22,6 +23,7 @@ def complete(
 ) -> model.Snapshot:
     for step in _late_nodes, _occupants, _unlisted_projects:
         snapshot = step(services, snapshot)
+    _require_one_cloud(snapshot)
     return snapshot
 
 
@@ -50,26 +52,22 @@ def _late_nodes(
     revised = {
         each.uuid: each for each in found if isinstance(each, model.Provider)
     }
-    orphans = sum(provider.kind == 'orphan' for provider in revised.values())
-    if (
-        orphans >= _TOO_MANY_ORPHANS
-        and len(revised) == len(unclaimed)
-        and not any(
-            p.name in listed or p.uuid in listed for p in snapshot.providers
-        )
-    ):
+    late = [each for each in found if isinstance(each, model.Node)]
+    return msgspec.structs.replace(
+        snapshot,
+        nodes=(*snapshot.nodes, *late),
+        providers=tuple(revised.get(p.uuid, p) for p in snapshot.providers),
+    )
+
+
+def _require_one_cloud(snapshot: model.Snapshot) -> None:
+    """Another cloud's Ironic would make every node look deleted."""
+    orphans = sum(p.kind == 'orphan' for p in snapshot.providers)
+    if orphans >= _TOO_MANY_ORPHANS and not fleets.Fleet(snapshot).node_of:
         raise errors.PartialView(
             f'Ironic knows none of the {orphans:,} nodes that Nova has. '
             'Is it the Ironic of this cloud and region?'
         )
-    return msgspec.structs.replace(
-        snapshot,
-        nodes=(
-            *snapshot.nodes,
-            *(each for each in found if isinstance(each, model.Node)),
-        ),
-        providers=tuple(revised.get(p.uuid, p) for p in snapshot.providers),
-    )
 
 
 def _occupants(
@@ -82,11 +80,8 @@ def _occupants(
     holders = {
         node.instance.uuid: holder
         for node in snapshot.nodes
-        if node.instance
-        and not node.instance.project
-        and (
-            holder := (not node.automatic_lessee and node.lessee) or node.owner
-        )
+        if node.instance and not node.instance.project
+        for holder in entitlement.Rules(lessee='exclusive').claimants(node)
     }
     counts = collections.Counter(holders.values())
     common = [p for p, count in counts.items() if count >= _WORTH_A_LISTING]

@@ -97,14 +97,16 @@ def _node(raw: dict[str, Any]) -> model.Node:
         lessee=raw['lessee'] or None,
         automatic_lessee=automatic,
         traits=frozenset(raw['traits']),
-        instance=_instance(raw) if raw['instance_uuid'] else None,
+        instance=_instance(raw, automatic) if raw['instance_uuid'] else None,
     )
 
 
-def _instance(raw: dict[str, Any]) -> model.Instance:
+def _instance(raw: dict[str, Any], automatic_lessee: bool) -> model.Instance:
     # Ironic takes any JSON here, and tenants may write it.
     info = raw['instance_info'] or {}
     project, traits = info.get('project_id'), info.get('traits')
+    if automatic_lessee and project != raw['lessee']:
+        project = None  # Ironic's two records differ, so ask Nova's.
     return model.Instance(
         raw['instance_uuid'],
         project if isinstance(project, str) and project else None,

@@ -50,7 +50,8 @@ class Audit:
             snapshot = changes.simulate(snapshot, self._adoptions)
         self.survey = surveys.Survey(snapshot, settings)
         self.fleet = self.survey.fleet
-        self.scope = scopes.Scope(self.survey, selection)
+        self.focus = scopes.Focus(self.survey, selection)
+        self.ignore_rules = scopes.IgnoreRules(self.survey, selection)
 
     def over(self, snapshot: model.Snapshot) -> 'Audit':
         """Audit the cloud again after a heal, whose adoptions are past."""
@@ -77,7 +78,7 @@ class Audit:
             for change in self.repairs
             if conditions.POOL_FILLED in change.gives
             and self.survey.pooled
-            and self.scope.ignores(change)
+            and self.ignore_rules.cover(change)
         }
 
     @functools.cached_property
@@ -85,7 +86,9 @@ class Audit:
         """Return the changes that the whole cloud needs, in running order."""
         drafts = list(self._adoptions)
         if self.settings.prefilter or self.settings.host_filter:
-            heeded = itertools.filterfalse(self.scope.ignores, self._by_reach)
+            heeded = itertools.filterfalse(
+                self.ignore_rules.cover, self._by_reach
+            )
             wanted = layout.Layout(self.survey, list(heeded))
             cause = causes.Causes(wanted, self._by_reach)
             for draft in _DRAFTERS:
@@ -121,11 +124,10 @@ class Audit:
         ]
         heeded, ignored = [], 0
         for finding in everything:
-            if self.scope.ignores(finding):
-                ignored += self.scope.includes(finding)
-            elif self.scope.includes(finding):
+            if self.ignore_rules.cover(finding):
+                ignored += self.focus.includes(finding)
+            elif self.focus.includes(finding):
                 heeded.append(finding)
-        if findings.Code.IGNORE_UNUSED not in self.selection.ignore_codes:
-            heeded += self.scope.unused_rules()
+        heeded += self.ignore_rules.unused()
         heeded.sort(key=lambda finding: (_RANK[finding.code], finding.problem))
         return heeded, ignored

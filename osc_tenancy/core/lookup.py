@@ -12,13 +12,23 @@ def projects(fleet: fleets.Fleet, text: str) -> list[str]:
     return [p.id for p in fleet.projects.values() if p.name == text]
 
 
+def holders(fleet: fleets.Fleet, text: str) -> list[str]:
+    """Return project IDs, or else an owner or lessee that is no project."""
+    named = any(text in (n.owner, n.lessee) for n in fleet.nodes.values())
+    return projects(fleet, text) or [text] * named
+
+
 def machines(fleet: fleets.Fleet, text: str) -> list[str]:
-    """Return node UUIDs, or else the provider UUIDs of VM hosts."""
+    """Return node UUIDs, or else the UUIDs of providers that are no node."""
     for things in fleet.nodes, fleet.providers:
+        found = [t.uuid for t in things.values() if t.name == text]
         if text.lower() in things:
-            return [text.lower()]
-        if named := [t.uuid for t in things.values() if t.name == text]:
-            return named
+            found = [text.lower()]
+        if found:
+            return [
+                fleet.node_of[u].uuid if u in fleet.node_of else u
+                for u in found
+            ]
     return []
 
 

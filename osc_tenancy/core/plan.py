@@ -67,17 +67,17 @@ def _choose(audit: audits.Audit) -> tuple[list[Change], dict[str, str]]:
 
     The conditions that ignored changes leave unmet come with them.
     """
-    repairs, scope = audit.repairs, audit.scope
+    repairs = audit.repairs
     givers = collections.defaultdict(list)
     broken: dict[str, str] = {}
     chosen = set()
     for position, change in enumerate(repairs):
-        if scope.ignores(change):
+        if audit.ignore_rules.cover(change):
             broken |= dict.fromkeys(change.gives, _IGNORED)
             continue
         for condition in change.gives:
             givers[condition].append(position)
-        if change.finding and scope.includes(change):
+        if change.finding and audit.focus.includes(change):
             chosen.add(position)
     if audit.excused_from_pool:
         del broken[conditions.POOL_FILLED]

@@ -1,32 +1,42 @@
 """The plan that reverses a run, around what others have done since."""
 
 from collections.abc import Container
+from typing import NamedTuple
 
 import msgspec
 
-from osc_tenancy.core import aggregates, changes
+from osc_tenancy.core import aggregates, changes, entitlement
 from osc_tenancy.core import fleet as fleets
 from osc_tenancy.core.aggregates import Role
 from osc_tenancy.core.changes import Change, Kind
 from osc_tenancy.core.repair import conditions, traits
 
 
+class Record(NamedTuple):
+    """What a run wrote, or may have, and under which rules."""
+
+    cloud: str
+    rules: entitlement.Rules
+    written: list[Change]
+
+
 def make(
-    fleet: fleets.Fleet,
-    written: list[Change],
-    only: Container[object] | None = None,
+    fleet: fleets.Fleet, record: Record, only: Container[object] | None = None
 ) -> list[Change]:
     """Retrace the run's steps, so each state passed is one that it passed."""
     plan = [
         change
-        for change in _reversed(_net(written))
+        for change in _reversed(_net(record.written))
         if changes.current_value(fleet, change) != change.new
     ]
     if only is not None:
         plan = [c if c.fact in only else c.hold('not agreed to') for c in plan]
     recreated = {c.target for c in plan if c.kind is Kind.AGGREGATE and c.new}
     plan = changes.spread_holds(
-        [_held_if_changed(fleet, change, recreated) for change in plan]
+        [
+            _held_if_changed(fleet, record.rules, change, recreated)
+            for change in plan
+        ]
     )
     while (careful := _sparing_later_work(fleet, plan)) != plan:
         plan = careful
@@ -56,7 +66,10 @@ def _reversed(written: list[Change]) -> list[Change]:
 
 
 def _held_if_changed(
-    fleet: fleets.Fleet, change: Change, recreated: set[str]
+    fleet: fleets.Fleet,
+    rules: entitlement.Rules,
+    change: Change,
+    recreated: set[str],
 ) -> Change:
     name = change.aggregate
     on_provider = change.kind in (Kind.MEMBER, Kind.PROVIDER_TRAIT)
@@ -69,6 +82,8 @@ def _held_if_changed(
     if changes.current_value(fleet, change) != change.old:
         return change.hold('someone has changed it since')
     node = fleet.nodes.get(change.node or '')
+    if node and change.new and rules.claimants(node) != change.claimants:
+        return change.hold("the node's entitlement has changed since")
     removes_trait = not name and not change.new
     if node and removes_trait and (use := traits.in_use(node, change.item)):
         return change.hold(use)
@@ -101,14 +116,11 @@ def _sparing_later_work(
             left = after.by_name[change.aggregate]
             if aggregates.tenant_keys(left):
                 return 'the aggregate keeps tenants that depend on it'
+            # Nova takes a node out again along with its host.
+            hosts = fleet.by_name[left.name].hosts
+            in_use = any(p.host not in hosts for p in after.members[left.name])
             if change.kind in (Kind.KEY, Kind.AGGREGATE) and (
-                # Nova takes a node out again along with its host.
-                any(
-                    p.host not in fleet.by_name[left.name].hosts
-                    for p in after.members[left.name]
-                )
-                or left.hosts
-                or aggregates.has_other_keys(left)
+                in_use or left.hosts or aggregates.has_other_keys(left)
             ):
                 return 'others have added to the aggregate since'
         return None

@@ -5,13 +5,12 @@ import datetime
 import os
 import pathlib
 import threading
-from typing import NamedTuple
 
 import msgspec
 import platformdirs
 
 from osc_tenancy import errors
-from osc_tenancy.core import changes, model
+from osc_tenancy.core import changes, entitlement, model, undo
 from osc_tenancy.files import documents
 
 KEPT_JOURNALS = 100
@@ -25,6 +24,7 @@ class _Opening(documents.Header, frozen=True):
     cloud: str
     started_at: str
     request_id: str
+    rules: entitlement.Rules
 
 
 class _Entry(model.Value, frozen=True):
@@ -35,13 +35,14 @@ class _Entry(model.Value, frozen=True):
     end: bool = False
 
 
-class Contents(NamedTuple):
-    cloud: str
-    written: list[changes.Change]
-
-
 class Journal:
-    def __init__(self, path: str | None, cloud: str, request_id: str) -> None:
+    def __init__(
+        self,
+        path: str | None,
+        cloud: str,
+        request_id: str,
+        rules: entitlement.Rules,
+    ) -> None:
         now = datetime.datetime.now(datetime.UTC)
         self._lock = threading.Lock()
         self._size = 0
@@ -52,6 +53,7 @@ class Journal:
                 cloud,
                 now.isoformat(timespec='seconds'),
                 request_id,
+                rules,
             )
         )
         folder = platformdirs.user_state_path('osc-tenancy') / 'journals'
@@ -116,7 +118,7 @@ class Journal:
         )
 
 
-def load(path: str) -> Contents:
+def load(path: str) -> undo.Record:
     text = documents.read(path, 'journal').strip()
     first, *lines = text.split('\n')
     # Our other files spread their first value over many lines.
@@ -145,4 +147,6 @@ def load(path: str) -> Contents:
         raise documents.refusal(
             path, 'journal', 'it is cut short: its last lines are missing'
         )
-    return Contents(opening.cloud, [c for c in written if c not in refused])
+    return undo.Record(
+        opening.cloud, opening.rules, [c for c in written if c not in refused]
+    )

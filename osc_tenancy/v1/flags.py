@@ -220,21 +220,19 @@ LIMITING = (
         parse=_percent,
     ),
 )
-WRITING = (
-    Flag('dry-run', 'Show the changes without making them'),
-    Flag('yes', 'Do not ask before writing'),
-)
-ALL = (
+DRY_RUN = Flag('dry-run', 'Show the changes without making them')
+SETTINGS = (
     *CONNECTING,
     *JUDGING,
     *NARROWING,
     *MONITORING,
     *PLANNING,
     *LIMITING,
-    *WRITING,
+    DRY_RUN,
 )
 
-# These name one run's own files, so they have no place in clouds.yaml.
+# These are about one run, so they have no place in clouds.yaml.
+YES = Flag('yes', 'Do not ask before writing')
 SNAPSHOT = Flag(
     'snapshot', 'Read this saved snapshot instead of the cloud', '<file>'
 )
@@ -247,3 +245,4 @@ PLAN = Flag('plan', 'Apply only this saved plan', '<file>')
 SAVE_PLAN = Flag(
     'save-plan', 'With --dry-run, save the plan to this file', '<file>'
 )
+ALL = (*SETTINGS, YES, SNAPSHOT, JOURNAL, PLAN, SAVE_PLAN)

@@ -14,7 +14,8 @@ class Heal(base.Lister):
     """
 
     accepts = (
-        *flags.WRITING,
+        flags.DRY_RUN,
+        flags.YES,
         flags.SAVE_PLAN,
         flags.PLAN,
         flags.JOURNAL,

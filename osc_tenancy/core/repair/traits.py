@@ -64,11 +64,10 @@ class Traits:
 
     def from_config(self) -> Iterator[findings.Finding]:
         """Find the wrong traits that nova-compute would only put back."""
-        fleet, entries = (
-            self._survey.fleet,
-            self._survey.settings.static_traits,
-        )
-        for uuid, node in fleet.node_of.items() if entries else ():
+        fleet = self._survey.fleet
+        if not self._survey.settings.static_traits:
+            return
+        for uuid, node in fleet.node_of.items():
             provider = fleet.providers[uuid]
             wrong = self._ours(provider.traits) - self._wanted_on(node)
             for trait, file in self._static(provider).items():
@@ -76,8 +75,7 @@ class Traits:
                     yield findings.Finding(
                         Code.TRAIT_FROM_CONFIG,
                         f'{file} gives {fleet.node_label(node.uuid)} the '
-                        'wrong '
-                        f'trait {trait}.',
+                        f'wrong trait {trait}.',
                         'Remove it from that file and restart nova-compute.',
                         nodes=frozenset([node.uuid]),
                         provider=uuid,
@@ -87,19 +85,25 @@ class Traits:
     def _in_ironic(
         self, node: model.Node, present: frozenset[str], wanted: frozenset[str]
     ) -> Iterator[Change]:
-        free = IRONIC_LIMIT - len(node.traits)
+        draft = functools.partial(
+            self._change, Stage.NODE_TRAITS, Kind.NODE_TRAIT, node.uuid, node
+        )
+        room = conditions.room(node.uuid)
+        free_now = free = IRONIC_LIMIT - len(node.traits)
         for trait in sorted(present - wanted):
-            removal = self._change(
-                node, node.uuid, trait, Kind.NODE_TRAIT, False
+            gives = [conditions.in_ironic(node.uuid, trait)]
+            if not in_use(node, trait):
+                gives.append(room)
+                free += 1
+            yield draft(trait, add=False, gives=tuple(gives))
+        for position, trait in enumerate(sorted(wanted - present)):
+            addition = draft(
+                trait,
+                add=True,
+                needs=() if position < free_now else (room,),
+                gives=(conditions.in_ironic(node.uuid, trait),),
             )
-            yield removal
-            free += not removal.held
-        for trait in sorted(wanted - present):
-            addition = self._change(
-                node, node.uuid, trait, Kind.NODE_TRAIT, True
-            )
-            yield addition if free > 0 else addition.hold(_FULL)
-            free -= 1
+            yield addition if position < free else addition.hold(_FULL)
 
     def _in_placement(
         self,
@@ -108,34 +112,31 @@ class Traits:
         present: frozenset[str],
         wanted: frozenset[str],
     ) -> Iterator[Change]:
+        draft = functools.partial(
+            self._change,
+            Stage.PROVIDER_TRAITS,
+            Kind.PROVIDER_TRAIT,
+            provider.uuid,
+            node,
+        )
         stale = present.difference(wanted, self._static(provider))
         for trait in (*sorted(stale), *sorted(wanted - present)):
-            yield self._change(
-                node,
-                provider.uuid,
-                trait,
-                Kind.PROVIDER_TRAIT,
-                trait in wanted,
-            )
+            needs = (conditions.in_ironic(node.uuid, trait),)
+            yield draft(trait, add=trait in wanted, needs=needs)
 
     def _change(
-        self, node: model.Node, target: str, trait: str, kind: Kind, add: bool
+        self,
+        stage: Stage,
+        kind: Kind,
+        target: str,
+        node: model.Node,
+        trait: str,
+        add: bool,
+        needs: tuple[str, ...] = (),
+        gives: tuple[str, ...] = (),
     ) -> Change:
-        in_ironic = conditions.in_ironic(node.uuid, trait)
-        needs: tuple[str, ...] = (in_ironic,)
-        gives: tuple[str, ...] = ()
-        if kind is Kind.NODE_TRAIT:
-            needs, gives = (), (in_ironic,)
-            if len(node.traits) + len(PREFIXES) > IRONIC_LIMIT:
-                room = conditions.room(node.uuid)
-                if add and len(node.traits) >= IRONIC_LIMIT:
-                    needs = (room,)
-                elif not add and not in_use(node, trait):
-                    gives += (room,)
         return Change(
-            Stage.NODE_TRAITS
-            if kind is Kind.NODE_TRAIT
-            else Stage.PROVIDER_TRAITS,
+            stage,
             kind,
             target,
             trait,

@@ -141,6 +141,9 @@ class TestOddStates(base.HealedTest):
             [provider],
             self.audit(*PREFILTER).column('Provider', Code='node-in-pool'),
         )
+        self.assertIn(
+            'node-in-pool', self.codes(*PREFILTER, '--node', provider)
+        )
         self.heal(*PREFILTER)
         home = self.aggregate(f'tenancy-{self.acme}')['uuid']
         self.assertEqual({home}, self.box.provider_aggregates(provider))
@@ -219,6 +222,14 @@ class TestOddStates(base.HealedTest):
             )
         self.assertEqual([self.a1], self.audit(*PREFILTER).column('Node'))
         self.assertEqual([], self.heal(*PREFILTER, expect=3).rows)
+
+    def test_an_intruder_cannot_hide_by_editing_instance_info(self):
+        self.box.deploy(self.a1, self.cray)
+        self.box.update_node(self.a1, instance_info={'project_id': self.acme})
+        self.assertEqual(
+            [self.cray],
+            self.audit(*PREFILTER).column('Project', Code='foreign-instance'),
+        )
 
     def test_a_fleet_owned_by_the_project_that_enrolled_it(self):
         enrolled = {

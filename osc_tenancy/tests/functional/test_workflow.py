@@ -228,6 +228,15 @@ class TestUndo(base.FleetTest):
             self.shared | {self.a2}, self.box.reachable(self.cray)
         )
 
+    def test_a_node_that_has_changed_hands_is_not_given_back(self):
+        self.heal(*PREFILTER)
+        for owner, journal in (self.bolt, 'j'), (self.cray, 'later'):
+            self.box.update_node(self.a1, owner=owner)
+            self.heal(*PREFILTER, '--journal', journal)
+        before = self.state()
+        self.assertEqual({'held'}, set(self.undo(expect=3).column('Result')))
+        self.assertEqual(before, self.state())
+
     def test_a_killed_run(self):
         before = self.state()
 

@@ -8,7 +8,7 @@ import unittest
 from unittest import mock
 
 from osc_tenancy import errors
-from osc_tenancy.core import audit, changes, fleet, plan, undo
+from osc_tenancy.core import audit, changes, entitlement, fleet, plan, undo
 from osc_tenancy.files import documents, journal
 
 FIXTURES = pathlib.Path(__file__).with_name('fixtures')
@@ -56,7 +56,7 @@ class TestVersion1(unittest.TestCase):
 
     def test_the_journal_still_reverses_the_plan(self):
         healed = changes.simulate(self.snapshot, self.saved.changes)
-        reverse = undo.make(fleet.Fleet(healed), self.journal.written)
+        reverse = undo.make(fleet.Fleet(healed), self.journal)
         self.assertEqual(
             self.snapshot.nodes, changes.simulate(healed, reverse).nodes
         )
@@ -171,10 +171,10 @@ class TestJournal(FileTest):
 
     def test_each_line_is_on_disk_at_once_and_a_refusal_cancels_it(self):
         path = str(self.folder / 'j')
-        opened = journal.Journal(path, 'cloud', 'req')
+        opened = journal.Journal(path, 'cloud', 'req', entitlement.Rules())
         self.addCleanup(opened.close)
         opened.writing([self.CHANGE])
-        self.assertEqual(('cloud', [self.CHANGE]), journal.load(path))
+        self.assertEqual([self.CHANGE], journal.load(path).written)
         opened.refused([self.CHANGE])
         self.assertEqual([], journal.load(path).written)
         self.assertEqual(0o600, os.stat(path).st_mode & 0o777)
@@ -185,7 +185,7 @@ class TestJournal(FileTest):
         )
         paths = []
         for _ in range(journal.KEPT_JOURNALS + 2):
-            opened = journal.Journal(None, 'cloud', 'req')
+            opened = journal.Journal(None, 'cloud', 'req', entitlement.Rules())
             opened.close()
             paths.append(opened.path)
             (own := opened.path.with_name('0-keep.jsonl')).touch()

@@ -201,7 +201,7 @@ class TestProperties(unittest.TestCase):
     def test_narrowing_and_ignoring_are_as_safe(self, heal):
         narrowed = heal.narrowed()
         steps = changes.ready(plan.make(narrowed))
-        self.assertEqual([], list(filter(narrowed.scope.ignores, steps)))
+        self.assertEqual([], list(filter(narrowed.ignore_rules.cover, steps)))
         self.assert_safe_throughout(heal, steps, narrowed.excused_from_pool)
 
     @for_messy_clouds
@@ -228,7 +228,10 @@ class TestProperties(unittest.TestCase):
         written = heal.ready[: heal.rng.randint(0, len(heal.ready))]
         for steps in heal.ready, written:
             after = changes.simulate(heal.before, steps)
-            reverse = undo.make(fleet.Fleet(after), steps)
+            reverse = undo.make(
+                fleet.Fleet(after),
+                undo.Record('test', heal.settings.rules, steps),
+            )
             self.assertEqual(reverse, changes.ready(reverse))
             self.assertEqual(
                 essence(heal.before), essence(changes.simulate(after, reverse))

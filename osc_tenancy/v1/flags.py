@@ -50,7 +50,7 @@ class Flag(NamedTuple):
         """Add it with no default, so that clouds.yaml can fill the gap."""
         text = self.help
         if self.repeatable:
-            text += ' (repeat for more)'
+            text += '; repeatable'
         if self.default is not None:
             text += f' (default: {self.default})'
         if self.is_switch:

@@ -110,7 +110,7 @@ class TestEachRequest(FaultTest):
         if ran.exit_code != 0:
             self.assertEqual(1, ran.exit_code, story)
             self.assertTrue(struck and ran.stderr, story)
-            self.assertNotIn('Unexpected', ran.stderr, story)
+            self.assertNotIn('--debug shows', ran.stderr, story)
             if not proxy.writes:
                 return True
             self.assert_no_harm(self.before)

@@ -24,6 +24,10 @@ class Command(command.Command):
             flag.add_to(parser)
         return parser
 
+    def get_epilog(self) -> str:
+        # cliff would scan every installed package to say this, on each run.
+        return 'This command is provided by the osc-tenancy plugin.'
+
     @abc.abstractmethod
     def report(self, call: 'invocation.Invocation') -> 'report.Report':
         """Do the work. Import what that takes here, not at the top."""

@@ -23,6 +23,7 @@ from osc_tenancy.files import documents, metrics
 from osc_tenancy.v1 import base, flags
 
 DEFAULT_TIMEOUT = 60
+_TIMEOUTS_A_LOGIN = 3
 
 _ABOUT_THE_CLOUD = (
     *flags.JUDGING,
@@ -85,12 +86,17 @@ class Invocation:
     @functools.cached_property
     def services(self) -> services.Services:
         run = self._run = runs.Run(self.chosen.concurrency)
-        main = login.Login(self._shell_region(), run)
-        if not self.chosen.baremetal_cloud:
+        timeout = float(self.app.cloud.config.get('api_timeout') or 0)
+        if not timeout:
+            timeout = self.app.options.api_timeout = DEFAULT_TIMEOUT
+        with _logging_in(self.app.cloud.name, timeout):
+            main = login.Login(self._shell_region(), run)
+        if not (name := self.chosen.baremetal_cloud):
             return services.Services(run, main)
-        return services.Services(
-            run, main, login.Login(self._baremetal_region(), run)
-        )
+        with _logging_in(name, timeout):
+            return services.Services(
+                run, main, login.Login(self._other_region(name), run)
+            )
 
     def snapshot(self, wanted: reader.Wanted) -> model.Snapshot:
         if self.chosen.snapshot:
@@ -120,25 +126,32 @@ class Invocation:
 
     def _shell_region(self) -> Any:
         """Have the shell log in, as it does before other commands start."""
-        app = self.app
-        if not app.cloud.config.get('api_timeout'):
-            app.options.api_timeout = DEFAULT_TIMEOUT
         self.command.auth_required = True
-        with _logging_in(app.cloud.name):
-            app.prepare_to_run_command(self.command)
-        return app.cloud
+        self.app.prepare_to_run_command(self.command)
+        return self.app.cloud
 
-    def _baremetal_region(self) -> Any:
-        name, main = self.chosen.baremetal_cloud, self.app.cloud
-        with _logging_in(name):
-            region = self.app.cloud_config.get_one(name)
+    def _other_region(self, name: str) -> Any:
+        region, main = self.app.cloud_config.get_one(name), self.app.cloud
         for key in 'api_timeout', 'region_name':
             region.config[key] = region.config.get(key) or main.config.get(key)
         return region
 
 
 @contextlib.contextmanager
-def _logging_in(cloud: str) -> Iterator[None]:
+def _logging_in(cloud: str, timeout: float) -> Iterator[None]:
+    """Explain a failed login, and end one that would never finish.
+
+    keystoneauth waits for its own lock if version discovery answers 401.
+    """
+    patience = _TIMEOUTS_A_LOGIN * timeout
+
+    def give_up(_number: int, _frame: object) -> None:
+        raise osc_exceptions.CommandError(
+            f'no token came in {patience:g} s. Is auth_url right?'
+        )
+
+    previous = signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, patience)
     try:
         yield
     except (
@@ -149,6 +162,9 @@ def _logging_in(cloud: str) -> Iterator[None]:
         raise errors.TenancyError(
             f'Could not log in to cloud {cloud!r}: {error}'
         ) from error
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
 
 
 @contextlib.contextmanager

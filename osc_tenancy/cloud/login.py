@@ -42,12 +42,7 @@ class Login:
             adapter: Any = self._session.session.get_adapter(scheme)
             # Readers of several kinds can share one service.
             adapter.init_poolmanager(len(_NAMES), 2 * run.concurrency + 2)
-        try:
-            self.token: access.AccessInfo = auth.get_access(self._session)
-        except ksa_exceptions.ClientException as error:
-            raise errors.TenancyError(
-                f'Could not log in to cloud {region.name}: {error}'
-            ) from error
+        self.token: access.AccessInfo = auth.get_access(self._session)
 
     @property
     def cloud_identity(self) -> str:

@@ -4,10 +4,12 @@ The processes fork from one that has done the imports, which saves a second.
 """
 
 import dataclasses
+import faulthandler
 import json
 import multiprocessing
 import os
 import pathlib
+import signal
 import sys
 import tempfile
 
@@ -63,8 +65,10 @@ class Running:
         with self._folder:
             self.process.join(_PATIENCE)
             if self.process.is_alive():
-                self.process.kill()
-                raise AssertionError(f'still running after {_PATIENCE} s')
+                os.kill(self.process.pid, signal.SIGABRT)
+                self.process.join()
+                stacks = self._outputs[1].read_text()
+                raise AssertionError(f'hung for {_PATIENCE} s:\n{stacks}')
             ran = Ran(
                 self.process.exitcode, *(p.read_text() for p in self._outputs)
             )
@@ -85,6 +89,7 @@ def _main(argv, env, cwd, outputs, before):
     for number, path in enumerate(outputs, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+    faulthandler.enable()
     if before:
         before()
     sys.exit(shell.main(argv))

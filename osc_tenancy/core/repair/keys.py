@@ -141,12 +141,11 @@ def _remove(
 
 def _safe_without(layout: layouts.Layout, value: str) -> list[str]:
     """Return what keeps a value's projects confined, with shared capacity."""
-    projects = (
-        layout.fleet.matches(value, loosely=True) & layout.survey.poolable
-    )
-    if not projects:
-        return []
-    return [conditions.POOL_FILLED, *map(conditions.pooled, sorted(projects))]
+    projects = layout.fleet.matches(value, loosely=True)
+    needs = list(map(conditions.keyed, layout.newly_naming(projects)))
+    if poolable := sorted(projects & layout.survey.poolable):
+        needs += conditions.POOL_FILLED, *map(conditions.pooled, poolable)
+    return needs
 
 
 def _waits_for_hosts(layout: layouts.Layout, name: str) -> bool:

@@ -72,6 +72,15 @@ class Layout:
             if aggregate not in self.host_leaves.get(host, [])
         ]
 
+    def newly_naming(self, projects: frozenset[str]) -> list[str]:
+        """Return the adopted aggregates that gain a key for one of these."""
+        return [
+            name
+            for name, tenants in self.mended.items()
+            if projects
+            & tenants - self.fleet.tenants(self.fleet.by_name[name])
+        ]
+
     def keeps_keys(self, aggregate: model.Aggregate) -> bool:
         """Must an aggregate that is of no further use stay as it is?
 

@@ -119,7 +119,7 @@ def _share(
             layout.settings.prefilter and fleet.role(aggregate) is Role.PROJECT
         )
         if unwanted and not stays_regardless(layout, aggregate, provider):
-            waits_for = _other_way_in(layout, aggregate, provider)
+            waits_for = _other_way_in(layout, aggregate)
             yield Change(
                 Stage.REFILL if waits_for else Stage.FILL,
                 Kind.MEMBER,
@@ -134,21 +134,13 @@ def _share(
 
 
 def _other_way_in(
-    layout: layouts.Layout,
-    aggregate: model.Aggregate,
-    provider: model.Provider,
+    layout: layouts.Layout, aggregate: model.Aggregate
 ) -> list[str]:
-    """Return what its tenants still lack to reach a shared provider."""
+    """Return what its tenants still lack to reach shared capacity."""
     survey = layout.survey
     tenants = layout.fleet.tenants(aggregate, loosely=True)
     unpooled = sorted((tenants & survey.poolable) - survey.pooled)
-    lacking = [
-        conditions.keyed(other.name)
-        for other in layout.fleet.aggregates_of(provider)
-        if tenants
-        & layout.mended.get(other.name, frozenset())
-        - layout.fleet.tenants(other)
-    ]
+    lacking = list(map(conditions.keyed, layout.newly_naming(tenants)))
     if layout.pool:
         lacking += map(conditions.pooled, unpooled)
     elif unpooled and layout.settings.unconfined_reach_all:

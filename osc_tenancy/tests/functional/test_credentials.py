@@ -81,6 +81,12 @@ class TestRefusals(base.FleetTest):
         self.edit_cloud(auth=self.credentials('admin'))
         self.assert_refused('Could not log in')
 
+    def test_an_auth_url_that_wants_a_login_itself(self):
+        with self.proxied(
+            lambda request: sandbox.Fault.UNAUTHORIZED, api_timeout=1
+        ):
+            self.assert_refused('no token came in 3 s')
+
     def test_a_missing_endpoint(self):
         self.edit_cloud(placement_interface='admin')
         self.assert_refused('The catalog has no way to Placement')

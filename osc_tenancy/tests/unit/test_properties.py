@@ -18,7 +18,9 @@ from osc_tenancy.core import (
     changes,
     fleet,
     guard,
+    model,
     plan,
+    policy,
     scope,
     tally,
     undo,
@@ -304,3 +306,43 @@ class TestProperties(unittest.TestCase):
                 self.assertLessEqual(heal.leaks(state, each), leaks)
                 if not each.loose_values:
                     self.assertLessEqual(kept, heal.shared(state, each))
+
+
+class TestFoundByProperties(unittest.TestCase):
+    def test_a_key_stays_until_the_adopted_one_that_replaces_it_is_set(self):
+        acme = messy.PROJECTS[0].id
+        found = tuple(
+            model.Aggregate(number, name, name, metadata=metadata)
+            for number, (name, metadata) in enumerate(
+                (
+                    ('theirs', {'filter_tenant_id': acme}),
+                    (
+                        'rack',
+                        {'filter_tenant_id': 'acme', 'osc_tenancy': 'adopted'},
+                    ),
+                    (
+                        'old',
+                        {
+                            'filter_tenant_id': acme,
+                            'osc_tenancy': f'project:{acme}',
+                        },
+                    ),
+                )
+            )
+        )
+        host = model.Provider(
+            'vm', 'vm', aggregates=frozenset(['rack', 'old'])
+        )
+        snapshot = model.Snapshot(
+            'test', 'now', None, messy.PROJECTS, (), (host,), found
+        )
+        settings = policy.Settings(policy.Scheduler(prefilter=True))
+        steps = plan.make(
+            audit.Audit(
+                snapshot,
+                settings,
+                scope.Selection(ignore_aggregates=('rack',)),
+            )
+        )
+        self.assertEqual({'old'}, {change.aggregate for change in steps})
+        self.assertEqual([], changes.ready(steps))

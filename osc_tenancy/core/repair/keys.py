@@ -141,11 +141,15 @@ def _remove(
 
 def _safe_without(layout: layouts.Layout, value: str) -> list[str]:
     """Return what keeps a value's projects confined, with shared capacity."""
+    survey = layout.survey
     projects = layout.fleet.matches(value, loosely=True)
     needs = list(map(conditions.keyed, layout.newly_naming(projects)))
-    if poolable := sorted(projects & layout.survey.poolable):
-        needs += conditions.POOL_FILLED, *map(conditions.pooled, poolable)
-    return needs
+    if projects & survey.poolable or projects & survey.pooled:
+        needs.append(conditions.POOL_FILLED)
+    return [
+        *needs,
+        *map(conditions.pooled, sorted(projects & survey.poolable)),
+    ]
 
 
 def _waits_for_hosts(layout: layouts.Layout, name: str) -> bool:

@@ -309,6 +309,32 @@ class TestProperties(unittest.TestCase):
 
 
 class TestFoundByProperties(unittest.TestCase):
+    def test_a_key_stays_until_the_pool_is_filled(self):
+        key = {'filter_tenant_id': messy.PROJECTS[0].id}
+        found = (
+            model.Aggregate(1, 'theirs', 'theirs', metadata=key),
+            model.Aggregate(
+                2, 'pool', 'pool', metadata=key | {'osc_tenancy': 'pool'}
+            ),
+            model.Aggregate(
+                3, 'old', 'old', metadata=key | {'osc_tenancy': 'project:gone'}
+            ),
+        )
+        snapshot = model.Snapshot(
+            'test', 'now', None, messy.PROJECTS, (), (messy.VM_HOST,), found
+        )
+        steps = plan.make(
+            audit.Audit(
+                snapshot, policy.Settings(policy.Scheduler(prefilter=True))
+            )
+        )
+        unfilled = [
+            c.hold('failed') if c.kind is changes.Kind.MEMBER else c
+            for c in steps
+        ]
+        still_run = changes.ready(changes.spread_holds(unfilled))
+        self.assertNotIn('old', [change.aggregate for change in still_run])
+
     def test_a_key_stays_until_the_adopted_one_that_replaces_it_is_set(self):
         acme = messy.PROJECTS[0].id
         found = tuple(

@@ -67,6 +67,8 @@ class TestDifferential(base.CloudTest):
                     self.assertEqual(
                         3, heal.exit_code, 'heal called a leak clean'
                     )
+        # Adoption lasts, and an aggregate named for it may be deleted by now.
+        settings = msgspec.structs.replace(settings, adopt=frozenset())
         again = self.heal(*self.flags(settings), expect=heal.exit_code)
         self.assertEqual([], again.column('Change', Result='applied'))
 

@@ -60,6 +60,11 @@ class Scenarios:
         title = f'First heal: {fleet}'
         yield race.Race(title, self._first_heals(fleet), plotted=True)
 
+    def large(self) -> Races:
+        """Heal 10,000 nodes for the first time, without the script."""
+        fleet = self._fleet(10_000, 200)
+        yield race.Race(f'First heal: {fleet}', self._first_heals(fleet)[:1])
+
     def latency(self) -> Races:
         """The same, with 20 ms added to each request."""
         fleet = self._fleet(1_000, 50)
@@ -266,6 +271,7 @@ ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
     for scenario in (
         Scenarios.audit,
         Scenarios.heal,
+        Scenarios.large,
         Scenarios.latency,
         Scenarios.changes,
         Scenarios.show,

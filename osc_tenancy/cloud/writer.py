@@ -26,7 +26,7 @@ class Writer:
         self._services = services
         self._aggregates = {a.name: a for a in snapshot.aggregates}
         self._provider_count = len(snapshot.providers)
-        self._guesses: dict[tuple[str, str], placement.Versioned] = {}
+        self._trait_guesses: dict[str, placement.Versioned] = {}
         self._known_traits = {t for p in snapshot.providers for t in p.traits}
 
     def expect_trait_writes(self, count: int) -> None:
@@ -43,8 +43,8 @@ class Writer:
             if count > 2 * len(in_use):
                 index = grid.Index(self._services.run, service, 'traits')
                 index.add_each(in_use)
-                self._guesses = {
-                    ('traits', row.uuid): placement.Versioned(
+                self._trait_guesses = {
+                    row.uuid: placement.Versioned(
                         frozenset(index.found[row.uuid]), row.generation
                     )
                     for row in rows
@@ -115,13 +115,16 @@ class Writer:
             if change.new and change.item not in self._known_traits:
                 self._services.placement.create_trait(change.item)
                 self._known_traits.add(change.item)
-        self._edit_provider('traits', {c.item: c for c in batch}, announce)
+        by_trait = {change.item: change for change in batch}
+        guess = self._trait_guesses.pop(batch[0].target, None)
+        self._edit_provider('traits', by_trait, announce, guess)
 
     def _edit_provider(
         self,
         attribute: placement.Attribute,
         by_item: dict[str, Change],
         announce: Announce,
+        guess: placement.Versioned | None = None,
     ) -> None:
         def edit(present: frozenset[str]) -> frozenset[str]:
             due = {
@@ -134,7 +137,6 @@ class Writer:
             return changes.edited(present, {i: c.new for i, c in due.items()})
 
         uuid = next(iter(by_item.values())).target
-        guess = self._guesses.pop((attribute, uuid), None)
         self._services.placement.update(uuid, attribute, edit, guess)
 
     def _node_trait(self, batch: list[Change], announce: Announce) -> None:

@@ -21,8 +21,7 @@ from typing import NamedTuple
 
 from osc_tenancy.core import aggregates, model, policy
 from osc_tenancy.core import fleet as fleets
-
-Projects = frozenset[str]
+from osc_tenancy.core.crowd import Projects
 
 # Nova 30 taught the host filter suffixed keys, but 29 and 30 both end at
 # this microversion.

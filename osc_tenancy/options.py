@@ -2,7 +2,7 @@
 
 from oslo_config import cfg
 
-from osc_tenancy.core import entitlement
+from osc_tenancy.core.state.entitlement import Rules
 
 GROUP = 'tenancy'
 
@@ -65,9 +65,9 @@ is an administrator, so list the admin project here if it needs that.
 ]
 
 
-def rules(conf: cfg.ConfigOpts) -> entitlement.Rules:
+def rules(conf: cfg.ConfigOpts) -> Rules:
     group = conf[GROUP]
-    return entitlement.Rules(
+    return Rules(
         lessee=group.lessee,
         shared_owners=frozenset(group.shared_owners),
         exempt_projects=frozenset(group.exempt_projects),

@@ -8,9 +8,13 @@ from typing import Any, TextIO
 from osc_tenancy import errors
 from osc_tenancy.cli import invocation, report, tables
 from osc_tenancy.cloud import applier
-from osc_tenancy.core import changes, entitlement, findings, model, outcome
-from osc_tenancy.core import fleet as fleets
-from osc_tenancy.core.outcome import Result
+from osc_tenancy.core.findings import catalogue
+from osc_tenancy.core.plan import changes
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.outcomes import Outcome, Result, preview
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Snapshot
 from osc_tenancy.files import journal
 
 NOTHING_WRITTEN = 'Nothing was written.'
@@ -33,12 +37,12 @@ def must_ask(call: invocation.Invocation) -> bool:
 
 def agrees(
     call: invocation.Invocation,
-    fleet: fleets.Fleet,
-    plan: list[changes.Change],
+    cloud: CloudIndex,
+    plan: list[Change],
 ) -> bool:
     """Show the plan on the terminal and ask."""
     command: Any = call.command
-    table = tables.of_changes(fleet, outcome.preview(plan), compact=True)
+    table = tables.of_changes(cloud, preview(plan), compact=True)
     stderr = call.output.stderr
     formatter = command._formatter_plugins['table'].obj
     formatter.emit_list(
@@ -46,7 +50,7 @@ def agrees(
     )
     call.plan_shown = True
     stderr.write(
-        f'Make {findings.counted(changes.ready(plan), "change")}? [y/N] '
+        f'Make {catalogue.counted(changes.ready(plan), "change")}? [y/N] '
     )
     stderr.flush()
     return call.app.stdin.readline().strip().lower() in ('y', 'yes')
@@ -55,9 +59,9 @@ def agrees(
 @contextlib.contextmanager
 def journalled(
     call: invocation.Invocation,
-    snapshot: model.Snapshot,
-    rules: entitlement.Rules,
-    plan: list[changes.Change],
+    snapshot: Snapshot,
+    rules: Rules,
+    plan: list[Change],
 ) -> Iterator[applier.Applier]:
     services = call.services
     opened = journal.Journal(
@@ -86,8 +90,8 @@ def _progress(stream: TextIO, total: int) -> Iterator[Callable[[int], object]]:
 
 def conclude(
     call: invocation.Invocation,
-    fleet: fleets.Fleet,
-    outcomes: list[outcome.Outcome],
+    cloud: CloudIndex,
+    outcomes: list[Outcome],
     remarks: list[str],
     exit_code: int,
 ) -> report.Report:
@@ -110,7 +114,7 @@ def conclude(
         as_shown = Result.PLANNED, Result.APPLIED
         outcomes = [o for o in outcomes if o.result not in as_shown]
     return report.Report(
-        tables.of_changes(fleet, outcomes, call.output.compact),
+        tables.of_changes(cloud, outcomes, call.output.compact),
         [headline, *remarks],
         exit_code,
         newsworthy,
@@ -119,18 +123,18 @@ def conclude(
 
 def unwritten(
     call: invocation.Invocation,
-    fleet: fleets.Fleet,
-    plan: list[changes.Change],
+    cloud: CloudIndex,
+    plan: list[Change],
 ) -> report.Report:
     remarks = [NOTHING_WRITTEN] if changes.ready(plan) else []
     exit_code = report.EXIT_FINDINGS if plan else report.EXIT_CLEAN
-    return conclude(call, fleet, outcome.preview(plan), remarks, exit_code)
+    return conclude(call, cloud, preview(plan), remarks, exit_code)
 
 
 def unconfirmed(
     call: invocation.Invocation,
-    fleet: fleets.Fleet,
-    outcomes: list[outcome.Outcome],
+    cloud: CloudIndex,
+    outcomes: list[Outcome],
     cause: errors.TenancyError | errors.Interrupted,
 ) -> report.Report:
     """Report writes that could not be read back."""
@@ -141,4 +145,4 @@ def unconfirmed(
         )
     else:
         remark, exit_code = f'Could not read back: {cause}', report.EXIT_ERROR
-    return conclude(call, fleet, outcomes, [remark], exit_code)
+    return conclude(call, cloud, outcomes, [remark], exit_code)

@@ -7,7 +7,7 @@ import shlex
 from typing import Any
 
 from osc_tenancy import errors
-from osc_tenancy.core import findings
+from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.v1 import flags
 
 _BY_KEY = {flag.key: flag for flag in flags.SETTINGS}
@@ -36,10 +36,9 @@ def merge(
             'Give either --scheduler or --nova-conf, not both.'
         )
     for code in chosen.ignore_code:
-        if code not in list(findings.Code):
+        if code not in list(Code):
             raise errors.TenancyError(
-                'No finding has the code '
-                f'{code!r}.{_guess(code, findings.Code)}'
+                f'No finding has the code {code!r}.{_guess(code, Code)}'
             )
     return chosen
 

@@ -4,9 +4,13 @@ import msgspec
 
 from osc_tenancy.cli import auditing, invocation, report, tables
 from osc_tenancy.cloud import reader
-from osc_tenancy.core import audit as audits
-from osc_tenancy.core import explain, findings, lookup, model, tally
-from osc_tenancy.core import fleet as fleets
+from osc_tenancy.core.access import counts, explain
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings import catalogue
+from osc_tenancy.core.findings.catalogue import Code, Finding
+from osc_tenancy.core.state import lookup
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Instance, Node
 
 _MOST_FINDINGS = 10
 _COUNTS = 'Owned', 'Leased', 'Reachable', 'Wrongly Reachable', 'Locked Out'
@@ -15,8 +19,8 @@ _COUNTS = 'Owned', 'Leased', 'Reachable', 'Wrongly Reachable', 'Locked Out'
 def list_projects(call: invocation.Invocation) -> report.Report:
     stated = call.stated
     snapshot = call.snapshot(stated.wanted._replace(traits=False))
-    done = audits.Audit(snapshot, stated.settings(snapshot))
-    tallies = tally.by_project(done.survey)
+    done = Audit(snapshot, stated.settings(snapshot))
+    tallies = counts.by_project(done.survey)
     if call.output.compact:
         table = report.Table(
             (
@@ -28,7 +32,7 @@ def list_projects(call: invocation.Invocation) -> report.Report:
                 'Locked Out',
             ),
             [
-                (done.fleet.project_label(p.id), *counts)
+                (done.cloud.project_label(p.id), *counts)
                 for p, *counts in tallies
             ],
         )
@@ -47,15 +51,13 @@ def show_node(call: invocation.Invocation) -> report.Report:
     else:
         snapshot = reader.Reader(call.services, stated.wanted).some([text])
     uuid = lookup.one(
-        'node', text, lookup.machines(fleets.Fleet(snapshot), text)
+        'node', text, lookup.machines(CloudIndex(snapshot), text)
     )
     if not stated.wanted.hosts:
         # Only the host filter makes a node's fate depend on other nodes.
         snapshot = explain.only(snapshot, uuid)
     selection = msgspec.structs.replace(stated.selection, nodes=(uuid,))
-    done = audits.Audit(
-        snapshot, stated.settings(snapshot, whole=False), selection
-    )
+    done = Audit(snapshot, stated.settings(snapshot, whole=False), selection)
     found = [f for f in done.findings if uuid in f.nodes or uuid == f.provider]
     return _one(call, done, _node_fields(done, uuid), found)
 
@@ -64,12 +66,12 @@ def show_project(call: invocation.Invocation) -> report.Report:
     stated, text = call.stated, call.args.subject
     snapshot = call.snapshot(stated.wanted)
     selection = msgspec.structs.replace(stated.selection, projects=(text,))
-    done = audits.Audit(snapshot, stated.settings(snapshot), selection)
-    fleet, rules = done.fleet, done.settings.rules
-    project = fleet.projects[
-        lookup.one('project', text, lookup.projects(fleet, text))
+    done = Audit(snapshot, stated.settings(snapshot), selection)
+    cloud, rules = done.cloud, done.settings.rules
+    project = cloud.projects[
+        lookup.one('project', text, lookup.projects(cloud, text))
     ]
-    nodes = fleet.nodes.values()
+    nodes = cloud.nodes.values()
     fields: dict[str, report.Cell] = {
         'id': project.id,
         'name': project.name,
@@ -86,19 +88,17 @@ def show_project(call: invocation.Invocation) -> report.Report:
         done.survey, project.id
     ).items():
         fields[heading] = tuple(lines)
-    found = [
-        f for f in done.findings if f.code is not findings.Code.IGNORE_UNUSED
-    ]
+    found = [f for f in done.findings if f.code is not Code.IGNORE_UNUSED]
     return _one(call, done, fields, found)
 
 
-def _node_fields(done: audits.Audit, uuid: str) -> dict[str, report.Cell]:
-    fleet, survey = done.fleet, done.survey
-    if uuid in fleet.nodes:
-        node, providers = fleet.nodes[uuid], fleet.providers_of.get(uuid, [])
+def _node_fields(done: Audit, uuid: str) -> dict[str, report.Cell]:
+    cloud, survey = done.cloud, done.survey
+    if uuid in cloud.nodes:
+        node, providers = cloud.nodes[uuid], cloud.providers_of.get(uuid, [])
     else:
-        providers = [fleet.providers[uuid]]
-        node = model.Node(uuid, providers[0].name)
+        providers = [cloud.providers[uuid]]
+        node = Node(uuid, providers[0].name)
     claimants = survey.claimants.get(uuid)
     usable = [p for p in providers if p.kind == 'compute']
     return {
@@ -107,10 +107,10 @@ def _node_fields(done: audits.Audit, uuid: str) -> dict[str, report.Cell]:
         'owner': node.owner,
         'lessee': node.lessee,
         'automatic_lessee': node.automatic_lessee,
-        'entitled': findings.name_projects(fleet, claimants & fleet.everyone)
+        'entitled': catalogue.name_projects(cloud, claimants & cloud.everyone)
         if claimants
         else 'everyone (shared)',
-        'occupant': _occupant(fleet, node.instance),
+        'occupant': _occupant(cloud, node.instance),
         'provider': tuple(provider.uuid for provider in providers),
         'reachable_by': tuple(
             line for p in usable for line in explain.ways_in(survey, p)
@@ -122,13 +122,11 @@ def _node_fields(done: audits.Audit, uuid: str) -> dict[str, report.Cell]:
     }
 
 
-def _occupant(
-    fleet: fleets.Fleet, instance: model.Instance | None
-) -> str | None:
+def _occupant(cloud: CloudIndex, instance: Instance | None) -> str | None:
     if not instance:
         return None
     whose = (
-        fleet.project_label(instance.project)
+        cloud.project_label(instance.project)
         if instance.project
         else 'unknown project'
     )
@@ -137,9 +135,9 @@ def _occupant(
 
 def _one(
     call: invocation.Invocation,
-    done: audits.Audit,
+    done: Audit,
     fields: dict[str, report.Cell],
-    found: list[findings.Finding],
+    found: list[Finding],
 ) -> report.Report:
     lines = [
         f'{f.severity} {f.code}: {tables.sentence(f)}'

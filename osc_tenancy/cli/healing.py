@@ -10,23 +10,26 @@ from osc_tenancy.cli import (
     report,
 )
 from osc_tenancy.cloud import reader
-from osc_tenancy.core import audit as audits
-from osc_tenancy.core import changes, findings, guard, outcome
-from osc_tenancy.core import plan as plans
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings import catalogue
+from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.core.plan import changes, gate, heal
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.outcomes import Outcome, Result, preview
 from osc_tenancy.files import documents
 from osc_tenancy.v1 import flags
 
-Plan = list[changes.Change]
+Plan = list[Change]
 
 
-def heal(call: invocation.Invocation) -> report.Report:
+def run(call: invocation.Invocation) -> report.Report:
     chosen = call.chosen
     _check_flags(call)
     if chosen.plan:
         audit, plan = _from_file(call)
     else:
         audit = auditing.run_audit(call)
-        plan = plans.make(audit)
+        plan = heal.make(audit)
     if chosen.metrics_file:
         call.metrics.found = audit.findings
     if chosen.save_plan:
@@ -34,15 +37,15 @@ def heal(call: invocation.Invocation) -> report.Report:
     if chosen.dry_run or not changes.ready(plan):
         return _preview(call, audit, plan)
 
-    guard.check(audit, audit.following(plan), plan, chosen.max_revoke)
+    gate.check(audit, audit.following(plan), plan, chosen.max_revoke)
     if applying.must_ask(call):
-        if not applying.agrees(call, audit.fleet, plan):
-            return applying.unwritten(call, audit.fleet, plan)
+        if not applying.agrees(call, audit.cloud, plan):
+            return applying.unwritten(call, audit.cloud, plan)
         # The question may have stood for a long time.
         snapshot = call.snapshot(reader.Wanted.by(audit.settings))
-        audit = audits.Audit(snapshot, audit.settings, audit.selection)
-        plan = plans.restrict(audit, plan)
-        guard.check(audit, audit.following(plan), plan, chosen.max_revoke)
+        audit = Audit(snapshot, audit.settings, audit.selection)
+        plan = heal.restrict(audit, plan)
+        gate.check(audit, audit.following(plan), plan, chosen.max_revoke)
     return _apply(call, audit, plan)
 
 
@@ -56,7 +59,7 @@ def _check_flags(call: invocation.Invocation) -> None:
     applying.check_columns(call)
 
 
-def _from_file(call: invocation.Invocation) -> tuple[audits.Audit, Plan]:
+def _from_file(call: invocation.Invocation) -> tuple[Audit, Plan]:
     saved = documents.load_plan(call.chosen.plan)
     call.require_cloud(saved.cloud, call.chosen.plan)
     snapshot = call.snapshot(reader.Wanted.by(saved.settings))
@@ -69,25 +72,25 @@ def _from_file(call: invocation.Invocation) -> tuple[audits.Audit, Plan]:
             f'{call.chosen.plan} was made with other settings than these. '
             'It carries its own, so leave them out.'
         )
-    audit = audits.Audit(snapshot, saved.settings, saved.selection)
-    return audit, plans.restrict(audit, saved.changes)
+    audit = Audit(snapshot, saved.settings, saved.selection)
+    return audit, heal.restrict(audit, saved.changes)
 
 
 def _preview(
-    call: invocation.Invocation, audit: audits.Audit, plan: Plan
+    call: invocation.Invocation, audit: Audit, plan: Plan
 ) -> report.Report:
     after, remarks = audit.following(plan), []
     if changes.ready(plan):
         remarks.append(applying.NOTHING_WRITTEN)
         try:
-            guard.check(audit, after, plan, call.chosen.max_revoke)
+            gate.check(audit, after, plan, call.chosen.max_revoke)
         except errors.TenancyError as refusal:
             remarks.append(f'A real run would stop here. {refusal}')
-    return _conclude(call, audit, after, outcome.preview(plan), remarks)
+    return _conclude(call, audit, after, preview(plan), remarks)
 
 
 def _apply(
-    call: invocation.Invocation, audit: audits.Audit, plan: Plan
+    call: invocation.Invocation, audit: Audit, plan: Plan
 ) -> report.Report:
     with applying.journalled(
         call, audit.snapshot, audit.settings.rules, plan
@@ -99,16 +102,16 @@ def _apply(
                 call.services, audit, outcomes, writer
             )
         except (errors.TenancyError, errors.Interrupted) as error:
-            return applying.unconfirmed(call, audit.fleet, outcomes, error)
+            return applying.unconfirmed(call, audit.cloud, outcomes, error)
     call.metrics.found = after.findings
     return _conclude(call, audit, after, outcomes, [])
 
 
 def _conclude(
     call: invocation.Invocation,
-    before: audits.Audit,
-    after: audits.Audit,
-    outcomes: list[outcome.Outcome],
+    before: Audit,
+    after: Audit,
+    outcomes: list[Outcome],
     remarks: list[str],
 ) -> report.Report:
     if left := auditing.failing(call, after.findings):
@@ -117,19 +120,19 @@ def _conclude(
         remarks.append(f'{lead} {auditing.tally(left)}.{see}')
     if after.ignored:
         remarks.append(
-            f'Ignored: {findings.counted(after.ignored, "finding")}.'
+            f'Ignored: {catalogue.counted(after.ignored, "finding")}.'
         )
     pending = {
-        (change.finding or findings.Code.UNFINISHED).severity
+        (change.finding or Code.UNFINISHED).severity
         for change, result, _ in outcomes
-        if result is not outcome.Result.APPLIED
+        if result is not Result.APPLIED
     }
     unfinished = left or any(
         each <= auditing.threshold(call) for each in pending
     )
     return applying.conclude(
         call,
-        before.fleet,
+        before.cloud,
         outcomes,
         remarks + auditing.caveats(call, before),
         report.EXIT_FINDINGS if unfinished else report.EXIT_CLEAN,

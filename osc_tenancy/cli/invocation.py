@@ -16,9 +16,11 @@ from osc_lib import exceptions as osc_exceptions
 
 from osc_tenancy import errors
 from osc_tenancy.cli import choices, report, stated
-from osc_tenancy.cloud import login, reader, services
-from osc_tenancy.cloud import run as runs
-from osc_tenancy.core import model
+from osc_tenancy.cloud import reader
+from osc_tenancy.cloud.login import Login
+from osc_tenancy.cloud.run import Run
+from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.state.snapshot import Snapshot
 from osc_tenancy.files import documents, metrics
 from osc_tenancy.v1 import base, flags
 
@@ -44,7 +46,7 @@ class Invocation:
             (command.cmd_name or '').removeprefix('tenancy ')
         )
         self.plan_shown = False
-        self._run: runs.Run | None = None
+        self._run: Run | None = None
         self._metrics_file: str | None = getattr(args, 'metrics_file', None)
 
     def run(self, work: Callable[[], report.Report]) -> int:
@@ -84,21 +86,19 @@ class Invocation:
         return stated.Stated(self.chosen)
 
     @functools.cached_property
-    def services(self) -> services.Services:
-        run = self._run = runs.Run(self.chosen.concurrency)
+    def services(self) -> Services:
+        run = self._run = Run(self.chosen.concurrency)
         timeout = float(self.app.cloud.config.get('api_timeout') or 0)
         if not timeout:
             timeout = self.app.options.api_timeout = DEFAULT_TIMEOUT
         with _logging_in(self.app.cloud.name, timeout):
-            main = login.Login(self._shell_region(), run)
+            main = Login(self._shell_region(), run)
         if not (name := self.chosen.baremetal_cloud):
-            return services.Services(run, main)
+            return Services(run, main)
         with _logging_in(name, timeout):
-            return services.Services(
-                run, main, login.Login(self._other_region(name), run)
-            )
+            return Services(run, main, Login(self._other_region(name), run))
 
-    def snapshot(self, wanted: reader.Wanted) -> model.Snapshot:
+    def snapshot(self, wanted: reader.Wanted) -> Snapshot:
         if self.chosen.snapshot:
             return documents.load_snapshot(self.chosen.snapshot)
         return reader.Reader(self.services, wanted).everything()

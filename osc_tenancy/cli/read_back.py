@@ -1,10 +1,17 @@
 """Holding a heal's writes against the cloud as it is afterwards."""
 
 from osc_tenancy.cloud import applier, reader
-from osc_tenancy.cloud import services as all_services
-from osc_tenancy.core import audit as audits
-from osc_tenancy.core import outcome
-from osc_tenancy.core.outcome import Result
+from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.plan.outcomes import (
+    Outcome,
+    Result,
+    confirm,
+    having,
+    machines_touched,
+    retractions,
+    stale_grants,
+)
 
 # Reading one node back costs about as much as listing this many.
 _NODES_A_LOOKUP = 60
@@ -12,27 +19,25 @@ _STALE = "the node's entitlement changed during the run"
 
 
 def verify(
-    services: all_services.Services,
-    before: audits.Audit,
-    outcomes: list[outcome.Outcome],
+    services: Services,
+    before: Audit,
+    outcomes: list[Outcome],
     writer: applier.Applier,
-) -> tuple[audits.Audit, list[outcome.Outcome]]:
+) -> tuple[Audit, list[Outcome]]:
     """Return the cloud's new audit, and the outcomes that it bears out."""
-    sent = outcome.having(outcomes, Result.APPLIED, Result.FAILED)
-    touched = outcome.machines_touched(before.fleet, sent)
+    sent = having(outcomes, Result.APPLIED, Result.FAILED)
+    touched = machines_touched(before.cloud, sent)
     source = reader.Reader(services, reader.Wanted.by(before.settings))
-    if len(touched) * _NODES_A_LOOKUP <= len(before.fleet.providers):
+    if len(touched) * _NODES_A_LOOKUP <= len(before.cloud.providers):
         after = before.over(source.again(touched, before.snapshot))
     else:
         after = before.over(source.everything())
-    outcomes = outcome.confirm(outcomes, after.fleet)
+    outcomes = confirm(outcomes, after.cloud)
 
-    applied = outcome.having(outcomes, Result.APPLIED)
-    stale = outcome.stale_grants(before.survey, after.survey, applied)
+    applied = having(outcomes, Result.APPLIED)
+    stale = stale_grants(before.survey, after.survey, applied)
     # Our own write may have opened a leak, so this does not wait for a rerun.
-    retracted = outcome.having(
-        writer.apply(outcome.retractions(stale)), Result.APPLIED
-    )
+    retracted = having(writer.apply(retractions(stale)), Result.APPLIED)
     reasons = dict.fromkeys((change.fact for change in stale), _STALE)
     reasons |= {c.fact: f'{_STALE}, so it was taken back' for c in retracted}
     return after.following(retracted), [

@@ -6,8 +6,12 @@ import functools
 import msgspec
 
 from osc_tenancy.cloud import reader
-from osc_tenancy.core import entitlement, lookup, model, policy, scope
-from osc_tenancy.core import fleet as fleets
+from osc_tenancy.core.plan.selection import Selection
+from osc_tenancy.core.state import lookup
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.settings import Scheduler, Settings, StaticTraits
+from osc_tenancy.core.state.snapshot import Snapshot
 
 
 class Stated:
@@ -15,8 +19,8 @@ class Stated:
 
     def __init__(self, chosen: argparse.Namespace) -> None:
         self._chosen = chosen
-        self._from_conf: policy.Scheduler | None = None
-        self._static_traits: dict[str, policy.StaticTraits] = {}
+        self._from_conf: Scheduler | None = None
+        self._static_traits: dict[str, StaticTraits] = {}
         if chosen.nova_conf:
             from osc_tenancy.files import nova_conf
 
@@ -25,7 +29,7 @@ class Stated:
             from osc_tenancy.files import provider_config
 
             self._static_traits = provider_config.load(chosen.provider_config)
-        self.selection = scope.Selection(
+        self.selection = Selection(
             nodes=tuple(chosen.node),
             projects=tuple(chosen.project),
             ignore_codes=tuple(chosen.ignore_code),
@@ -45,20 +49,18 @@ class Stated:
             traits=self._chosen.traits == 'on', hosts='host-filter' in modes
         )
 
-    def settings(
-        self, snapshot: model.Snapshot, whole: bool = True
-    ) -> policy.Settings:
+    def settings(self, snapshot: Snapshot, whole: bool = True) -> Settings:
         chosen = self._chosen
         names = _Names(snapshot, whole)
         scheduler = self._from_conf
         rules = self._rules(names)
         if chosen.scheduler:
-            scheduler = policy.Scheduler.from_modes(chosen.scheduler, rules)
+            scheduler = Scheduler.from_modes(chosen.scheduler, rules)
         if scheduler and chosen.max_placement_results:
             scheduler = msgspec.structs.replace(
                 scheduler, max_results=chosen.max_placement_results
             )
-        return policy.Settings(
+        return Settings(
             scheduler=scheduler,
             rules=rules,
             traits=chosen.traits == 'on',
@@ -68,14 +70,14 @@ class Stated:
             static_traits=self._static_traits,
         )
 
-    def _rules(self, names: '_Names') -> entitlement.Rules:
+    def _rules(self, names: '_Names') -> Rules:
         """Start from the owner filter's own rules, where they are known."""
         chosen, conf = self._chosen, self._from_conf
-        base = (conf and conf.owner_filter) or entitlement.Rules()
+        base = (conf and conf.owner_filter) or Rules()
         owners = frozenset().union(*map(names.owners, chosen.shared_owner))
         exempt = frozenset(map(names.project, chosen.exempt_project))
         unowned = chosen.unowned_nodes
-        return entitlement.Rules(
+        return Rules(
             lessee=chosen.lessee or base.lessee,
             shared_owners=owners or base.shared_owners,
             exempt_projects=exempt or base.exempt_projects,
@@ -84,12 +86,12 @@ class Stated:
 
 
 class _Names:
-    def __init__(self, snapshot: model.Snapshot, whole: bool) -> None:
+    def __init__(self, snapshot: Snapshot, whole: bool) -> None:
         self._snapshot, self._whole = snapshot, whole
 
     @functools.cached_property
-    def _fleet(self) -> fleets.Fleet:
-        return fleets.Fleet(self._snapshot)
+    def _fleet(self) -> CloudIndex:
+        return CloudIndex(self._snapshot)
 
     def project(self, text: str) -> str:
         return lookup.one('project', text, lookup.projects(self._fleet, text))

@@ -12,11 +12,12 @@ import threading
 from typing import Protocol
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import services as all_services
 from osc_tenancy.cloud import writer
-from osc_tenancy.core import changes, model, outcome
-from osc_tenancy.core.changes import Change, Kind
-from osc_tenancy.core.outcome import Result
+from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.plan import changes
+from osc_tenancy.core.plan.changes import Change, Kind, Stage
+from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.state.snapshot import Snapshot
 
 # This many failures in a row mean that the service is down, not the node.
 _GIVE_UP_AFTER = 5
@@ -40,8 +41,8 @@ class Journal(Protocol):
 class Applier:
     def __init__(
         self,
-        services: all_services.Services,
-        snapshot: model.Snapshot,
+        services: Services,
+        snapshot: Snapshot,
         journal: Journal,
         advance: Callable[[int], object],
     ) -> None:
@@ -50,7 +51,7 @@ class Applier:
         self._journal = journal
         self._advance = advance
         self._lock = threading.Lock()
-        self._outcomes: dict[Change, outcome.Outcome] = {}
+        self._outcomes: dict[Change, Outcome] = {}
         self._broken: set[str] = set()
         self._failures_in_a_row: collections.Counter[str] = (
             collections.Counter()
@@ -58,7 +59,7 @@ class Applier:
         self._halted: str | None = None
         self._interruption: errors.Interrupted | None = None
 
-    def apply(self, plan: list[Change]) -> list[outcome.Outcome]:
+    def apply(self, plan: list[Change]) -> list[Outcome]:
         ready = changes.ready(plan)
         lane = futures.ThreadPoolExecutor(self._run.concurrency)
         pool = futures.ThreadPoolExecutor(self._run.concurrency)
@@ -75,7 +76,7 @@ class Applier:
         skipped, self._halted = self._halted, None
         return [
             self._outcomes.get(change)
-            or outcome.Outcome(
+            or Outcome(
                 change,
                 Result.HELD if change.held else Result.SKIPPED,
                 change.held or skipped,
@@ -112,7 +113,7 @@ class Applier:
         rest = (c for c in ready if c.kind is not Kind.NODE_TRAIT)
         for stage, steps in itertools.groupby(rest, lambda c: c.stage):
             groups = _by_target(steps)
-            if stage is changes.Stage.PROVIDER_TRAITS and not self._halted:
+            if stage is Stage.PROVIDER_TRAITS and not self._halted:
                 self._writer.expect_trait_writes(len(groups))
             list(pool.map(after_ironic, groups))
         for future in in_ironic.values():
@@ -181,9 +182,7 @@ class Applier:
     ) -> None:
         with self._lock:
             for change in batch:
-                self._outcomes[change] = outcome.Outcome(
-                    change, result, reason
-                )
+                self._outcomes[change] = Outcome(change, result, reason)
                 if result is not Result.APPLIED:
                     self._broken.update(change.gives)
             self._advance(len(batch))

@@ -6,9 +6,11 @@ import re
 import msgspec
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import services as all_services
-from osc_tenancy.core import aggregates, entitlement, model
-from osc_tenancy.core import fleet as fleets
+from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Node, Provider, Snapshot
 
 UUID = re.compile('[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 
@@ -18,18 +20,14 @@ _WORTH_A_LISTING = 3
 _TOO_MANY_ORPHANS = 3
 
 
-def complete(
-    services: all_services.Services, snapshot: model.Snapshot
-) -> model.Snapshot:
+def complete(services: Services, snapshot: Snapshot) -> Snapshot:
     for step in _late_nodes, _occupants, _unlisted_projects:
         snapshot = step(services, snapshot)
     _require_one_cloud(snapshot)
     return snapshot
 
 
-def _late_nodes(
-    services: all_services.Services, snapshot: model.Snapshot
-) -> model.Snapshot:
+def _late_nodes(services: Services, snapshot: Snapshot) -> Snapshot:
     """Tell a node enrolled a moment ago from an orphan, or from a VM host."""
     listed = {node.uuid for node in snapshot.nodes}
     unclaimed = [
@@ -41,7 +39,7 @@ def _late_nodes(
         and UUID.fullmatch(provider.name)
     ]
 
-    def identify(provider: model.Provider) -> model.Node | model.Provider:
+    def identify(provider: Provider) -> Node | Provider:
         if node := services.ironic.node(provider.name):
             return node
         if services.placement.hosts_vms(provider.uuid):
@@ -49,10 +47,8 @@ def _late_nodes(
         return msgspec.structs.replace(provider, kind='orphan')
 
     found = services.run.map(identify, unclaimed)
-    revised = {
-        each.uuid: each for each in found if isinstance(each, model.Provider)
-    }
-    late = [each for each in found if isinstance(each, model.Node)]
+    revised = {each.uuid: each for each in found if isinstance(each, Provider)}
+    late = [each for each in found if isinstance(each, Node)]
     return msgspec.structs.replace(
         snapshot,
         nodes=(*snapshot.nodes, *late),
@@ -60,19 +56,17 @@ def _late_nodes(
     )
 
 
-def _require_one_cloud(snapshot: model.Snapshot) -> None:
+def _require_one_cloud(snapshot: Snapshot) -> None:
     """Another cloud's Ironic would make every node look deleted."""
     orphans = sum(p.kind == 'orphan' for p in snapshot.providers)
-    if orphans >= _TOO_MANY_ORPHANS and not fleets.Fleet(snapshot).node_of:
+    if orphans >= _TOO_MANY_ORPHANS and not CloudIndex(snapshot).node_of:
         raise errors.PartialView(
             f'Ironic knows none of the {orphans:,} nodes that Nova has. '
             'Is it the Ironic of this cloud and region?'
         )
 
 
-def _occupants(
-    services: all_services.Services, snapshot: model.Snapshot
-) -> model.Snapshot:
+def _occupants(services: Services, snapshot: Snapshot) -> Snapshot:
     """Find whose instances these are; before Nova 30, Ironic is not told.
 
     Most belong to the node's holder, and one listing finds all of those.
@@ -81,7 +75,7 @@ def _occupants(
         node.instance.uuid: holder
         for node in snapshot.nodes
         if node.instance and not node.instance.project
-        for holder in entitlement.Rules(lessee='exclusive').claimants(node)
+        for holder in Rules(lessee='exclusive').claimants(node)
     }
     counts = collections.Counter(holders.values())
     common = [p for p, count in counts.items() if count >= _WORTH_A_LISTING]
@@ -97,7 +91,7 @@ def _occupants(
         strict=True,
     )
 
-    def occupied(node: model.Node) -> model.Node:
+    def occupied(node: Node) -> Node:
         if not node.instance or node.instance.uuid not in holders:
             return node
         project = occupants[node.instance.uuid]
@@ -111,9 +105,7 @@ def _occupants(
     )
 
 
-def _unlisted_projects(
-    services: all_services.Services, snapshot: model.Snapshot
-) -> model.Snapshot:
+def _unlisted_projects(services: Services, snapshot: Snapshot) -> Snapshot:
     mentioned = {h for n in snapshot.nodes for h in (n.owner, n.lessee) if h}
     for aggregate in snapshot.aggregates:
         for value in aggregates.tenant_keys(aggregate).values():

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import math
 
 from osc_tenancy.cloud import placement
-from osc_tenancy.cloud import run as runs
+from osc_tenancy.cloud.run import Run
 
 # The grid lists each provider twice, which fewer keys do not repay.
 _FEWEST_KEYS = 16
@@ -24,7 +24,7 @@ KeysByProvider = dict[str, set[str]]
 class Index:
     def __init__(
         self,
-        run: runs.Run,
+        run: Run,
         service: placement.Placement,
         attribute: placement.Attribute,
     ) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 from ironicclient.v1 import client
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import login as logins
 from osc_tenancy.cloud import node_list
-from osc_tenancy.core import model
+from osc_tenancy.cloud.login import Endpoint, Login
+from osc_tenancy.core.state.snapshot import Instance, Node
 
 _FIELDS = (
     *node_list.OWNERSHIP_FIELDS,
@@ -23,7 +23,7 @@ _NODE_IDENTITY = re.compile(r'(?!\.+$|detail$)[\w.~-]+', re.ASCII)
 
 
 class Ironic:
-    def __init__(self, endpoint: logins.Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._channel = endpoint.channel
         self._client = client.Client(
             endpoint_override=endpoint.url,
@@ -33,7 +33,7 @@ class Ironic:
         )
 
     @classmethod
-    def with_whole_view(cls, login: logins.Login) -> 'Ironic':
+    def with_whole_view(cls, login: Login) -> 'Ironic':
         """Use the login as it is, or else rescoped to the system."""
         problem = 'Ironic still refuses it'
         for system_scope in False, True:
@@ -53,10 +53,10 @@ class Ironic:
             f'{grant_command(login, "reader")}'
         )
 
-    def nodes(self) -> list[model.Node]:
+    def nodes(self) -> list[Node]:
         return [_node(raw) for raw in node_list.each_node(self._get, _FIELDS)]
 
-    def node(self, identity: str) -> model.Node | None:
+    def node(self, identity: str) -> Node | None:
         if not _NODE_IDENTITY.fullmatch(identity):
             return None
         raw = node_list.one_node(self._get, identity, _FIELDS)
@@ -83,14 +83,14 @@ class Ironic:
         return self._channel.decode(response, dict[str, Any])
 
 
-def grant_command(login: logins.Login, role: str) -> str:
+def grant_command(login: Login, role: str) -> str:
     user = shlex.quote(login.token.user_id or '')
     return f'openstack role add --user {user} --system all {role}'
 
 
-def _node(raw: dict[str, Any]) -> model.Node:
+def _node(raw: dict[str, Any]) -> Node:
     automatic = node_list.has_automatic_lessee(raw)
-    return model.Node(
+    return Node(
         uuid=raw['uuid'],
         name=raw['name'],
         owner=raw['owner'] or None,
@@ -101,13 +101,13 @@ def _node(raw: dict[str, Any]) -> model.Node:
     )
 
 
-def _instance(raw: dict[str, Any], automatic_lessee: bool) -> model.Instance:
+def _instance(raw: dict[str, Any], automatic_lessee: bool) -> Instance:
     # Ironic takes any JSON here, and tenants may write it.
     info = raw['instance_info'] or {}
     project, traits = info.get('project_id'), info.get('traits')
     if automatic_lessee and project != raw['lessee']:
         project = None  # Ironic's two records differ, so ask Nova's.
-    return model.Instance(
+    return Instance(
         raw['instance_uuid'],
         project if isinstance(project, str) and project else None,
         frozenset(map(str, traits if isinstance(traits, list) else ())),

@@ -5,9 +5,9 @@ import re
 import msgspec
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import login as logins
 from osc_tenancy.cloud import transport
-from osc_tenancy.core import model
+from osc_tenancy.cloud.login import Endpoint, identity_v3
+from osc_tenancy.core.state.snapshot import Project
 
 _PAGE = 1000
 _COULD_BE_AN_ID = re.compile(r'[\w-]{1,64}', re.ASCII)
@@ -30,11 +30,11 @@ class _One(msgspec.Struct):
 
 
 class Keystone:
-    def __init__(self, endpoint: logins.Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._channel = endpoint.channel
-        self._url = logins.identity_v3(endpoint.url)
+        self._url = identity_v3(endpoint.url)
 
-    def projects(self) -> list[model.Project]:
+    def projects(self) -> list[Project]:
         for _ in range(_RESTARTS):
             # 404: the project that marked the end of a page was deleted.
             if (
@@ -43,7 +43,7 @@ class Keystone:
                 return found
         raise errors.PartialView(f'Keystone lists no projects at {self._url}.')
 
-    def project(self, project_id: str) -> model.Project | None:
+    def project(self, project_id: str) -> Project | None:
         """Ask for one: absence from the list does not prove it gone."""
         if not _COULD_BE_AN_ID.fullmatch(project_id):
             return None
@@ -57,8 +57,8 @@ class Keystone:
         # MySQL also finds another spelling.
         return _project(project) if project.id == project_id else None
 
-    def _all_pages(self) -> list[model.Project]:
-        found: dict[str, model.Project] = {}
+    def _all_pages(self) -> list[Project]:
+        found: dict[str, Project] = {}
         # Without a limit, Keystone stops at 1,000 and does not say so.
         query: dict[str, object] = {'limit': _PAGE}
         while True:
@@ -83,5 +83,5 @@ class Keystone:
         return self._channel.decode(response, shape)
 
 
-def _project(raw: _Project) -> model.Project:
-    return model.Project(raw.id, raw.name, raw.enabled is not False)
+def _project(raw: _Project) -> Project:
+    return Project(raw.id, raw.name, raw.enabled is not False)

@@ -7,8 +7,8 @@ from keystoneauth1 import exceptions as ksa_exceptions
 from openstack.config import cloud_region
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import run as runs
 from osc_tenancy.cloud import transport
+from osc_tenancy.cloud.run import Run
 
 _NAMES = {
     'identity': 'Keystone',
@@ -24,9 +24,7 @@ class Endpoint(NamedTuple):
 
 
 class Login:
-    def __init__(
-        self, region: cloud_region.CloudRegion, run: runs.Run
-    ) -> None:
+    def __init__(self, region: cloud_region.CloudRegion, run: Run) -> None:
         self._region, self._run = region, run
         self._session = region.get_session()
         auth = self._session.auth

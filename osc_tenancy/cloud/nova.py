@@ -9,9 +9,10 @@ from typing import Any
 from novaclient import client
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import login as logins
 from osc_tenancy.cloud import transport
-from osc_tenancy.core import aggregates, model
+from osc_tenancy.cloud.login import Endpoint
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.snapshot import Aggregate
 
 # Hypervisors have UUIDs from here on; from 2.88 each costs an RPC call.
 _MICROVERSION = '2.53'
@@ -20,7 +21,7 @@ _KEYS_A_REQUEST = 300
 
 
 class Nova:
-    def __init__(self, endpoint: logins.Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._channel, self._url = endpoint
         self._client = client.Client(
             _MICROVERSION,
@@ -28,11 +29,11 @@ class Nova:
             endpoint_override=endpoint.url,
         )
 
-    def aggregates(self) -> list[model.Aggregate]:
+    def aggregates(self) -> list[Aggregate]:
         # Aggregate objects would each fetch what they lack; the JSON will do.
         return list(map(_aggregate, self._get('/os-aggregates')['aggregates']))
 
-    def aggregate(self, aggregate_id: int) -> model.Aggregate | None:
+    def aggregate(self, aggregate_id: int) -> Aggregate | None:
         found = transport.unless_missing(
             lambda: self._client.aggregates.get(aggregate_id)
         )
@@ -79,10 +80,10 @@ class Nova:
         major, minor = map(int, (newest['version'] or '2.0').split('.'))
         return major, minor
 
-    def create(self, name: str) -> model.Aggregate:
+    def create(self, name: str) -> Aggregate:
         """Create an aggregate, or find it if it was created a moment ago."""
 
-        def attempt() -> model.Aggregate:
+        def attempt() -> Aggregate:
             try:
                 return _aggregate(
                     self._client.aggregates.create(name, None).to_dict()
@@ -140,13 +141,11 @@ class Nova:
             query['marker'] = rows[-1]['id']
 
 
-def _aggregate(raw: dict[str, Any]) -> model.Aggregate:
+def _aggregate(raw: dict[str, Any]) -> Aggregate:
     # Other values are the operator's own, and must not reach a snapshot.
     metadata = {
         key: (value or '') if aggregates.is_meaningful(key) else ''
         for key, value in (raw.get('metadata') or {}).items()
     }
     hosts = frozenset(raw.get('hosts') or ())
-    return model.Aggregate(
-        raw['id'], raw['uuid'], raw['name'], hosts, metadata
-    )
+    return Aggregate(raw['id'], raw['uuid'], raw['name'], hosts, metadata)

@@ -7,8 +7,8 @@ import msgspec
 from osc_placement import http
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import login as logins
 from osc_tenancy.cloud import transport
+from osc_tenancy.cloud.login import Endpoint
 
 _MICROVERSION = '1.39'
 _GENERATION = 'resource_provider_generation'
@@ -34,7 +34,7 @@ class _Rows(msgspec.Struct):
 
 
 class Placement:
-    def __init__(self, endpoint: logins.Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         self._channel, self._url = endpoint
         self._client = http.SessionClient(
             self._channel, {'service_type': 'placement'}, _MICROVERSION

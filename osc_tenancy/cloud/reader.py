@@ -12,9 +12,18 @@ from typing import NamedTuple
 import msgspec
 
 from osc_tenancy.cloud import follow_up, grid, placement
-from osc_tenancy.cloud import services as all_services
-from osc_tenancy.core import aggregates, model, policy
-from osc_tenancy.core.repair import traits
+from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.plan.repairs import traits
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.snapshot import (
+    Aggregate,
+    Node,
+    Project,
+    Provider,
+    ProviderKind,
+    Snapshot,
+)
 
 _TRAIT = re.compile('[A-Z0-9_]+')
 _SHARING_TRAIT = 'MISC_SHARES_VIA_AGGREGATE'
@@ -29,18 +38,16 @@ class Wanted(NamedTuple):
     members_of: Collection[str] = ()
 
     @classmethod
-    def by(cls, settings: policy.Settings) -> 'Wanted':
+    def by(cls, settings: Settings) -> 'Wanted':
         return cls(settings.traits, settings.host_filter)
 
 
 class Reader:
-    def __init__(
-        self, services: all_services.Services, wanted: Wanted
-    ) -> None:
+    def __init__(self, services: Services, wanted: Wanted) -> None:
         self._services, self._wanted = services, wanted
         self._placement = services.placement
 
-    def everything(self) -> model.Snapshot:
+    def everything(self) -> Snapshot:
         services = self._services
         with services.run.threads(3) as pool:
             nodes = pool.submit(lambda: services.ironic.nodes())
@@ -66,8 +73,8 @@ class Reader:
             )
 
     def some(
-        self, machines: Collection[str], projects: Iterable[model.Project] = ()
-    ) -> model.Snapshot:
+        self, machines: Collection[str], projects: Iterable[Project] = ()
+    ) -> Snapshot:
         """Read a few nodes or VM hosts, and no list of all of them."""
         services = self._services
         with services.run.threads(2) as pool:
@@ -82,9 +89,7 @@ class Reader:
                 listed.result(), nodes, providers, found.result()
             )
 
-    def again(
-        self, machines: Collection[str], known: model.Snapshot
-    ) -> model.Snapshot:
+    def again(self, machines: Collection[str], known: Snapshot) -> Snapshot:
         """Return ``known`` with these machines and the aggregates anew."""
         fresh = self.some(machines, known.projects)
         hosts = {provider.uuid: provider.host for provider in known.providers}
@@ -108,9 +113,7 @@ class Reader:
             ),
         )
 
-    def _machine(
-        self, identity: str
-    ) -> tuple[model.Node | None, list[model.Provider]]:
+    def _machine(self, identity: str) -> tuple[Node | None, list[Provider]]:
         node = self._services.ironic.node(identity)
         identity = node.uuid if node else identity
         rows = self._placement.providers(name=identity)
@@ -126,9 +129,7 @@ class Reader:
                 providers.append(_provider(row, member_of, having))
         return node, providers
 
-    def _memberships(
-        self, found: list[model.Aggregate]
-    ) -> grid.KeysByProvider:
+    def _memberships(self, found: list[Aggregate]) -> grid.KeysByProvider:
         of_one_tenant, others = [], []
         for aggregate in found:
             if len(aggregates.tenant_keys(aggregate)) == 1:
@@ -143,7 +144,7 @@ class Reader:
         index.add_each(others)
         return index.found
 
-    def _traits(self, found: list[model.Aggregate]) -> grid.KeysByProvider:
+    def _traits(self, found: list[Aggregate]) -> grid.KeysByProvider:
         index = grid.Index(self._services.run, self._placement, 'traits')
         names = {_SHARING_TRAIT}.union(*map(aggregates.required_traits, found))
         index.add_each(sorted(filter(_TRAIT.fullmatch, names)))
@@ -157,13 +158,13 @@ class Reader:
 
     def _snapshot(
         self,
-        projects: Iterable[model.Project],
-        nodes: list[model.Node],
-        providers: list[model.Provider],
-        found: list[model.Aggregate],
-    ) -> model.Snapshot:
+        projects: Iterable[Project],
+        nodes: list[Node],
+        providers: list[Provider],
+        found: list[Aggregate],
+    ) -> Snapshot:
         services, now = self._services, datetime.datetime.now(datetime.UTC)
-        listed = model.Snapshot(
+        listed = Snapshot(
             cloud=services.identity,
             taken_at=now.isoformat(timespec='seconds'),
             login_project=services.login_project,
@@ -183,10 +184,10 @@ def _provider(
     member_of: Iterable[str],
     having: Iterable[str],
     host: str | None = None,
-) -> model.Provider:
+) -> Provider:
     auxiliary = row.parent_provider_uuid or _SHARING_TRAIT in having
-    kind: model.ProviderKind = 'auxiliary' if auxiliary else 'compute'
-    return model.Provider(
+    kind: ProviderKind = 'auxiliary' if auxiliary else 'compute'
+    return Provider(
         row.uuid,
         row.name,
         kind,

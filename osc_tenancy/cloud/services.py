@@ -3,16 +3,17 @@
 import functools
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import ironic, keystone, login, nova, placement
-from osc_tenancy.cloud import run as runs
+from osc_tenancy.cloud import ironic, keystone, nova, placement
+from osc_tenancy.cloud.login import Login
+from osc_tenancy.cloud.run import Run
 
 
 class Services:
     def __init__(
         self,
-        run: runs.Run,
-        main: login.Login,
-        baremetal: login.Login | None = None,
+        run: Run,
+        main: Login,
+        baremetal: Login | None = None,
     ) -> None:
         if not main.token.project_id:
             raise errors.TenancyError(

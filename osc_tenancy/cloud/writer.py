@@ -5,9 +5,11 @@ import contextlib
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import grid, ironic, placement
-from osc_tenancy.cloud import services as all_services
-from osc_tenancy.core import aggregates, changes, model
-from osc_tenancy.core.changes import Change, Kind
+from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.plan import changes
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.snapshot import Snapshot
 
 _FEWEST_FOR_BULK = 20
 
@@ -20,9 +22,7 @@ class Conflict(errors.TenancyError):
 
 
 class Writer:
-    def __init__(
-        self, services: all_services.Services, snapshot: model.Snapshot
-    ) -> None:
+    def __init__(self, services: Services, snapshot: Snapshot) -> None:
         self._services = services
         self._aggregates = {a.name: a for a in snapshot.aggregates}
         self._provider_count = len(snapshot.providers)

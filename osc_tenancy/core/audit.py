@@ -5,60 +5,55 @@ import itertools
 
 import msgspec
 
-from osc_tenancy.core import (
-    changes,
-    drift,
-    findings,
-    leaks,
-    lockouts,
-    model,
-    notes,
-    policy,
-)
-from osc_tenancy.core import fleet as fleets
-from osc_tenancy.core import scope as scopes
-from osc_tenancy.core import survey as surveys
-from osc_tenancy.core.findings import Finding
-from osc_tenancy.core.repair import (
-    causes,
+from osc_tenancy.core.access.verdicts import Survey
+from osc_tenancy.core.findings import leaks, lockouts, notes
+from osc_tenancy.core.findings.catalogue import Code, Finding
+from osc_tenancy.core.plan import changes, drift
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.desired import Layout
+from osc_tenancy.core.plan.repairs import (
     conditions,
     hosts,
     keys,
-    layout,
     lifecycle,
     members,
-    traits,
 )
+from osc_tenancy.core.plan.repairs.causes import Causes
+from osc_tenancy.core.plan.repairs.traits import Traits
+from osc_tenancy.core.plan.selection import Focus, IgnoreRules, Selection
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.snapshot import Snapshot
 
-_RANK = {code: rank for rank, code in enumerate(findings.Code)}
+_RANK = {code: rank for rank, code in enumerate(Code)}
 _DRAFTERS = lifecycle.draft, members.draft, keys.draft, hosts.draft
 
 
 class Audit:
     def __init__(
         self,
-        snapshot: model.Snapshot,
-        settings: policy.Settings,
-        selection: scopes.Selection = scopes.Selection(),  # noqa: B008
+        snapshot: Snapshot,
+        settings: Settings,
+        selection: Selection = Selection(),  # noqa: B008
     ) -> None:
         self.snapshot, self.settings = snapshot, settings
         self.selection = selection
-        self._adoptions: list[changes.Change] = []
+        self._adoptions: list[Change] = []
         if settings.adopt:
-            fleet = fleets.Fleet(snapshot)
-            self._adoptions = lifecycle.adoptions(fleet, settings.adopt)
+            cloud = CloudIndex(snapshot)
+            self._adoptions = lifecycle.adoptions(cloud, settings.adopt)
             snapshot = changes.simulate(snapshot, self._adoptions)
-        self.survey = surveys.Survey(snapshot, settings)
-        self.fleet = self.survey.fleet
-        self.focus = scopes.Focus(self.survey, selection)
-        self.ignore_rules = scopes.IgnoreRules(self.survey, selection)
+        self.survey = Survey(snapshot, settings)
+        self.cloud = self.survey.cloud
+        self.focus = Focus(self.survey, selection)
+        self.ignore_rules = IgnoreRules(self.survey, selection)
 
-    def over(self, snapshot: model.Snapshot) -> 'Audit':
+    def over(self, snapshot: Snapshot) -> 'Audit':
         """Audit the cloud again after a heal, whose adoptions are past."""
         settings = msgspec.structs.replace(self.settings, adopt=frozenset())
         return Audit(snapshot, settings, self.selection)
 
-    def following(self, plan: list[changes.Change]) -> 'Audit':
+    def following(self, plan: list[Change]) -> 'Audit':
         """Audit the cloud as a plan would leave it."""
         ready = changes.ready(plan)
         return (
@@ -82,15 +77,15 @@ class Audit:
         }
 
     @functools.cached_property
-    def repairs(self) -> list[changes.Change]:
+    def repairs(self) -> list[Change]:
         """Return the changes that the whole cloud needs, in running order."""
         drafts = list(self._adoptions)
         if self.settings.prefilter or self.settings.host_filter:
             heeded = itertools.filterfalse(
                 self.ignore_rules.cover, self._by_reach
             )
-            wanted = layout.Layout(self.survey, list(heeded))
-            cause = causes.Causes(wanted, self._by_reach)
+            wanted = Layout(self.survey, list(heeded))
+            cause = Causes(wanted, self._by_reach)
             for draft in _DRAFTERS:
                 drafts += map(cause.attribute, draft(wanted))
         if self.settings.traits:
@@ -107,8 +102,8 @@ class Audit:
         return self._sifted[1]
 
     @functools.cached_property
-    def _traits(self) -> traits.Traits:
-        return traits.Traits(self.survey)
+    def _traits(self) -> Traits:
+        return Traits(self.survey)
 
     @functools.cached_property
     def _by_reach(self) -> list[Finding]:
@@ -118,7 +113,7 @@ class Audit:
     def _sifted(self) -> tuple[list[Finding], int]:
         everything = [
             *self._by_reach,
-            *drift.find(self.fleet, self.repairs),
+            *drift.find(self.cloud, self.repairs),
             *(self._traits.from_config() if self.settings.traits else ()),
             *notes.find(self.survey),
         ]

@@ -11,8 +11,11 @@ from typing import TypeVar
 import msgspec
 
 from osc_tenancy import errors
-from osc_tenancy.core import audit as audits
-from osc_tenancy.core import changes, model, policy, scope
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.selection import Selection
+from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.snapshot import Snapshot
 
 T = TypeVar('T')
 
@@ -27,34 +30,32 @@ class Header(msgspec.Struct, frozen=True):
 
 
 class SnapshotFile(Header, frozen=True):
-    snapshot: model.Snapshot
+    snapshot: Snapshot
 
 
 class PlanFile(Header, frozen=True):
     cloud: str
     made_at: str
-    settings: policy.Settings
-    selection: scope.Selection
-    changes: list[changes.Change]
+    settings: Settings
+    selection: Selection
+    changes: list[Change]
 
 
 def header(kind: str) -> tuple[str, int]:
     return _FORMAT_PREFIX + kind, VERSION
 
 
-def save_snapshot(path: str, snapshot: model.Snapshot) -> None:
+def save_snapshot(path: str, snapshot: Snapshot) -> None:
     _save(path, SnapshotFile(*header('snapshot'), snapshot))
 
 
-def load_snapshot(path: str) -> model.Snapshot:
+def load_snapshot(path: str) -> Snapshot:
     return decode(
         path, read(path, 'snapshot'), 'snapshot', SnapshotFile
     ).snapshot
 
 
-def save_plan(
-    path: str, audit: audits.Audit, plan: list[changes.Change]
-) -> None:
+def save_plan(path: str, audit: Audit, plan: list[Change]) -> None:
     snapshot = audit.snapshot
     _save(
         path,

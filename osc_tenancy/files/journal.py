@@ -10,7 +10,10 @@ import msgspec
 import platformdirs
 
 from osc_tenancy import errors
-from osc_tenancy.core import changes, entitlement, model, undo
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.undo import Record
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.snapshot import Value
 from osc_tenancy.files import documents
 
 KEPT_JOURNALS = 100
@@ -24,14 +27,14 @@ class _Opening(documents.Header, frozen=True):
     cloud: str
     started_at: str
     request_id: str
-    rules: entitlement.Rules
+    rules: Rules
 
 
-class _Entry(model.Value, frozen=True):
+class _Entry(Value, frozen=True):
     # About to be sent: they may or may not have taken effect.
-    writing: tuple[changes.Change, ...] = ()
+    writing: tuple[Change, ...] = ()
     # Sent and turned down: they did not.
-    refused: tuple[changes.Change, ...] = ()
+    refused: tuple[Change, ...] = ()
     end: bool = False
 
 
@@ -41,7 +44,7 @@ class Journal:
         path: str | None,
         cloud: str,
         request_id: str,
-        rules: entitlement.Rules,
+        rules: Rules,
     ) -> None:
         now = datetime.datetime.now(datetime.UTC)
         self._lock = threading.Lock()
@@ -79,10 +82,10 @@ class Journal:
             for old in sorted(folder.glob('*Z.jsonl'))[:-KEPT_JOURNALS]:
                 old.unlink(missing_ok=True)
 
-    def writing(self, batch: list[changes.Change]) -> None:
+    def writing(self, batch: list[Change]) -> None:
         self._append(msgspec.json.encode(_Entry(writing=tuple(batch))))
 
-    def refused(self, batch: list[changes.Change]) -> None:
+    def refused(self, batch: list[Change]) -> None:
         # Undo looks at the cloud too, so it can do without this line.
         with contextlib.suppress(errors.JournalError):
             self._append(msgspec.json.encode(_Entry(refused=tuple(batch))))
@@ -118,15 +121,15 @@ class Journal:
         )
 
 
-def load(path: str) -> undo.Record:
+def load(path: str) -> Record:
     text = documents.read(path, 'journal').strip()
     first, *lines = text.split('\n')
     # Our other files spread their first value over many lines.
     opening = documents.decode(
         path, text if first.strip() == '{' else first, 'journal', _Opening
     )
-    written: list[changes.Change] = []
-    refused: set[changes.Change] = set()
+    written: list[Change] = []
+    refused: set[Change] = set()
     ended = False
     for number, line in enumerate(lines, 2):
         try:
@@ -147,6 +150,6 @@ def load(path: str) -> undo.Record:
         raise documents.refusal(
             path, 'journal', 'it is cut short: its last lines are missing'
         )
-    return undo.Record(
+    return Record(
         opening.cloud, opening.rules, [c for c in written if c not in refused]
     )

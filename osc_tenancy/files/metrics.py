@@ -4,7 +4,8 @@ import collections
 import dataclasses
 import time
 
-from osc_tenancy.core import findings, outcome
+from osc_tenancy.core.findings.catalogue import Code, Finding
+from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.files import documents
 
 
@@ -13,8 +14,8 @@ class Metrics:
     command: str
     started: float = dataclasses.field(default_factory=time.monotonic)
     # None until known: a run that could not tell must not report zeros.
-    found: list[findings.Finding] | None = None
-    outcomes: list[outcome.Outcome] | None = None
+    found: list[Finding] | None = None
+    outcomes: list[Outcome] | None = None
 
     def write(self, path: str, exit_code: int) -> None:
         import prometheus_client  # Slow to import, and few runs need it.
@@ -52,7 +53,7 @@ class Metrics:
             counts = gauge(
                 'findings', 'Findings that remain.', 'severity', 'code'
             )
-            for code in findings.Code:
+            for code in Code:
                 counts.labels(self.command, code.severity, code).set(
                     by_code[code]
                 )
@@ -63,7 +64,7 @@ class Metrics:
             counts = gauge(
                 'changes', 'Changes, by what became of them.', 'result'
             )
-            for result in outcome.Result:
+            for result in Result:
                 counts.labels(self.command, result).set(by_result[result])
         with documents.replacing(path) as target:
             prometheus_client.write_to_textfile(str(target), registry)

@@ -8,7 +8,7 @@ import re
 from oslo_config import cfg
 
 from osc_tenancy import errors, options
-from osc_tenancy.core import policy
+from osc_tenancy.core.state.settings import NOVA_DEFAULT_MAX_RESULTS, Scheduler
 
 _OPTIONS = {
     'scheduler': [
@@ -17,7 +17,7 @@ _OPTIONS = {
         cfg.BoolOpt('enable_isolated_aggregate_filtering', default=False),
         cfg.IntOpt(
             'max_placement_results',
-            default=policy.NOVA_DEFAULT_MAX_RESULTS,
+            default=NOVA_DEFAULT_MAX_RESULTS,
             min=1,
         ),
     ],
@@ -32,7 +32,7 @@ class _OnlyTheseFiles(cfg.ConfigOpts):
         """A config_source would have us fetch from the network."""
 
 
-def load(paths: Sequence[str]) -> policy.Scheduler:
+def load(paths: Sequence[str]) -> Scheduler:
     expanded = [pathlib.Path(path).expanduser() for path in paths]
     _check(expanded)
     arguments = [
@@ -54,7 +54,7 @@ def load(paths: Sequence[str]) -> policy.Scheduler:
             conf.filter_scheduler.enabled_filters,
         )
         rules = options.rules(conf)
-        return policy.Scheduler(
+        return Scheduler(
             prefilter=scheduler.limit_tenants_to_placement_aggregate,
             aggregate_required=scheduler.placement_aggregate_required_for_tenants,
             host_filter='AggregateMultiTenancyIsolation' in filters,

@@ -6,7 +6,7 @@ import msgspec
 import yaml
 
 from osc_tenancy import errors
-from osc_tenancy.core import policy
+from osc_tenancy.core.state.settings import StaticTraits
 
 _LARGEST_FILE = 16 << 20
 
@@ -39,11 +39,11 @@ class _File(msgspec.Struct):
     providers: list[_Provider] = []
 
 
-def load(directory: str) -> dict[str, policy.StaticTraits]:
+def load(directory: str) -> dict[str, StaticTraits]:
     folder = pathlib.Path(directory).expanduser()
     if not folder.is_dir():
         raise errors.TenancyError(f'{folder} is not a directory.')
-    entries: dict[str, policy.StaticTraits] = {}
+    entries: dict[str, StaticTraits] = {}
     # Like Nova, take every visible *.yaml.
     for path in sorted(folder.glob('[!.]*.yaml')):
         for provider in _parse(path).providers:
@@ -62,7 +62,7 @@ def load(directory: str) -> dict[str, policy.StaticTraits]:
                 raise _refusal(
                     path, f'{identity} is also in {entries[identity].file}'
                 )
-            entries[identity] = policy.StaticTraits(
+            entries[identity] = StaticTraits(
                 str(path), provider.traits.additional
             )
     return entries

@@ -2,8 +2,17 @@
 
 import uuid
 
-from osc_tenancy.core import aggregates, entitlement, model, policy
-from osc_tenancy.core.repair import traits
+from osc_tenancy.core.plan.repairs import traits
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.settings import Scheduler, Settings
+from osc_tenancy.core.state.snapshot import (
+    Aggregate,
+    Node,
+    Project,
+    Provider,
+    Snapshot,
+)
 
 MODES = (
     ('prefilter',),
@@ -16,7 +25,7 @@ MODES = (
     ('host-filter', 'owner-filter'),
 )
 PROJECTS = tuple(
-    model.Project(f'{letter}1' * 16, name)
+    Project(f'{letter}1' * 16, name)
     for letter, name in zip(
         'abcd', ('acme', 'bolt', 'cray', 'dune'), strict=True
     )
@@ -32,7 +41,7 @@ def numbered_uuid(kind, number):
     )
 
 
-VM_HOST = model.Provider(numbered_uuid(3, 0), 'vm-1', host='vm-1')
+VM_HOST = Provider(numbered_uuid(3, 0), 'vm-1', host='vm-1')
 
 
 def cloud(rng, projects=PROJECTS, most_nodes=5):
@@ -44,7 +53,7 @@ def settings(rng, snapshot, modes=None):
     ids = [project.id for project in snapshot.projects]
     modes = modes or rng.choice((*MODES, None))
     filtering = 'owner-filter' in (modes or ())
-    rules = entitlement.Rules(
+    rules = Rules(
         lessee=rng.choice(('both', 'both', 'exclusive', 'ignore')),
         shared_owners=frozenset(ids[-1:] if _chance(rng, 15) else ()),
         exempt_projects=frozenset(
@@ -52,8 +61,8 @@ def settings(rng, snapshot, modes=None):
         ),
         unowned_open=not (filtering and _chance(rng, 20)),
     )
-    return policy.Settings(
-        scheduler=modes and policy.Scheduler.from_modes(modes, rules),
+    return Settings(
+        scheduler=modes and Scheduler.from_modes(modes, rules),
         rules=rules,
         shared_pool=_chance(rng, 15),
         append_only=_chance(rng, 10),
@@ -88,7 +97,7 @@ class _Dice:
         nodes, providers = [], []
         for number in range(self.rng.randint(0, most_nodes)):
             host = self.rng.choice(IRONIC_HOSTS)
-            node = model.Node(
+            node = Node(
                 numbered_uuid(1, number),
                 f'node-{number}',
                 owner=landlords[host] if host in landlords else self.holder(),
@@ -99,7 +108,7 @@ class _Dice:
             nodes.append(node)
             if not self.chance(5):
                 providers.append(
-                    model.Provider(
+                    Provider(
                         node.uuid,
                         node.uuid,
                         'compute',
@@ -110,7 +119,7 @@ class _Dice:
                 )
         if not self.chance(20):
             providers.append(
-                model.Provider(
+                Provider(
                     VM_HOST.uuid,
                     VM_HOST.name,
                     aggregates=self.some(memberships, 30),
@@ -120,11 +129,9 @@ class _Dice:
         if self.chance(10):
             orphan = numbered_uuid(4, 0)
             providers.append(
-                model.Provider(
-                    orphan, orphan, 'orphan', self.some(memberships, 50)
-                )
+                Provider(orphan, orphan, 'orphan', self.some(memberships, 50))
             )
-        return model.Snapshot(
+        return Snapshot(
             'test',
             'now',
             None,
@@ -219,6 +226,6 @@ class _Dice:
             if not hosts:  # Nova keeps a host to one zone.
                 others.append(('availability_zone', f'zone-{number}'))
             metadata.update([self.rng.choice(others)])
-        return model.Aggregate(
+        return Aggregate(
             number, numbered_uuid(2, number), name, hosts, metadata
         )

@@ -31,4 +31,4 @@ class Heal(base.Lister):
     def report(self, call: 'invocation.Invocation') -> 'report.Report':
         from osc_tenancy.cli import healing
 
-        return healing.heal(call)
+        return healing.run(call)

@@ -22,4 +22,4 @@ class Undo(base.Lister):
     def report(self, call: 'invocation.Invocation') -> 'report.Report':
         from osc_tenancy.cli import undoing
 
-        return undoing.undo(call)
+        return undoing.run(call)

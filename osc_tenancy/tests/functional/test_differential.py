@@ -5,7 +5,11 @@ import random
 
 import msgspec
 
-from osc_tenancy.core import aggregates, fleet, model, policy, reach
+from osc_tenancy.core.access.reach import Reach
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.settings import Scheduler
+from osc_tenancy.core.state.snapshot import Project
 from osc_tenancy.files import documents
 from osc_tenancy.tests import messy
 from osc_tenancy.tests.functional import base
@@ -32,7 +36,7 @@ class TestDifferential(base.CloudTest):
 
     def compare_cloud(self, rng, modes):
         projects = [
-            model.Project(self.box.create_project(p.name), p.name)
+            Project(self.box.create_project(p.name), p.name)
             for p in messy.PROJECTS[:3]
         ]
         cloud = messy.cloud(rng, tuple(projects))
@@ -42,7 +46,7 @@ class TestDifferential(base.CloudTest):
         # Heal is for one set-up, but reach must be right for any.
         schedulers = [
             msgspec.structs.replace(
-                policy.Scheduler.from_modes(each, settings.rules),
+                Scheduler.from_modes(each, settings.rules),
                 isolation=isolation,
             )
             for each in (rng.choice(messy.MODES), modes)
@@ -121,7 +125,7 @@ class TestDifferential(base.CloudTest):
     def compare(self, schedulers):
         """Return the real reach under the last of the schedulers."""
         self.tenancy('snapshot', 'save', 'cloud.json', expect=0)
-        known = fleet.Fleet(
+        known = CloudIndex(
             documents.load_snapshot(str(self.home / 'cloud.json'))
         )
         isolating = any(
@@ -131,7 +135,7 @@ class TestDifferential(base.CloudTest):
             self.box.configure_scheduler(
                 *scheduler.modes, options=self.options(scheduler)
             )
-            ours = reach.Reach(
+            ours = Reach(
                 known,
                 scheduler,
                 loose_values=self.box.database == 'mariadb',

@@ -8,7 +8,11 @@ import unittest
 from unittest import mock
 
 from osc_tenancy import errors
-from osc_tenancy.core import audit, changes, entitlement, fleet, plan, undo
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.plan import changes, heal, undo
+from osc_tenancy.core.plan.changes import Change, Kind, Stage
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.files import documents, journal
 
 FIXTURES = pathlib.Path(__file__).with_name('fixtures')
@@ -48,15 +52,15 @@ class TestVersion1(unittest.TestCase):
         )
 
     def test_the_plan_still_applies_to_the_snapshot(self):
-        judged = audit.Audit(
+        judged = Audit(
             self.snapshot, self.saved.settings, self.saved.selection
         )
-        steps = plan.restrict(judged, self.saved.changes)
+        steps = heal.restrict(judged, self.saved.changes)
         self.assertEqual(len(self.saved.changes), len(changes.ready(steps)))
 
     def test_the_journal_still_reverses_the_plan(self):
         healed = changes.simulate(self.snapshot, self.saved.changes)
-        reverse = undo.make(fleet.Fleet(healed), self.journal)
+        reverse = undo.make(CloudIndex(healed), self.journal)
         self.assertEqual(
             self.snapshot.nodes, changes.simulate(healed, reverse).nodes
         )
@@ -66,7 +70,7 @@ class TestVersion1(unittest.TestCase):
         )
 
     def test_the_markers_are_still_ours(self):
-        known = fleet.Fleet(self.snapshot)
+        known = CloudIndex(self.snapshot)
         self.assertEqual(
             {'POOL', 'PROJECT', 'ADOPTED', 'OPERATORS'},
             {known.role(a).name for a in self.snapshot.aggregates},
@@ -165,13 +169,11 @@ class TestBadFiles(FileTest):
 
 
 class TestJournal(FileTest):
-    CHANGE = changes.Change(
-        changes.Stage.CREATE, changes.Kind.AGGREGATE, 'a', new='present'
-    )
+    CHANGE = Change(Stage.CREATE, Kind.AGGREGATE, 'a', new='present')
 
     def test_each_line_is_on_disk_at_once_and_a_refusal_cancels_it(self):
         path = str(self.folder / 'j')
-        opened = journal.Journal(path, 'cloud', 'req', entitlement.Rules())
+        opened = journal.Journal(path, 'cloud', 'req', Rules())
         self.addCleanup(opened.close)
         opened.writing([self.CHANGE])
         self.assertEqual([self.CHANGE], journal.load(path).written)
@@ -185,7 +187,7 @@ class TestJournal(FileTest):
         )
         paths = []
         for _ in range(journal.KEPT_JOURNALS + 2):
-            opened = journal.Journal(None, 'cloud', 'req', entitlement.Rules())
+            opened = journal.Journal(None, 'cloud', 'req', Rules())
             opened.close()
             paths.append(opened.path)
             (own := opened.path.with_name('0-keep.jsonl')).touch()

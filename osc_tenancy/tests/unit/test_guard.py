@@ -3,41 +3,41 @@
 import unittest
 
 from osc_tenancy import errors
-from osc_tenancy.core import audit, changes, guard, model, plan, policy
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.plan import changes, gate, heal
+from osc_tenancy.core.plan.changes import Change, Kind, Stage
+from osc_tenancy.core.state.settings import Scheduler, Settings
+from osc_tenancy.core.state.snapshot import Node, Provider, Snapshot
 from osc_tenancy.tests import messy
 
 ACME, BOLT = (project.id for project in messy.PROJECTS[:2])
-SETTINGS = policy.Settings(policy.Scheduler(prefilter=True), traits=False)
+SETTINGS = Settings(Scheduler(prefilter=True), traits=False)
 
 
 def cloud(owners, healed_for=None):
     def snapshot(owners, **parts):
         nodes = tuple(
-            model.Node(f'n{i}', owner=owner) for i, owner in enumerate(owners)
+            Node(f'n{i}', owner=owner) for i, owner in enumerate(owners)
         )
         parts = {
-            'providers': tuple(model.Provider(n.uuid, n.uuid) for n in nodes),
+            'providers': tuple(Provider(n.uuid, n.uuid) for n in nodes),
             'aggregates': (),
         } | parts
-        return model.Snapshot(
-            'test', 'now', None, messy.PROJECTS, nodes, **parts
-        )
+        return Snapshot('test', 'now', None, messy.PROJECTS, nodes, **parts)
 
     if not healed_for:
         return snapshot(owners)
     earlier = snapshot(healed_for)
-    healed = changes.simulate(
-        earlier, plan.make(audit.Audit(earlier, SETTINGS))
-    )
+    healed = changes.simulate(earlier, heal.make(Audit(earlier, SETTINGS)))
     return snapshot(
         owners, providers=healed.providers, aggregates=healed.aggregates
     )
 
 
 def check(snapshot, max_revoke=30, keep=lambda change: True):
-    judged = audit.Audit(snapshot, SETTINGS)
-    steps = list(filter(keep, plan.make(judged)))
-    guard.check(judged, judged.following(steps), steps, max_revoke)
+    judged = Audit(snapshot, SETTINGS)
+    steps = list(filter(keep, heal.make(judged)))
+    gate.check(judged, judged.following(steps), steps, max_revoke)
     return steps
 
 
@@ -84,16 +84,16 @@ class TestGuard(unittest.TestCase):
     def test_a_plan_that_opens_a_leak(self):
         snapshot = cloud([ACME, BOLT], [ACME, BOLT])
         wrong = [
-            changes.Change(
-                changes.Stage.FILL,
-                changes.Kind.MEMBER,
+            Change(
+                Stage.FILL,
+                Kind.MEMBER,
                 'n0',
                 f'tenancy-{BOLT}',
                 new='present',
             )
         ]
-        judged = audit.Audit(snapshot, SETTINGS)
+        judged = Audit(snapshot, SETTINGS)
         with self.assertRaisesRegex(
             errors.TenancyError, 'bolt .* would gain n0'
         ):
-            guard.check(judged, judged.following(wrong), wrong, 100)
+            gate.check(judged, judged.following(wrong), wrong, 100)

@@ -1,6 +1,7 @@
 """nova.conf and provider.yaml, read as Nova reads them."""
 
-from osc_tenancy.core import entitlement, policy
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.settings import Scheduler, StaticTraits
 from osc_tenancy.files import nova_conf, provider_config
 from osc_tenancy.tests.unit import test_files
 
@@ -25,11 +26,9 @@ class TestNovaConf(test_files.FileTest):
             '[tenancy]\nlessee = ignore\nshared_owners = a, '
             'b\nexempt_projects = c\nunowned_nodes = closed\n'
         )
-        rules = entitlement.Rules(
-            'ignore', frozenset('ab'), frozenset('c'), False
-        )
+        rules = Rules('ignore', frozenset('ab'), frozenset('c'), False)
         self.assertEqual(
-            policy.Scheduler(True, True, True, rules, True, 5),
+            Scheduler(True, True, True, rules, True, 5),
             nova_conf.load([path]),
         )
 
@@ -72,7 +71,7 @@ class TestProviderConfig(test_files.FileTest):
         self.write(PROVIDER, 'b.yml')
         self.write(PROVIDER, '.c.yaml')
         self.assertEqual(
-            {'rack-1': policy.StaticTraits(path, frozenset(['CUSTOM_A']))},
+            {'rack-1': StaticTraits(path, frozenset(['CUSTOM_A']))},
             self.load(),
         )
 

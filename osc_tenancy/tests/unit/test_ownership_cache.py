@@ -5,7 +5,7 @@ import threading
 import unittest
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import ownership_cache
+from osc_tenancy.scheduler import ownership_cache
 
 
 class TestCache(unittest.TestCase):

@@ -12,20 +12,19 @@ import hypothesis
 from hypothesis import strategies
 import msgspec
 
-from osc_tenancy.core import (
-    aggregates,
-    audit,
-    changes,
-    fleet,
-    guard,
-    model,
-    plan,
-    policy,
-    scope,
-    tally,
-    undo,
-)
-from osc_tenancy.core.findings import Severity
+from osc_tenancy.core.access import counts
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings.catalogue import Severity
+from osc_tenancy.core.plan import changes, gate, undo
+from osc_tenancy.core.plan.changes import Kind
+from osc_tenancy.core.plan.heal import make, restrict
+from osc_tenancy.core.plan.selection import Selection
+from osc_tenancy.core.plan.undo import Record
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.settings import Scheduler, Settings
+from osc_tenancy.core.state.snapshot import Aggregate, Provider, Snapshot
 from osc_tenancy.tests import messy
 
 CASES = int(os.environ.get('TENANCY_PROPERTY_CASES', '150'))
@@ -52,15 +51,15 @@ class Heal:
         self.rng = rng
         self.before = messy.cloud(rng)
         self.settings = messy.settings(rng, self.before)
-        self.audit = audit.Audit(self.before, self.settings)
-        self.plan = plan.make(self.audit)
+        self.audit = Audit(self.before, self.settings)
+        self.plan = make(self.audit)
         self.ready = changes.ready(self.plan)
         self.after = changes.simulate(self.before, self.ready)
         self.private = self.audit.survey.private
 
     def pairs(self, snapshot, each):
         """Return who reaches what in a snapshot, under one set-up."""
-        reach = each.over(fleet.Fleet(snapshot))
+        reach = each.over(CloudIndex(snapshot))
         return {
             (project.id, provider.uuid)
             for project in snapshot.projects
@@ -108,7 +107,7 @@ class Heal:
 
         nodes = [node.uuid for node in self.before.nodes]
         projects = [project.id for project in self.before.projects]
-        selection = scope.Selection(
+        selection = Selection(
             nodes=some(nodes),
             projects=some(projects),
             ignore_codes=some(
@@ -118,7 +117,7 @@ class Heal:
             ignore_aggregates=some(a.name for a in self.before.aggregates),
             ignore_nodes=some(nodes),
         )
-        return audit.Audit(self.before, self.settings, selection)
+        return Audit(self.before, self.settings, selection)
 
 
 def essence(snapshot):
@@ -139,13 +138,13 @@ class TestProperties(unittest.TestCase):
 
     @for_messy_clouds
     def test_a_second_plan_writes_nothing(self, heal):
-        again = audit.Audit(heal.after, heal.settings)
-        self.assertEqual([], changes.ready(plan.make(again)))
+        again = Audit(heal.after, heal.settings)
+        self.assertEqual([], changes.ready(make(again)))
 
     @for_messy_clouds
     def test_one_pass_repairs_all_that_audit_says_it_will(self, heal):
         if heal.ready == heal.plan:
-            left = audit.Audit(heal.after, heal.settings).findings
+            left = Audit(heal.after, heal.settings).findings
             self.assertEqual([], [f for f in left if f.heals])
 
     @for_messy_clouds
@@ -154,7 +153,7 @@ class TestProperties(unittest.TestCase):
             settings = msgspec.structs.replace(
                 heal.settings, adopt=frozenset()
             )
-            judged = audit.Audit(snapshot, settings)
+            judged = Audit(snapshot, settings)
             severities = {finding.severity for finding in judged.findings}
             for each in judged.survey.reaches:
                 if Severity.LEAK not in severities:
@@ -167,19 +166,17 @@ class TestProperties(unittest.TestCase):
                     }
                     self.assertLessEqual(due, heal.pairs(snapshot, each))
             if severities <= {Severity.NOTE}:
-                self.assertEqual([], plan.make(judged))
+                self.assertEqual([], make(judged))
 
     @for_messy_clouds
     def test_shared_capacity_is_what_it_would_be_without_us(self, heal):
-        judged = audit.Audit(heal.after, heal.settings).survey
-        ours = judged.having_role(
-            aggregates.Role.PROJECT, aggregates.Role.POOL
-        )
+        judged = Audit(heal.after, heal.settings).survey
+        ours = judged.having_role(Role.PROJECT, Role.POOL)
         tampered = any(a.hosts or aggregates.other_use(a) for a in ours)
         if (
             heal.ready != heal.plan
             or tampered
-            or judged.named_by(aggregates.Role.ADOPTED)
+            or judged.named_by(Role.ADOPTED)
         ):
             return
         theirs = tuple(a for a in heal.after.aggregates if a not in ours)
@@ -202,26 +199,26 @@ class TestProperties(unittest.TestCase):
     @for_messy_clouds
     def test_narrowing_and_ignoring_are_as_safe(self, heal):
         narrowed = heal.narrowed()
-        steps = changes.ready(plan.make(narrowed))
+        steps = changes.ready(make(narrowed))
         self.assertEqual([], list(filter(narrowed.ignore_rules.cover, steps)))
         self.assert_safe_throughout(heal, steps, narrowed.excused_from_pool)
 
     @for_messy_clouds
     def test_the_guard_passes_every_plan(self, heal):
         for judged in heal.audit, heal.narrowed():
-            steps = plan.make(judged)
+            steps = make(judged)
             self.assertIsNone(
-                guard.check(judged, judged.following(steps), steps, 100)
+                gate.check(judged, judged.following(steps), steps, 100)
             )
 
     @for_messy_clouds
     def test_a_stopped_heal_is_finished_by_the_next(self, heal):
         stopped = heal.rng.choice([heal.before, *heal.states(heal.ready)])
-        second = plan.make(audit.Audit(stopped, heal.settings))
-        finished = audit.Audit(
+        second = make(Audit(stopped, heal.settings))
+        finished = Audit(
             changes.simulate(stopped, changes.ready(second)), heal.settings
         )
-        self.assertEqual([], changes.ready(plan.make(finished)))
+        self.assertEqual([], changes.ready(make(finished)))
         if changes.ready(second) == second:
             self.assertEqual([], [f for f in finished.findings if f.heals])
 
@@ -231,8 +228,8 @@ class TestProperties(unittest.TestCase):
         for steps in heal.ready, written:
             after = changes.simulate(heal.before, steps)
             reverse = undo.make(
-                fleet.Fleet(after),
-                undo.Record('test', heal.settings.rules, steps),
+                CloudIndex(after),
+                Record('test', heal.settings.rules, steps),
             )
             self.assertEqual(reverse, changes.ready(reverse))
             self.assertEqual(
@@ -241,17 +238,14 @@ class TestProperties(unittest.TestCase):
 
     @for_messy_clouds
     def test_what_is_not_ours_survives(self, heal):
-        known = heal.audit.fleet
+        known = heal.audit.cloud
         for change in heal.ready:
             aggregate = known.by_name.get(change.aggregate)
-            if (
-                aggregate
-                and known.role(aggregate) is aggregates.Role.OPERATORS
-            ):
-                self.assertIs(changes.Kind.MEMBER, change.kind)
+            if aggregate and known.role(aggregate) is Role.OPERATORS:
+                self.assertIs(Kind.MEMBER, change.kind)
                 self.assertIn(change.target, heal.private)
                 self.assertIsNone(aggregates.other_use(aggregate))
-            if change.kind is changes.Kind.KEY:
+            if change.kind is Kind.KEY:
                 self.assertRegex(
                     change.item, '^(filter_tenant_id|osc_tenancy$)'
                 )
@@ -259,7 +253,7 @@ class TestProperties(unittest.TestCase):
                 self.assertRegex(
                     change.item, '^CUSTOM_(OWNER|LESSEE)_[0-9A-F]{32}$'
                 )
-            if change.kind is changes.Kind.MEMBER:
+            if change.kind is Kind.MEMBER:
                 self.assertEqual(
                     'compute', known.providers[change.target].kind
                 )
@@ -272,13 +266,13 @@ class TestProperties(unittest.TestCase):
     @for_messy_clouds
     def test_a_saved_plan_applies_whole_to_an_unchanged_cloud(self, heal):
         self.assertEqual(
-            heal.ready, changes.ready(plan.restrict(heal.audit, heal.plan))
+            heal.ready, changes.ready(restrict(heal.audit, heal.plan))
         )
 
     @for_messy_clouds
     def test_the_tally_agrees_with_reach(self, heal):
-        nodes, reaches = heal.audit.fleet.node_of, heal.audit.survey.reaches
-        for row in tally.by_project(heal.audit.survey):
+        nodes, reaches = heal.audit.cloud.node_of, heal.audit.survey.reaches
+        for row in counts.by_project(heal.audit.survey):
 
             def most(find, row=row):
                 return max(
@@ -312,25 +306,20 @@ class TestFoundByProperties(unittest.TestCase):
     def test_a_key_stays_until_the_pool_is_filled(self):
         key = {'filter_tenant_id': messy.PROJECTS[0].id}
         found = (
-            model.Aggregate(1, 'theirs', 'theirs', metadata=key),
-            model.Aggregate(
+            Aggregate(1, 'theirs', 'theirs', metadata=key),
+            Aggregate(
                 2, 'pool', 'pool', metadata=key | {'osc_tenancy': 'pool'}
             ),
-            model.Aggregate(
+            Aggregate(
                 3, 'old', 'old', metadata=key | {'osc_tenancy': 'project:gone'}
             ),
         )
-        snapshot = model.Snapshot(
+        snapshot = Snapshot(
             'test', 'now', None, messy.PROJECTS, (), (messy.VM_HOST,), found
         )
-        steps = plan.make(
-            audit.Audit(
-                snapshot, policy.Settings(policy.Scheduler(prefilter=True))
-            )
-        )
+        steps = make(Audit(snapshot, Settings(Scheduler(prefilter=True))))
         unfilled = [
-            c.hold('failed') if c.kind is changes.Kind.MEMBER else c
-            for c in steps
+            c.hold('failed') if c.kind is Kind.MEMBER else c for c in steps
         ]
         still_run = changes.ready(changes.spread_holds(unfilled))
         self.assertNotIn('old', [change.aggregate for change in still_run])
@@ -338,7 +327,7 @@ class TestFoundByProperties(unittest.TestCase):
     def test_a_key_stays_until_the_adopted_one_that_replaces_it_is_set(self):
         acme = messy.PROJECTS[0].id
         found = tuple(
-            model.Aggregate(number, name, name, metadata=metadata)
+            Aggregate(number, name, name, metadata=metadata)
             for number, (name, metadata) in enumerate(
                 (
                     ('theirs', {'filter_tenant_id': acme}),
@@ -356,18 +345,16 @@ class TestFoundByProperties(unittest.TestCase):
                 )
             )
         )
-        host = model.Provider(
-            'vm', 'vm', aggregates=frozenset(['rack', 'old'])
-        )
-        snapshot = model.Snapshot(
+        host = Provider('vm', 'vm', aggregates=frozenset(['rack', 'old']))
+        snapshot = Snapshot(
             'test', 'now', None, messy.PROJECTS, (), (host,), found
         )
-        settings = policy.Settings(policy.Scheduler(prefilter=True))
-        steps = plan.make(
-            audit.Audit(
+        settings = Settings(Scheduler(prefilter=True))
+        steps = make(
+            Audit(
                 snapshot,
                 settings,
-                scope.Selection(ignore_aggregates=('rack',)),
+                Selection(ignore_aggregates=('rack',)),
             )
         )
         self.assertEqual({'old'}, {change.aggregate for change in steps})

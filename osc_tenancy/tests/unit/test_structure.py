@@ -5,7 +5,7 @@ import subprocess
 import sys
 import unittest
 
-from osc_tenancy.core import findings
+from osc_tenancy.core.findings.catalogue import Code
 
 CHECKOUT = pathlib.Path(__file__).parents[3]
 
@@ -56,13 +56,11 @@ class TestStructure(unittest.TestCase):
 
     def test_the_filters_helpers_need_only_the_standard_library(self):
         names = imported_by(
-            'import osc_tenancy.cloud.ownership_cache, '
-            'osc_tenancy.core.entitlement'
+            'import osc_tenancy.scheduler.ownership_cache, '
+            'osc_tenancy.core.state.entitlement'
         )
         self.assert_only(names, 'osc_tenancy')
 
     def test_the_manual_has_every_code(self):
         manual = (CHECKOUT / 'doc/source/findings.rst').read_text()
-        self.assertEqual(
-            [], [c for c in findings.Code if f'\n``{c}``\n' not in manual]
-        )
+        self.assertEqual([], [c for c in Code if f'\n``{c}``\n' not in manual])

@@ -35,7 +35,7 @@ class Scheduler:
             CONF.clear_override(*self._overridden.pop())
         if 'owner-filter' in modes or 'tenancy' in options:
             # This registers the filter's options.
-            importlib.import_module(_FILTER_MODULE)
+            importlib.import_module(f'{_FILTER_MODULE}.owner_filter')
         for settings in (_options_for(set(modes)), options):
             for section, values in settings.items():
                 group = None if section == 'DEFAULT' else section

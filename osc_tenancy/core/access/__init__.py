@@ -1,0 +1,1 @@
+"""Who can land where, and whether that is right."""

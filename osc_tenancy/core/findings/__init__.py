@@ -1,0 +1,1 @@
+"""The catalogue of findings, and what finds each kind."""

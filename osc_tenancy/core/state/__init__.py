@@ -1,0 +1,1 @@
+"""What the cloud holds, and what the operator has stated about it."""

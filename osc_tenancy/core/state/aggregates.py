@@ -1,0 +1,120 @@
+"""What an aggregate's name and metadata mean."""
+
+from collections.abc import Container
+import enum
+import re
+
+from osc_tenancy.core.state.snapshot import Aggregate
+
+TENANT_KEY = 'filter_tenant_id'
+
+# Stored in operators' clouds: every later release must read these.
+MARKER_KEY = 'osc_tenancy'
+POOL_MARKER = 'pool'
+ADOPTED_MARKER = 'adopted'
+PROJECT_MARKER_PREFIX = 'project:'
+NAME_PREFIX = 'tenancy-'
+POOL_NAME = f'{NAME_PREFIX}shared-pool'
+
+_GENERATED_ID = re.compile('[0-9a-f]{32}')
+_NAME_SUFFIX = re.compile(r'\.\d+$')
+
+
+class Role(enum.Enum):
+    OPERATORS = enum.auto()
+    PROJECT = enum.auto()
+    POOL = enum.auto()
+    ADOPTED = enum.auto()
+
+
+def marker(aggregate: Aggregate, project_ids: Container[str]) -> str:
+    """Return the marker that an aggregate has, or was about to be given.
+
+    Nova creates an aggregate without metadata, so one that a stopped heal
+    left blank is known by its name.
+    """
+    if aggregate.metadata or aggregate.hosts:
+        return aggregate.metadata.get(MARKER_KEY, '')
+    name = _NAME_SUFFIX.sub('', aggregate.name)
+    if name == POOL_NAME:
+        return POOL_MARKER
+    project = name.removeprefix(NAME_PREFIX)
+    if project != name and (
+        project in project_ids or _GENERATED_ID.fullmatch(project)
+    ):
+        return PROJECT_MARKER_PREFIX + project
+    return ''
+
+
+def role(marker: str) -> Role:
+    if marker.startswith(PROJECT_MARKER_PREFIX):
+        return Role.PROJECT
+    roles = {POOL_MARKER: Role.POOL, ADOPTED_MARKER: Role.ADOPTED}
+    return roles.get(marker, Role.OPERATORS)
+
+
+def tenant_keys(aggregate: Aggregate) -> dict[str, str]:
+    return {
+        key: value
+        for key, value in sorted(aggregate.metadata.items())
+        if key.startswith(TENANT_KEY)
+    }
+
+
+def has_other_keys(aggregate: Aggregate) -> bool:
+    return any(
+        key != MARKER_KEY and not key.startswith(TENANT_KEY)
+        for key in aggregate.metadata
+    )
+
+
+def required_traits(aggregate: Aggregate) -> frozenset[str]:
+    return frozenset(
+        key.removeprefix('trait:')
+        for key, value in aggregate.metadata.items()
+        if key.startswith('trait:') and value == 'required'
+    )
+
+
+def other_use(aggregate: Aggregate) -> str | None:
+    """Say what else a provider gains or loses with its membership."""
+    keys = aggregate.metadata
+    if keys.get('availability_zone'):
+        return 'an availability zone'
+    if required_traits(aggregate):
+        return 'an isolated aggregate'
+    if 'reservation' in keys or any(k.startswith('blazar:') for k in keys):
+        return 'a Blazar reservation'
+    if aggregate.name.startswith('Neutron segment id '):
+        return 'a routed network segment'
+    return None
+
+
+def is_meaningful(key: str) -> bool:
+    """Does anything here read this key's value?"""
+    return key in (MARKER_KEY, 'availability_zone') or key.startswith(
+        (TENANT_KEY, 'trait:')
+    )
+
+
+def members_matter(aggregate: Aggregate) -> bool:
+    return bool(
+        aggregate.name.startswith(NAME_PREFIX)
+        or MARKER_KEY in aggregate.metadata
+        or any(key.startswith(TENANT_KEY) for key in aggregate.metadata)
+        or required_traits(aggregate)
+    )
+
+
+def free_name(wanted: str, taken: Container[str]) -> str:
+    """Return a name or key that is not in ``taken``, which is lower-case."""
+    name, number = wanted, 1
+    while name.lower() in taken:
+        number += 1
+        name = f'{wanted}.{number}'
+    return name
+
+
+def key_for(project: str) -> str:
+    """Return the key that names a project among others."""
+    return f'{TENANT_KEY}_{re.sub("[^a-zA-Z0-9-]", "_", project)}'

@@ -1,0 +1,142 @@
+"""A Nova scheduler filter that keeps each project off others' Ironic nodes.
+
+Only nova-scheduler imports this module.
+"""
+
+from collections.abc import Iterable
+import os
+from typing import Any
+
+from keystoneauth1 import exceptions as ksa_exceptions
+from keystoneauth1 import loading
+import nova.conf
+from nova.scheduler import filters
+from nova.scheduler import utils as scheduler_utils
+from oslo_log import log
+from oslo_utils import uuidutils
+
+from osc_tenancy import errors, options
+from osc_tenancy.cloud import node_list
+from osc_tenancy.scheduler import ownership_cache
+
+LOG = log.getLogger(__name__)
+CONF = nova.conf.CONF
+CONF.register_opts(options.OPTIONS, options.GROUP)
+
+
+class NodeOwnerFilter(filters.BaseHostFilter):
+    """Passes a private node only for a project that is entitled to it."""
+
+    # A rebuild stays on its node, and ownership is the same for each instance.
+    RUN_ON_REBUILD = False
+    run_filter_once_per_request = True
+
+    def __init__(self) -> None:
+        self._caches: dict[int, ownership_cache.OwnershipCache] = {}
+
+    def filter_all(
+        self, filter_obj_list: Iterable[Any], spec_obj: Any
+    ) -> list[Any]:
+        hosts = list(filter_obj_list)
+        nodes = {host.nodename for host in hosts if _is_ironic(host)}
+        if not nodes or scheduler_utils.request_is_rebuild(spec_obj):
+            return hosts
+        refused = nodes - self._usable(nodes, spec_obj.project_id)
+        return [host for host in hosts if host.nodename not in refused]
+
+    def host_passes(self, host_state: Any, spec_obj: Any) -> bool:
+        return bool(self.filter_all([host_state], spec_obj))
+
+    def _usable(self, nodes: set[str], project: str) -> set[str]:
+        rules = options.rules(CONF)
+        if project in rules.exempt_projects:
+            return nodes
+        held_by = None if rules.unowned_open else project
+        try:
+            holdings = self._cache.look_up(nodes, held_by)
+        except Exception as error:
+            # Whatever went wrong, VM hosts must still be scheduled.
+            LOG.error(
+                'Refusing %d bare metal nodes, as their owners are unknown: '
+                '%s',
+                len(nodes),
+                error,
+                exc_info=not isinstance(error, errors.TenancyError),
+            )
+            return set()
+        unknown = sorted(uuid for uuid in nodes if not holdings[uuid])
+        if unknown and not held_by:
+            LOG.warning(
+                'Refusing %d bare metal nodes that Ironic does not know or '
+                'does not offer, such as %s',
+                len(unknown),
+                unknown[0],
+            )
+        return {
+            uuid
+            for uuid, holding in holdings.items()
+            if holding
+            and (
+                (admitted := rules.admitted(holding)) is None
+                or project in admitted
+            )
+        }
+
+    @property
+    def _cache(self) -> ownership_cache.OwnershipCache:
+        # A forked worker must not share its parent's lock or sockets.
+        process = os.getpid()
+        if process not in self._caches:
+            group = CONF[options.GROUP]
+            self._caches.setdefault(
+                process,
+                ownership_cache.OwnershipCache(
+                    _Ironic().get, group.cache_seconds, group.timeout
+                ),
+            )
+        return self._caches[process]
+
+
+class _Ironic:
+    """Ironic, as Nova's own [ironic] user."""
+
+    def __init__(self) -> None:
+        auth = loading.load_auth_from_conf_options(CONF, 'ironic')
+        self._session = loading.load_session_from_conf_options(
+            CONF, 'ironic', auth=auth
+        )
+        self._adapter = loading.load_adapter_from_conf_options(
+            CONF,
+            'ironic',
+            session=self._session,
+            auth=auth,
+            connect_retries=0,
+            status_code_retries=0,
+        )
+
+    def get(self, seconds: float, path: str) -> Any:
+        # On the session, so that it bounds a login too.
+        self._session.timeout = seconds
+        try:
+            root = (
+                str(self._adapter.get_endpoint())
+                .rstrip('/')
+                .removesuffix('/v1')
+            )
+            response = self._adapter.get(
+                root + path,
+                headers={
+                    'X-OpenStack-Ironic-API-Version': node_list.MICROVERSION
+                },
+            )
+            return response.json()
+        except (ksa_exceptions.ClientException, ValueError) as error:
+            status = getattr(error, 'http_status', None)
+            raise errors.ServiceError(f'Ironic: {error}', status) from error
+
+
+def _is_ironic(host: Any) -> bool:
+    if host.hypervisor_type is None:
+        # The compute record is not filled in yet; go by the name.
+        return bool(uuidutils.is_uuid_like(host.nodename))
+    return bool(host.hypervisor_type == 'ironic')

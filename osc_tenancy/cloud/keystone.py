@@ -6,7 +6,7 @@ import msgspec
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import transport
-from osc_tenancy.cloud.login import Endpoint, identity_v3
+from osc_tenancy.cloud.login import Endpoint
 from osc_tenancy.core.state.snapshot import Project
 
 _PAGE = 1000
@@ -32,7 +32,7 @@ class _One(msgspec.Struct):
 class Keystone:
     def __init__(self, endpoint: Endpoint) -> None:
         self._channel = endpoint.channel
-        self._url = identity_v3(endpoint.url)
+        self._url = endpoint.url
 
     def projects(self) -> list[Project]:
         for _ in range(_RESTARTS):

@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from keystoneauth1 import access, identity, plugin, session
+from keystoneauth1 import access, discover, identity, plugin, session
 from keystoneauth1 import exceptions as ksa_exceptions
+from keystoneauth1.identity import v3
 from openstack.config import cloud_region
 
 from osc_tenancy import errors
@@ -16,11 +17,25 @@ _NAMES = {
     'compute': 'Nova',
     'placement': 'Placement',
 }
+# The API version that must be in a service's URL. Ironic and Placement need no
+# discovery: ironicclient adds /v1 itself, and Placement has no versioned URL.
+_API_VERSIONS = {'identity': (3, 0), 'compute': (2, 1)}
 
 
 class Endpoint(NamedTuple):
     channel: transport.Channel
     url: str
+
+    def newest_microversion(self, service_type: str) -> tuple[int, int]:
+        """Ask the service for the highest microversion that it supports."""
+        found = _discover(self, service_type, with_microversions=True)
+        if not found.max_microversion:
+            raise errors.ServiceError(
+                f'{self.channel.service} at {self.url} does not say which '
+                'microversions it supports.'
+            )
+        major, minor = found.max_microversion
+        return int(major), int(minor)
 
 
 class Login:
@@ -68,7 +83,11 @@ class Login:
             self._run.request_id,
             self._run.stopping,
         )
-        return Endpoint(channel, self._url(service_type).rstrip('/'))
+        endpoint = Endpoint(channel, self._url(service_type).rstrip('/'))
+        if service_type not in _API_VERSIONS:
+            return endpoint
+        found = _discover(endpoint, service_type, self.token.project_id)
+        return Endpoint(channel, str(found.url).rstrip('/'))
 
     def _url(self, service_type: str) -> str:
         region = self._region
@@ -103,26 +122,61 @@ class Login:
 
 
 class _SystemScope(identity.V3Token):
-    """The same user's token, rescoped whenever the original is renewed."""
+    """Trades a login's token for a system-scoped token of the same user."""
 
     def __init__(
         self, original: identity.BaseIdentityPlugin, base: session.Session
     ) -> None:
         self._original, self._base = original, base
+        self._renewing = False
+        # keystoneauth adds /v3 to an auth_url that lacks it.
         super().__init__(
-            auth_url=identity_v3(original.auth_url or ''),
-            token='',
-            system_scope='all',
+            auth_url=original.auth_url or '', token='', system_scope='all'
         )
 
     def get_auth_ref(self, session: session.Session) -> access.AccessInfoV3:
-        method: Any = self.auth_methods[0]
-        if method.token:
-            # Whatever ended this token has ended the one it came from.
+        if self._renewing:
+            # A rescoped token expires with the token that it came from, and
+            # is usually revoked with it. So renew the original token first.
             self._original.invalidate()
-        method.token = self._original.get_token(self._base)
+        token = self._original.get_token(self._base) or ''
+        self.auth_methods = [v3.TokenMethod(token=token)]
+        self._renewing = True
         return super().get_auth_ref(session)
 
 
-def identity_v3(url: str) -> str:
-    return url.rstrip('/').removesuffix('/v2.0').removesuffix('/v3') + '/v3'
+def _discover(
+    endpoint: Endpoint,
+    service_type: str,
+    project_id: str | None = None,
+    with_microversions: bool = False,
+) -> discover.EndpointData:
+    """Have keystoneauth find the API version that osc-tenancy speaks.
+
+    If the URL already names that version, this makes no request unless the
+    microversions are wanted too.
+    """
+    major, minor = version = _API_VERSIONS[service_type]
+    problem = (
+        f'{endpoint.channel.service} at {endpoint.url} does not offer API '
+        f'version {major}.{minor}'
+    )
+    given = discover.EndpointData(endpoint.url, service_type=service_type)
+    try:
+        found = given.get_versioned_data(
+            transport.DiscoverySession(endpoint.channel),
+            # Given no ID, keystoneauth takes whatever follows the version for
+            # the project. That also covers an override with %(project_id)s.
+            project_id=project_id
+            if endpoint.url.endswith(f'/{project_id}')
+            else None,
+            discover_versions=with_microversions,
+            min_version=version,
+            max_version=f'{major}.latest',
+        )
+    except ksa_exceptions.DiscoveryFailure as error:
+        raise errors.ServiceError(f'{problem}: {error}') from error
+    # keystoneauth keeps the URL as it is if the reply lists no versions.
+    if not discover.version_match(version, found.api_version or (0, 0)):
+        raise errors.ServiceError(f'{problem}: it lists no versions.')
+    return found

@@ -13,6 +13,8 @@ from osc_tenancy import errors
 
 # The first version with lessees, and with the filter that the probe uses.
 MICROVERSION = '1.65'
+# Every path that this module asks for starts with this.
+PATH_PREFIX = '/v1'
 OWNERSHIP_FIELDS = 'uuid', 'owner', 'lessee', 'driver_internal_info'
 
 _PAGE = 1000
@@ -63,7 +65,7 @@ def one_node(
     name = urllib.parse.quote(identity, safe='')
     try:
         node: dict[str, Any] = get(
-            f'/v1/nodes/{name}?fields={",".join(fields)}'
+            f'{PATH_PREFIX}/nodes/{name}?fields={",".join(fields)}'
         )
     except errors.ServiceError as error:
         if error.status == 404:
@@ -99,4 +101,4 @@ def _page_after(
 
 
 def _path(query: dict[str, Any]) -> str:
-    return f'/v1/nodes?{urllib.parse.urlencode(query)}'
+    return f'{PATH_PREFIX}/nodes?{urllib.parse.urlencode(query)}'

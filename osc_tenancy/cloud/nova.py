@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 import functools
 import itertools
-import re
 from typing import Any
 
 from novaclient import client
@@ -22,7 +21,8 @@ _KEYS_A_REQUEST = 300
 
 class Nova:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._channel, self._url = endpoint
+        self._endpoint = endpoint
+        self._channel = endpoint.channel
         self._client = client.Client(
             _MICROVERSION,
             session=endpoint.channel,
@@ -74,11 +74,8 @@ class Nova:
         return [server['id'] for server in servers]
 
     def version(self) -> tuple[int, int]:
-        root = re.sub(r'(/v2(\.1)?)/.*', r'\1', self._url)  # No project ID.
-        response = self._channel.get('/', endpoint_override=root)
-        newest = self._channel.decode(response, dict[str, Any])['version']
-        major, minor = map(int, (newest['version'] or '2.0').split('.'))
-        return major, minor
+        """Return Nova's newest microversion, which tells its release."""
+        return self._endpoint.newest_microversion('compute')
 
     def create(self, name: str) -> Aggregate:
         """Create an aggregate, or find it if it was created a moment ago."""

@@ -60,17 +60,21 @@ class Channel(session.Session):
         if kwargs.get('authenticated') is False:
             # The auth plugin is logging in, and handles its own errors.
             return self._base.request(url, method, **kwargs)
-        kwargs |= {
-            'raise_exc': False,
-            'allow_reauth': False,
-            # Bodies are slow to log, and nodes' hold tenants' data.
-            'log': False,
-            'global_request_id': self._request_id,
-        }
-        retrying = self._retrying(
-            lambda error: error.transient or error.status == 401, _ATTEMPTS
+        return self._send_with_retries(url, method, kwargs)
+
+    def version_document(self, url: str) -> requests.Response:
+        """Fetch the list of API versions that a service offers at a URL."""
+        # The root of Keystone answers 300 Multiple Choices on success.
+        return self._send_with_retries(
+            url,
+            'GET',
+            {
+                # This names the URL in errors; the request goes to ``url``.
+                'endpoint_override': url.rstrip('/'),
+                'headers': {'Accept': 'application/json'},
+            },
+            first_error_status=301,
         )
-        return retrying(self._send, url, method, kwargs)
 
     def despite_conflicts(self, action: Callable[[], T]) -> T:
         """Run an action again while it meets a lock or a newer generation."""
@@ -85,6 +89,25 @@ class Channel(session.Session):
             raise errors.ServiceError(
                 f'{self.service} sent a reply that makes no sense: {error}'
             ) from error
+
+    def _send_with_retries(
+        self,
+        url: str,
+        method: str,
+        kwargs: dict[str, Any],
+        first_error_status: int = 300,
+    ) -> requests.Response:
+        kwargs |= {
+            'raise_exc': False,
+            'allow_reauth': False,
+            # Bodies are slow to log, and nodes' hold tenants' data.
+            'log': False,
+            'global_request_id': self._request_id,
+        }
+        retrying = self._retrying(
+            lambda error: error.transient or error.status == 401, _ATTEMPTS
+        )
+        return retrying(self._send, url, method, kwargs, first_error_status)
 
     def _retrying(
         self, worth_it: Callable[[errors.ServiceError], bool], attempts: int
@@ -105,7 +128,11 @@ class Channel(session.Session):
         )
 
     def _send(
-        self, url: str, method: str, kwargs: dict[str, Any]
+        self,
+        url: str,
+        method: str,
+        kwargs: dict[str, Any],
+        first_error_status: int,
     ) -> requests.Response:
         what = f'{method} {url.partition("?")[0]}'
         if method == 'GET' and self._stopping.is_set():
@@ -139,7 +166,7 @@ class Channel(session.Session):
                 f'{_detail(response)}',
                 status,
             )
-        if status >= 300:
+        if status >= first_error_status:
             raise errors.ServiceError(
                 f'{self.service} answered {status} to {what}: '
                 f'{_detail(response)}',
@@ -152,6 +179,25 @@ class Channel(session.Session):
                 f'{self.service} answered {what} with a page that is not JSON'
             )
         return response
+
+
+class DiscoverySession(session.Session):
+    """Sends keystoneauth's version discovery through a ``Channel``.
+
+    On an ordinary session, keystoneauth hides why discovery failed, tries
+    other URLs and then guesses. Here a failed request is retried like any
+    other, and then ends discovery with a ``ServiceError``.
+    """
+
+    def __init__(self, channel: Channel) -> None:
+        # The auth plugin caches the version documents that the login fetched.
+        super().__init__(auth=channel.auth, session=channel.session)
+        self._channel = channel
+
+    def request(  # type: ignore[override]
+        self, url: str, method: str, **kwargs: Any
+    ) -> requests.Response:
+        return self._channel.version_document(url)
 
 
 def unless_missing(action: Callable[[], T]) -> T | None:

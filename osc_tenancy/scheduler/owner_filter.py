@@ -7,8 +7,6 @@ from collections.abc import Iterable
 import os
 from typing import Any
 
-from keystoneauth1 import exceptions as ksa_exceptions
-from keystoneauth1 import loading
 import nova.conf
 from nova.scheduler import filters
 from nova.scheduler import utils as scheduler_utils
@@ -16,8 +14,7 @@ from oslo_log import log
 from oslo_utils import uuidutils
 
 from osc_tenancy import errors, options
-from osc_tenancy.cloud import node_list
-from osc_tenancy.scheduler import ownership_cache
+from osc_tenancy.scheduler import ironic_client, ownership_cache
 
 LOG = log.getLogger(__name__)
 CONF = nova.conf.CONF
@@ -91,48 +88,12 @@ class NodeOwnerFilter(filters.BaseHostFilter):
             self._caches.setdefault(
                 process,
                 ownership_cache.OwnershipCache(
-                    _Ironic().get, group.cache_seconds, group.timeout
+                    ironic_client.IronicClient(CONF).get,
+                    group.cache_seconds,
+                    group.timeout,
                 ),
             )
         return self._caches[process]
-
-
-class _Ironic:
-    """Ironic, as Nova's own [ironic] user."""
-
-    def __init__(self) -> None:
-        auth = loading.load_auth_from_conf_options(CONF, 'ironic')
-        self._session = loading.load_session_from_conf_options(
-            CONF, 'ironic', auth=auth
-        )
-        self._adapter = loading.load_adapter_from_conf_options(
-            CONF,
-            'ironic',
-            session=self._session,
-            auth=auth,
-            connect_retries=0,
-            status_code_retries=0,
-        )
-
-    def get(self, seconds: float, path: str) -> Any:
-        # On the session, so that it bounds a login too.
-        self._session.timeout = seconds
-        try:
-            root = (
-                str(self._adapter.get_endpoint())
-                .rstrip('/')
-                .removesuffix('/v1')
-            )
-            response = self._adapter.get(
-                root + path,
-                headers={
-                    'X-OpenStack-Ironic-API-Version': node_list.MICROVERSION
-                },
-            )
-            return response.json()
-        except (ksa_exceptions.ClientException, ValueError) as error:
-            status = getattr(error, 'http_status', None)
-            raise errors.ServiceError(f'Ironic: {error}', status) from error
 
 
 def _is_ironic(host: Any) -> bool:

@@ -1,9 +1,12 @@
 """Logins, endpoints and partial views."""
 
+import contextlib
 import json
+import re
 import shlex
 import socket
 import ssl
+import urllib.parse
 
 from keystoneauth1 import adapter, exceptions, session
 from keystoneauth1.identity import v3
@@ -13,6 +16,7 @@ from osc_tenancy.cloud import node_list
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import PREFILTER
 from tools import sandbox
+from tools.sandbox import config
 
 
 def ask_ironic_for_the_future():
@@ -133,6 +137,120 @@ class TestRefusals(base.FleetTest):
             ran.stderr + (self.home / 'j').read_text(), r'\bsecret\b|gAAAA'
         )
         self.assert_each_reaches_its_own()
+
+
+class TestVersionDiscovery(base.FleetTest):
+    """Every form of URL gives the same snapshot, in few extra requests."""
+
+    def setUp(self):
+        super().setUp()
+        self.expected = self.snapshot()
+        self.proxy = self.enterContext(sandbox.Proxy(self.box))
+        self.roots = {
+            service: urllib.parse.urljoin(url, '/').rstrip('/')
+            for service, url in self.proxy.urls.items()
+        }
+
+    def snapshot(self):
+        path = self.home / 'snapshot.json'
+        self.tenancy('snapshot', 'save', path, expect=0)
+        text = path.read_text()
+        path.unlink()
+        return re.sub(r'"taken_at": ?"[^"]*"', '', text)
+
+    def override(self, service, url, **options):
+        self.cloud_env = self.box.env
+        self.edit_cloud(**{f'{service}_endpoint_override': url}, **options)
+
+    def put_in_catalog(self, service, url):
+        endpoints = self.box.keystone.get(
+            '/endpoints', params={'service_id': service, 'interface': 'public'}
+        )
+        [endpoint] = endpoints.json()['endpoints']
+        self.box.keystone.patch(
+            f'/endpoints/{endpoint["id"]}', json={'endpoint': {'url': url}}
+        )
+
+    def discovery_requests(self):
+        return [
+            request.path
+            for request in self.proxy.requests
+            if re.fullmatch(r'/(v[\d.]+/?)?', request.path)
+        ]
+
+    def check_each_form(self, use_url):
+        # A snapshot records Nova's newest microversion, which takes the
+        # request for /v2.1/.
+        for service, suffix, discovery in (
+            ('compute', '/v2.1', ['/v2.1/']),
+            ('compute', '/v2.1/%(project_id)s', ['/v2.1/']),
+            ('compute', f'/v2.1/{self.box.admin_project}', ['/v2.1/']),
+            ('compute', '', ['/', '/v2.1/']),
+            ('compute', f'/{self.box.admin_project}', ['/', '/v2.1/']),
+            ('compute', '/v2/%(project_id)s', ['/', '/v2.1/']),
+            ('identity', '/v3/', []),
+            ('identity', '', ['/']),
+            ('identity', '/v2.0', ['/']),
+            ('baremetal', '/v1', []),
+        ):
+            with (
+                self.subTest(service=service, suffix=suffix),
+                contextlib.ExitStack() as undo,
+            ):
+                use_url(service, self.roots[service] + suffix, undo)
+                self.proxy.requests.clear()
+                self.assertEqual(self.expected, self.snapshot())
+                self.assertEqual(discovery, self.discovery_requests())
+                self.assertEqual(
+                    {service}, {r.service for r in self.proxy.requests}
+                )
+
+    def test_endpoint_overrides(self):
+        self.check_each_form(
+            lambda service, url, undo: self.override(service, url)
+        )
+
+    def test_catalog_urls(self):
+        def use_url(service, url, undo):
+            undo.callback(self.put_in_catalog, service, self.box.urls[service])
+            self.put_in_catalog(service, url)
+
+        self.check_each_form(use_url)
+
+    def test_the_login_discovers_keystone_for_the_whole_run(self):
+        root = self.roots['identity']
+        login = config.credentials(root, config.PROJECT_SCOPE)
+        self.override('identity', root, auth=login)
+        self.assertEqual(self.expected, self.snapshot())
+        self.assertEqual(['/'], self.discovery_requests())
+
+    def test_a_passing_failure_is_retried(self):
+        faults = iter([sandbox.Fault.UNAVAILABLE])
+        self.proxy.hook = lambda request: next(faults, None)
+        self.override('compute', self.roots['compute'])
+        self.assertEqual(self.expected, self.snapshot())
+        self.assertEqual(['/', '/', '/v2.1/'], self.discovery_requests())
+
+    def test_a_lasting_failure_gives_its_cause(self):
+        self.override('compute', self.roots['compute'], api_timeout=1)
+        for fault, cause in (
+            (sandbox.Fault.UNAVAILABLE, 'Nova answered 503'),
+            (sandbox.Fault.HTML_OK, 'a page that is not JSON'),
+            (sandbox.Fault.HANG, 'timed out'),
+        ):
+            with self.subTest(fault):
+                self.proxy.hook = lambda request, fault=fault: fault
+                ran = self.audit(*PREFILTER, expect=1)
+                [message] = ran.stderr.splitlines()
+                self.assertIn(cause, message)
+
+    def test_the_url_of_another_service(self):
+        url = self.roots['identity']
+        self.override('compute', url)
+        self.assertIn(
+            f'Nova at {url} does not offer API version 2.1',
+            self.audit(*PREFILTER, expect=1).stderr,
+        )
 
 
 class TestTls(base.FleetTest):

@@ -86,6 +86,24 @@ class TestOwnerFilter(base.FleetTest):
         self.box.deploy(self.a1, self.bolt)
         self.assertIn('foreign-instance', self.codes(*OWNER_FILTER))
 
+    def test_only_an_endpoint_with_no_version_is_discovered_and_once(self):
+        proxy = self.enterContext(sandbox.Proxy(self.box))
+        for suffix, discovery in ('', ['/']), ('/v1', []), ('/v1/', []):
+            with self.subTest(suffix):
+                proxy.requests.clear()
+                self.configure(
+                    {'endpoint_override': proxy.urls['baremetal'] + suffix}
+                )
+                self.assertEqual(
+                    self.a1, self.box.select(self.acme, node=self.a1)
+                )
+                self.assertIsNone(self.box.select(self.bolt, node=self.a1))
+                paths = [request.path for request in proxy.requests]
+                self.assertEqual(
+                    discovery,
+                    [p for p in paths if not p.startswith('/v1/nodes')],
+                )
+
     def test_ironic_down(self):
         self.through_a_proxy().hook = lambda request: sandbox.Fault.UNAVAILABLE
         self.assert_only_vms_are_scheduled('HTTP 503')

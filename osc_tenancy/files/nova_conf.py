@@ -27,11 +27,6 @@ _OPTIONS = {
 _LARGEST_FILE = 16 << 20
 
 
-class _OnlyTheseFiles(cfg.ConfigOpts):
-    def _load_alternative_sources(self) -> None:
-        """A config_source would have us fetch from the network."""
-
-
 def load(paths: Sequence[str]) -> Scheduler:
     expanded = [pathlib.Path(path).expanduser() for path in paths]
     _check(expanded)
@@ -39,7 +34,10 @@ def load(paths: Sequence[str]) -> Scheduler:
         f'--config-{"dir" if path.is_dir() else "file"}={path}'
         for path in expanded
     ]
-    conf = _OnlyTheseFiles()
+    conf = cfg.ConfigOpts()
+    # A config_source in the files would make oslo.config fetch more settings
+    # from the network. An override takes precedence over any file.
+    conf.set_override('config_source', [])
     for group, known in _OPTIONS.items():
         conf.register_opts(known, group)
     try:

@@ -1,5 +1,12 @@
 """nova.conf and provider.yaml, read as Nova reads them."""
 
+import http.server
+import os
+import threading
+from unittest import mock
+
+from oslo_config import cfg
+
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, StaticTraits
 from osc_tenancy.files import nova_conf, provider_config
@@ -40,6 +47,37 @@ class TestNovaConf(test_files.FileTest):
         folder = str(self.folder / 'd')
         self.assertEqual([], nova_conf.load([main, folder]).modes)
         self.assertEqual(['prefilter'], nova_conf.load([folder, main]).modes)
+
+    def test_a_config_source_is_not_fetched(self):
+        fetched = []
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self):
+                fetched.append(self.path)
+                self.send_response_only(200)
+                self.end_headers()
+                self.wfile.write(PREFILTER.encode())
+
+        server = self.enterContext(
+            http.server.HTTPServer(('127.0.0.1', 0), Handler)
+        )
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        self.addCleanup(server.shutdown)
+        self.enterContext(mock.patch.dict(os.environ, no_proxy='127.0.0.1'))
+        path = self.write(
+            '[DEFAULT]\nconfig_source = remote\n'
+            '[remote]\ndriver = remote_file\n'
+            f'uri = http://127.0.0.1:{server.server_port}/more.conf\n'
+        )
+
+        self.assertEqual([], nova_conf.load([path]).modes)
+        self.assertEqual([], fetched)
+
+        # Left to itself, oslo.config does fetch from this file's source.
+        cfg.ConfigOpts()(
+            [], default_config_files=[path], default_config_dirs=[]
+        )
+        self.assertEqual(['/more.conf'], fetched)
 
     def test_a_parse_error_gives_the_line_but_not_its_text(self):
         message = self.assert_refused(

@@ -1,7 +1,6 @@
 """The scheduler's settings, read from nova.conf as Nova reads them."""
 
 from collections.abc import Sequence
-import os
 import pathlib
 import re
 
@@ -9,6 +8,7 @@ from oslo_config import cfg
 
 from osc_tenancy import errors, options
 from osc_tenancy.core.state.settings import NOVA_DEFAULT_MAX_RESULTS, Scheduler
+from osc_tenancy.files import config_file
 
 _OPTIONS = {
     'scheduler': [
@@ -24,16 +24,10 @@ _OPTIONS = {
     'filter_scheduler': [cfg.ListOpt('enabled_filters', default=[])],
     options.GROUP: options.OPTIONS,
 }
-_LARGEST_FILE = 16 << 20
 
 
 def load(paths: Sequence[str]) -> Scheduler:
     expanded = [pathlib.Path(path).expanduser() for path in paths]
-    _check(expanded)
-    arguments = [
-        f'--config-{"dir" if path.is_dir() else "file"}={path}'
-        for path in expanded
-    ]
     conf = cfg.ConfigOpts()
     # A config_source in the files would make oslo.config fetch more settings
     # from the network. An override takes precedence over any file.
@@ -41,8 +35,12 @@ def load(paths: Sequence[str]) -> Scheduler:
     for group, known in _OPTIONS.items():
         conf.register_opts(known, group)
     try:
+        _require_settings(expanded)
         conf(
-            arguments,
+            [
+                f'--config-{"dir" if path.is_dir() else "file"}={path}'
+                for path in expanded
+            ],
             default_config_files=[],
             default_config_dirs=[],
             use_env=False,
@@ -77,22 +75,19 @@ def load(paths: Sequence[str]) -> Scheduler:
         ) from None
 
 
-def _check(paths: list[pathlib.Path]) -> None:
-    """Refuse what would pass for a Nova with nothing turned on."""
-    sizes = []
+def _require_settings(paths: list[pathlib.Path]) -> None:
+    """Refuse paths that would look like a Nova with every filter off.
+
+    oslo.config accepts empty files, and skips a directory that it cannot list.
+    """
+    total_size = 0
     for path in paths:
-        files = sorted(path.glob('*.conf')) if path.is_dir() else [path]
-        for file in files:
-            if not file.is_file() or not os.access(file, os.R_OK):
-                raise errors.TenancyError(f'{file} is not a readable file.')
-            sizes.append(file.stat().st_size)
-            if sizes[-1] > _LARGEST_FILE:
-                raise errors.TenancyError(
-                    f'{file} is over {_LARGEST_FILE >> 20} MiB.'
-                )
-        if not os.access(path, os.R_OK):
-            raise errors.TenancyError(f'{path} is not readable.')
-    if not any(sizes):
+        files = [path]
+        if path.is_dir():
+            # Unlike glob, iterdir raises an error if it may not list.
+            files = [file for file in path.iterdir() if file.suffix == '.conf']
+        total_size += sum(map(config_file.checked_size, files))
+    if not total_size:
         raise errors.TenancyError(
             f'{", ".join(map(str, paths))}: no settings are there.'
         )

@@ -7,8 +7,7 @@ import yaml
 
 from osc_tenancy import errors
 from osc_tenancy.core.state.settings import StaticTraits
-
-_LARGEST_FILE = 16 << 20
+from osc_tenancy.files import config_file
 
 
 class _Identification(msgspec.Struct):
@@ -70,8 +69,7 @@ def load(directory: str) -> dict[str, StaticTraits]:
 
 def _parse(path: pathlib.Path) -> _File:
     try:
-        if path.stat().st_size > _LARGEST_FILE:
-            raise _refusal(path, f'it is over {_LARGEST_FILE >> 20} MiB')
+        config_file.checked_size(path)
         parsed = msgspec.convert(yaml.safe_load(path.read_bytes()), _File)
     except (
         OSError,

@@ -100,6 +100,23 @@ class TestNovaConf(test_files.FileTest):
         )
 
 
+class TestEitherKindOfFile(test_files.FileTest):
+    def assert_both_refuse(self, cause):
+        folder = str(self.folder)
+        self.assert_refused(f'a.conf {cause}', nova_conf.load, [folder])
+        self.assert_refused(f'a.yaml {cause}', provider_config.load, folder)
+
+    def test_a_huge_file(self):
+        for name in 'a.conf', 'a.yaml':
+            os.truncate(self.write('', name), 16 * 1024 * 1024 + 1)
+        self.assert_both_refuse('is over 16 MiB')
+
+    def test_a_pipe(self):
+        for name in 'a.conf', 'a.yaml':
+            os.mkfifo(self.folder / name)
+        self.assert_both_refuse('is not a readable file')
+
+
 class TestProviderConfig(test_files.FileTest):
     def load(self):
         return provider_config.load(str(self.folder))

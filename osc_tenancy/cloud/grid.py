@@ -1,27 +1,45 @@
-"""Which providers have which aggregates or traits, in few requests.
+"""Find out in few requests which providers have which aggregates or traits.
 
-Placement lists the providers of any of several keys, but not the keys of
-several providers. Laid out in a grid, n keys take a request for each row and
-each column, 2 * sqrt(n) in all: a provider that shows in one row and one
-column has the key where they cross.
+A "key" here is an aggregate's UUID or a trait's name. Placement's provider
+list does not include either, but it can be filtered to the providers that have
+any of several keys. So lay the keys out in a square, and make one request for
+each row and each column::
+
+    A B C
+    D E F    A provider that is listed for "D, E or F" and for "B, E or H",
+    G H I    and for no other row or column, has exactly the key E.
+
+For n keys that takes about 2 * sqrt(n) requests instead of n. A provider whose
+keys cannot be deduced this way is read with a request of its own.
 """
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 import math
+from typing import NamedTuple
 
 from osc_tenancy.cloud import placement
 from osc_tenancy.cloud.run import Run
 
-# The grid lists each provider twice, which fewer keys do not repay.
+# A grid has Placement list each provider twice. With fewer keys than this, the
+# requests that it saves do not make up for that.
 _FEWEST_KEYS = 16
-# Keeps a URL under 3 KB.
+# At most this many keys go into one request, which keeps its URL under 3 KB.
 _LONGEST_SIDE = 50
 
 KeysByProvider = dict[str, set[str]]
 
 
+class _Match(NamedTuple):
+    """Placement listed a provider as having at least one of these keys."""
+
+    keys: frozenset[str]
+    generation: int
+
+
 class Index:
+    """Collects in ``found`` which of the keys asked for each provider has."""
+
     def __init__(
         self,
         run: Run,
@@ -29,66 +47,82 @@ class Index:
         attribute: placement.Attribute,
     ) -> None:
         self._run = run
-        self._having_any: Callable[[Sequence[str]], list[placement.Row]] = (
-            lambda keys: service.having_any(attribute, keys)
-        )
-        self._keys_of = lambda uuid: (
-            service.read(uuid, attribute) or frozenset()
-        )
+        self._placement = service
+        self._attribute: placement.Attribute = attribute
         self.found: KeysByProvider = collections.defaultdict(set)
 
     def add_each(self, keys: Sequence[str]) -> None:
-        """Look up keys one by one."""
-        listed = self._sightings([[key] for key in keys])
-        for uuid, sightings in listed.items():
-            self.found[uuid].update(
-                keys[position] for position, _ in sightings
-            )
+        """Look up keys with one request for each."""
+        for uuid, matches in self._matches([[key] for key in keys]).items():
+            for match in matches:
+                self.found[uuid] |= match.keys
 
     def add_sparse(self, keys: Sequence[str]) -> None:
-        """Look up keys of which few providers have more than one."""
-        block = _LONGEST_SIDE**2
-        for start in range(0, len(keys), block):
-            some = keys[start : start + block]
-            if len(some) < _FEWEST_KEYS or not self._add_by_grid(some):
-                self.add_each(some)
+        """Look up keys by grid, expecting most providers to have at most one.
+
+        The result is right even if they have more; it only costs requests.
+        """
+        grid_size = _LONGEST_SIDE**2
+        for start in range(0, len(keys), grid_size):
+            batch = keys[start : start + grid_size]
+            if len(batch) < _FEWEST_KEYS or not self._add_by_grid(batch):
+                self.add_each(batch)
 
     def _add_by_grid(self, keys: Sequence[str]) -> bool:
-        """Return False, having added nothing, if the grid would not pay."""
-        side = math.isqrt(len(keys) - 1) + 1
-        in_rows = self._sightings(
+        """Return False, having added nothing, if ``add_each`` is cheaper."""
+        side = math.ceil(math.sqrt(len(keys)))
+        rows = self._matches(
             [keys[i : i + side] for i in range(0, len(keys), side)]
         )
-        if sum(len(seen) > 1 for seen in in_rows.values()) > len(keys):
+        # Each provider in several rows may need a request of its own. If they
+        # outnumber the keys, a request for each key is the cheaper way.
+        if sum(len(matches) > 1 for matches in rows.values()) > len(keys):
             return False
-        in_columns = self._sightings([keys[i::side] for i in range(side)])
-        unclear = []
-        for uuid in in_rows.keys() | in_columns.keys():
-            rows, columns = in_rows.get(uuid, []), in_columns.get(uuid, [])
-            # A provider that changed between two lists has two generations.
-            generations = {generation for _, generation in rows + columns}
-            if len(generations) == 1 and min(len(rows), len(columns)) == 1:
-                self.found[uuid].update(
-                    keys[row * side + column]
-                    for row, _ in rows
-                    for column, _ in columns
-                )
+        columns = self._matches([keys[i::side] for i in range(side)])
+
+        ambiguous = []
+        for uuid in rows.keys() | columns.keys():
+            if deduced := _deduce(rows.get(uuid, []), columns.get(uuid, [])):
+                self.found[uuid] |= deduced
             else:
-                unclear.append(uuid)
-        for uuid, all_keys in zip(
-            unclear, self._run.map(self._keys_of, unclear), strict=True
+                ambiguous.append(uuid)
+        for uuid, its_keys in zip(
+            ambiguous, self._run.map(self._read, ambiguous), strict=True
         ):
-            self.found[uuid].update(all_keys.intersection(keys))
+            self.found[uuid] |= its_keys.intersection(keys)
         return True
 
-    def _sightings(
-        self, groups: list[Sequence[str]]
-    ) -> dict[str, list[tuple[int, int]]]:
-        """Return, by provider, each group that lists it and its generation."""
-        sightings = collections.defaultdict(list)
-        for position, rows in enumerate(
-            self._run.map(self._having_any, groups)
-        ):
-            for row in rows:
-                sightings[row.uuid].append((position, row.generation))
-        return sightings
+    def _matches(self, groups: list[Sequence[str]]) -> dict[str, list[_Match]]:
+        """Make a request for each group of keys, and sort out the replies."""
+        replies = self._run.map(
+            lambda keys: self._placement.having_any(self._attribute, keys),
+            groups,
+        )
+        by_provider = collections.defaultdict(list)
+        for group, providers in zip(groups, replies, strict=True):
+            keys = frozenset(group)
+            for provider in providers:
+                by_provider[provider.uuid].append(
+                    _Match(keys, provider.generation)
+                )
+        return by_provider
+
+    def _read(self, uuid: str) -> frozenset[str]:
+        """Return all of one provider's keys: none, if it has been deleted."""
+        return self._placement.read(uuid, self._attribute) or frozenset()
+
+
+def _deduce(rows: list[_Match], columns: list[_Match]) -> set[str]:
+    """Return a provider's keys, or nothing if its matches leave a doubt."""
+    # The provider changed between two requests, so the replies may disagree.
+    if len({match.generation for match in rows + columns}) > 1:
+        return set()
+    # Two rows and two columns cross at four keys, and it may have only two.
+    if len(rows) > 1 and len(columns) > 1:
+        return set()
+    return {
+        key
+        for row in rows
+        for column in columns
+        for key in row.keys & column.keys
+    }

@@ -92,7 +92,8 @@ class Sandbox(control_plane.ControlPlane):
             self.ironic.put(
                 f'/v1/nodes/{node}/traits', json={'traits': listed}
             )
-        # The API's way there is three asynchronous steps.
+        # Making a node available through the API takes several asynchronous
+        # steps, so write the result straight to the database.
         self._set_column(node, 'power_state', 'power off')
         self._set_column(node, 'provision_state', 'available')
         return node
@@ -142,7 +143,7 @@ class Sandbox(control_plane.ControlPlane):
         self.placement.delete(f'/allocations/{instance}')
 
     def mark_lessee_automatic(self, node: str) -> None:
-        """Leave a node as a deployment that Ironic rejected does."""
+        """Set the automatic_lessee flag that a rejected deployment leaves."""
         self._set_column(
             node, 'driver_internal_info', '{"automatic_lessee": true}'
         )
@@ -185,7 +186,7 @@ class Sandbox(control_plane.ControlPlane):
         )
 
     def _deploy_as(self, project: str, node: str) -> None:
-        """Zed takes the automatic lessee from the token of the request."""
+        """Deploy as the project, since Zed takes the lessee from the token."""
         grant = self._grant(f'/projects/{project}', self.admin_user, 'admin')
         self.keystone.put(grant)
         ironic = self.client('baremetal', {'project_id': project})
@@ -285,7 +286,7 @@ class Sandbox(control_plane.ControlPlane):
     def reachable(
         self, project: str, traits: abc.Iterable[str] = ()
     ) -> set[str]:
-        """Return the providers that the scheduler leaves to a project."""
+        """Return the providers that the scheduler could pick for a project."""
         return self.reachable_by_project([project], traits)[project]
 
     def reachable_by_project(
@@ -317,7 +318,7 @@ class Sandbox(control_plane.ControlPlane):
     def run_owner_filter(
         self, project: str, nodes: list[str], times: int, fork: bool = False
     ) -> list[Json]:
-        """Return what a new filter passed each time, and in how long."""
+        """Run a new NodeOwnerFilter; return each run's nodes and duration."""
         return list(
             self._control(
                 'compute',

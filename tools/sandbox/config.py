@@ -146,7 +146,7 @@ class ServiceFiles:
             f'enabled_{kind}_interfaces': name
             for kind, name in NODE_INTERFACES.items()
         }
-        queued = isinstance(self.db, databases.SQLite)
+        on_sqlite = isinstance(self.db, databases.SQLite)
         return {
             'DEFAULT': {
                 'host': 'localhost',
@@ -169,8 +169,9 @@ class ServiceFiles:
                 'check_provision_state_interval': 0,
                 'heartbeat_interval': _A_MONTH // 10,
                 'heartbeat_timeout': _A_MONTH,
-                # Waiting for one node would hold up every queued writer.
-                'node_locked_retry_interval': 0 if queued else None,
+                # On SQLite, write requests run one at a time. One that waited
+                # for a locked node would hold up all the others.
+                'node_locked_retry_interval': 0 if on_sqlite else None,
             },
             'dhcp': {'dhcp_provider': 'none'},
             'nova': {'send_power_notifications': False},
@@ -183,7 +184,8 @@ class ServiceFiles:
                 'my_ip': '127.0.0.1',
                 'state_path': self.home,
                 'transport_url': TRANSPORT,
-                # No heartbeats: they would write behind the queue's back.
+                # Turn off service heartbeats. They would write to SQLite
+                # without the lock that makes API writes run one at a time.
                 'report_interval': 0,
                 'service_down_time': _A_MONTH,
             },

@@ -38,7 +38,7 @@ class ControlPlane:
         ``$TENANCY_SANDBOX_RELEASE``, or else ``current``.
     """
 
-    # Each serves the Ironic conductor group of the same name.
+    # Each of these nova-computes serves the conductor group of the same name.
     ironic_hosts = ('ironic-1', 'ironic-2')
     vm_host = 'vm-1'
 
@@ -102,7 +102,7 @@ class ControlPlane:
     def _control(
         self, kind: str, action: str, **arguments: typing.Any
     ) -> typing.Any:
-        """Call one of the functions that a module of ``servers`` offers."""
+        """Call one of a service's ``ACTIONS`` in that service's process."""
         url = urllib.parse.urljoin(self.urls[kind], f'/sandbox/{action}')
         try:
             reply = self._http.post(url, json=arguments, timeout=_TIMEOUT)
@@ -119,8 +119,8 @@ class ControlPlane:
         self.home = self._supervisor.home
         self.db = databases.KINDS[self.database](self._supervisor)
 
-        # Listening from the start, no port can be lost to another process,
-        # and a request to a service that is still loading simply waits.
+        # Open the sockets here and hand them to the services. No other process
+        # can then take a port, and a request to a loading service just waits.
         listeners = {
             kind: self._cleanups.enter_context(
                 socket.create_server(('127.0.0.1', 0), backlog=1024)

@@ -128,7 +128,8 @@ class MariaDB(Database):
     def __init__(self, supervisor: processes.Supervisor) -> None:
         super().__init__(supervisor)
         self._server = self._find('mariadbd')
-        # Held until the server starts, so that nothing else is given the port.
+        # This socket holds the port until MariaDB starts, so that no other
+        # process is given it.
         self._reservation = socket.socket()
         self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self._reservation.bind(('127.0.0.1', 0))

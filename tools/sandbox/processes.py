@@ -11,8 +11,9 @@ from tools.sandbox import errors
 
 _PACKAGE = pathlib.Path(__file__).resolve().parent
 
-# Its input ends when the parent dies, even by SIGKILL. It then ends its own
-# process group, which holds the sandbox's processes and nothing else.
+# This shell script cleans up if the parent dies, even by SIGKILL, which closes
+# the script's standard input. It then ends its own process group, which holds
+# only the sandbox's processes, and deletes the sandbox's directory.
 _JANITOR = 'trap "" TERM HUP; read _; kill -TERM 0; sleep 2; rm -rf "$0"'
 
 
@@ -57,7 +58,7 @@ class Supervisor:
         del self.children[name]
 
     def failure(self, name: str) -> errors.SandboxError:
-        """Quote the end of a log, which is about to be deleted."""
+        """Return an error that quotes a log, which cleanup will delete."""
         lines = self._log(name).read_text(errors='replace').splitlines()
         return errors.SandboxError(
             '\n'.join([f'{name} failed:', *lines[-30:]])
@@ -75,8 +76,8 @@ class Supervisor:
         return self.home / f'{name}.log'
 
     def _environment(self) -> dict[str, str]:
-        # Built from nothing, so that no setting meant for a real cloud or an
-        # HTTP proxy reaches the services.
+        # The caller's environment is not inherited, so that no setting meant
+        # for a real cloud or an HTTP proxy reaches the services.
         home = str(self.home)
         return {
             'PATH': os.environ.get('PATH', os.defpath),

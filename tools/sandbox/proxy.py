@@ -56,7 +56,7 @@ class Request:
 
 
 class Proxy:
-    """Stands before all four services, for clients that use its ``env``.
+    """A proxy for all four services. Clients reach it by using its ``env``.
 
     ``hook`` sees each request before it is forwarded, in that connection's
     own thread, and may return a fault to inject.
@@ -81,8 +81,8 @@ class Proxy:
         return [request for request in self.requests if request.is_write]
 
     def __enter__(self) -> typing.Self:
-        # A port for each service, and the client's Host header passed on,
-        # make the links in the services' replies lead back to the proxy.
+        # Each service gets its own port, and sees the client's Host header.
+        # The links in its replies therefore lead back to the proxy.
         scheme = 'https' if self._tls else 'http'
         for service, url in self._box.urls.items():
             upstream = urllib.parse.urlsplit(url)
@@ -148,7 +148,7 @@ _HOP_BY_HOP = {
 
 
 class _Server(http.server.ThreadingHTTPServer):
-    """Serves from when it is made, and cuts its clients off when closed."""
+    """Starts serving at once, and disconnects its clients when closed."""
 
     request_queue_size = 1024
 

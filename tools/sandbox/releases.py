@@ -16,7 +16,7 @@ PINS = (
     'cheroot',
     'PyMySQL',
 )
-# Each of Debian's packages, with the distribution that it holds.
+# Each Debian package, with a glob for the Python distribution it installs.
 ZED_PACKAGES = {
     'python3-nova': 'nova-26',
     'python3-ironic': 'ironic-21',
@@ -31,7 +31,7 @@ ZED_PACKAGES = {
 @dataclasses.dataclass(frozen=True)
 class Interpreter:
     path: pathlib.Path
-    # Changes with the services' versions, and so with their schemas.
+    # Names the cached databases, so it changes with the services' versions.
     key: str
 
 

@@ -22,7 +22,8 @@ _MIGRATIONS = {
     'placement': ['placement-manage --config-file placement.conf db sync'],
     'ironic': ['ironic-dbsync --config-file ironic.conf create_schema'],
 }
-# Debian ships some of these scripts in packages that also start daemons.
+# Run each command through its entry point. Debian ships some of the scripts
+# only in packages that also start daemons, so they may not be installed.
 _RUN_SCRIPT = """
 import importlib.metadata, sys
 del sys.argv[0]
@@ -55,7 +56,7 @@ def install(db: databases.Database, python: releases.Interpreter) -> None:
 
 
 def register_endpoints(db: databases.Database, urls: dict[str, str]) -> None:
-    """Fill the catalog before any service starts and looks for another."""
+    """Write the catalog to the database, since services need it to start."""
     db.insert(
         'keystone',
         'service',

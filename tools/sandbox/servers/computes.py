@@ -22,7 +22,8 @@ class Computes:
         ]
         self._vm = [_start(vm_host, 'fake.MediumFakeDriver')]
         admin = context.get_admin_context()
-        # Mapping the services covers the nodes that they report later.
+        # Map hosts to the cell by service, because the Ironic nova-computes
+        # have no compute nodes yet.
         host_mapping.discover_hosts(admin, by_service=True)
         (node,) = objects.ComputeNodeList.get_all_by_host(admin, vm_host)
         return str(node.uuid)
@@ -54,7 +55,8 @@ def _start(host: str, driver: str) -> typing.Any:
 
 
 def _update(manager: typing.Any) -> None:
-    # As if resource_provider_association_refresh had just run out.
+    # Make nova-compute read Placement again, as it does every
+    # resource_provider_association_refresh seconds.
     manager.reportclient.clear_provider_cache()
     with _options_of(manager.host):
         manager.update_available_resource(context.get_admin_context())
@@ -62,7 +64,10 @@ def _update(manager: typing.Any) -> None:
 
 @contextlib.contextmanager
 def _options_of(host: str) -> abc.Iterator[None]:
-    """Lend one nova-compute the options, of which a process has one set."""
+    """Set the options of one nova-compute for the length of a block.
+
+    All the nova-computes run in one process, so they share one ``CONF``.
+    """
     zed = 'partition_key' in CONF.ironic
     overrides = [
         ('host', host, None),

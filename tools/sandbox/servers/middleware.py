@@ -19,7 +19,7 @@ def with_actions(
         f'/sandbox/{name}': action
         for name, action in {'ping': lambda: None, **actions}.items()
     }
-    # Actions change the options of the whole process.
+    # Run one action at a time, since actions change process-wide options.
     lock = threading.Lock()
 
     def wrapped(
@@ -42,7 +42,11 @@ def with_actions(
 
 
 def with_one_writer(app: types.WSGIApplication) -> types.WSGIApplication:
-    """Queue writers, since SQLite fails one that another has overtaken."""
+    """Run write requests one at a time.
+
+    SQLite fails a transaction that tries to write after another one has
+    changed the database that it read.
+    """
     lock = threading.Lock()
 
     def wrapped(

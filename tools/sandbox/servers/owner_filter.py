@@ -1,4 +1,4 @@
-"""The owner filter by itself, in Nova's process, on any candidates."""
+"""Run NodeOwnerFilter alone in Nova's process, on the given candidates."""
 
 import importlib
 import json
@@ -11,9 +11,9 @@ from nova.scheduler import host_manager
 
 
 def run(project: str, nodes: list[str], times: int, fork: bool) -> typing.Any:
-    """Filter ``times`` times with one filter: what passed, and how fast.
+    """Run one filter repeatedly; return each run's nodes and duration.
 
-    With ``fork``, the last time is in a child of this process.
+    With ``fork``, the last run is in a child process, like a scheduler worker.
     """
     module = importlib.import_module('osc_tenancy.scheduler')
     owner_filter = module.NodeOwnerFilter()

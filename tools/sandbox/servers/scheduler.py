@@ -77,7 +77,7 @@ class Scheduler:
                 return_objects=True,
             )
         except oslo_messaging.ExpectedException:
-            # How an RPC endpoint raises NoValidHost.
+            # The RPC decorator wraps NoValidHost in this exception.
             return None
         self._manager.placement_client.delete_allocation_for_instance(
             admin, spec.instance_uuid, force=True
@@ -102,7 +102,8 @@ class Scheduler:
         return [state.uuid for state in passed or ()]
 
     def _reload_aggregates(self) -> None:
-        # The API announces changes by a cast, which could arrive too late.
+        # The API tells the scheduler about aggregate changes by an RPC cast,
+        # which could arrive after a test's next request. So reload them now.
         hosts = self._manager.host_manager
         hosts.aggs_by_id.clear()
         hosts.host_aggregates_map.clear()

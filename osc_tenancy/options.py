@@ -12,8 +12,9 @@ OPTIONS = [
         default=10,
         min=0,
         help="""
-How long each scheduler worker may rely on what it read from Ironic. A change
-of owner or lessee takes effect within this time. With 0, each request asks.
+How many seconds a scheduler worker caches what it read from Ironic. A change
+of owner or lessee takes effect within this time. With 0, every scheduling
+request asks Ironic.
 """,
     ),
     cfg.FloatOpt(
@@ -30,11 +31,12 @@ candidates are refused. Keep it well under ``[DEFAULT]rpc_response_timeout``.
         default='both',
         choices=[
             ('both', 'The owner and the lessee may use a leased node.'),
-            ('exclusive', 'Only the lessee may.'),
+            ('exclusive', 'Only the lessee may use a leased node.'),
             ('ignore', 'A lease grants nothing.'),
         ],
         help="""
-What a lease means. A lessee that Ironic set automatically grants nothing.
+Who may use a node that has a lessee. A lessee that Ironic set automatically
+during a deployment never counts.
 """,
     ),
     cfg.ListOpt(
@@ -57,8 +59,8 @@ is an administrator, so list the admin project here if it needs that.
         'unowned_nodes',
         default='open',
         choices=[
-            ('open', 'Every project may use them.'),
-            ('closed', 'Only exempt projects may.'),
+            ('open', 'Every project may use unowned nodes.'),
+            ('closed', 'Only exempt projects may use unowned nodes.'),
         ],
         help='Who may use nodes that have no owner and no lessee.',
     ),
@@ -66,6 +68,7 @@ is an administrator, so list the admin project here if it needs that.
 
 
 def rules(conf: cfg.ConfigOpts) -> Rules:
+    """Return the entitlement rules that these options describe."""
     group = conf[GROUP]
     return Rules(
         lessee=group.lessee,
@@ -76,4 +79,5 @@ def rules(conf: cfg.ConfigOpts) -> Rules:
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
+    """List the options for oslo-config-generator and the manual."""
     return [(GROUP, OPTIONS)]

@@ -36,7 +36,8 @@ class Keystone:
 
     def projects(self) -> list[Project]:
         for _ in range(_RESTARTS):
-            # 404: the project that marked the end of a page was deleted.
+            # Keystone answers 404 if the project used as the paging marker has
+            # just been deleted. The listing must then start over.
             if (
                 found := transport.unless_missing(self._all_pages)
             ) is not None:
@@ -44,17 +45,23 @@ class Keystone:
         raise errors.PartialView(f'Keystone lists no projects at {self._url}.')
 
     def project(self, project_id: str) -> Project | None:
-        """Ask for one: absence from the list does not prove it gone."""
+        """Return one project, or None if Keystone says it does not exist.
+
+        A project can exist and yet be missing from the list, so only this call
+        proves that it was deleted.
+        """
         if not _COULD_BE_AN_ID.fullmatch(project_id):
             return None
         try:
             project = self._get(f'/projects/{project_id}', _One).project
         except errors.ServiceError as error:
-            # Any other 404 may come from a proxy, and proves nothing.
+            # Trust only Keystone's own message. A 404 from a proxy does not
+            # mean that the project was deleted.
             if error.status == 404 and 'Could not find project' in str(error):
                 return None
             raise
-        # MySQL also finds another spelling.
+        # On MySQL, Keystone also finds an ID that differs in letter case. That
+        # is not the ID that the project's tokens carry, so it is no match.
         return _project(project) if project.id == project_id else None
 
     def _all_pages(self) -> list[Project]:

@@ -1,4 +1,4 @@
-"""Tokens, endpoints and connections for one run."""
+"""Logging in to Keystone, and finding the endpoint of each service."""
 
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ _API_VERSIONS = {'identity': (3, 0), 'compute': (2, 1)}
 
 
 class Endpoint(NamedTuple):
+    """A service's URL, and the session to send its requests through."""
+
     channel: transport.Channel
     url: str
 
@@ -39,6 +41,8 @@ class Endpoint(NamedTuple):
 
 
 class Login:
+    """One clouds.yaml entry, logged in to Keystone."""
+
     def __init__(self, region: cloud_region.CloudRegion, run: Run) -> None:
         self._region, self._run = region, run
         self._session = region.get_session()
@@ -53,13 +57,19 @@ class Login:
         )
         for scheme in 'http://', 'https://':
             adapter: Any = self._session.session.get_adapter(scheme)
-            # Readers of several kinds can share one service.
+            # By default only 10 connections to a host are kept, and each extra
+            # one logs a warning. Several thread pools can use a host at once.
             adapter.init_poolmanager(len(_NAMES), 2 * run.concurrency + 2)
         self.token: access.AccessInfo = auth.get_access(self._session)
 
     @property
     def cloud_identity(self) -> str:
-        """Name the cloud in a way that no URL, login or alias changes."""
+        """Return Keystone's service ID and the region, as "ID/region".
+
+        Plans and journals record this so that they are never applied to
+        another cloud. Unlike a URL or a clouds.yaml name, it is the same for
+        every user and interface.
+        """
         catalog = self.token.service_catalog
         keystone = catalog.get_endpoints_data(service_type='identity')
         service_ids = {
@@ -73,6 +83,7 @@ class Login:
     def endpoint(
         self, service_type: str, system_scope: bool = False
     ) -> Endpoint:
+        """Find a service, to be called with this or a system-scoped token."""
         auth: plugin.BaseAuthPlugin = self._auth
         if system_scope:
             auth = _SystemScope(self._auth, self._session)
@@ -90,11 +101,13 @@ class Login:
         return Endpoint(channel, str(found.url).rstrip('/'))
 
     def _url(self, service_type: str) -> str:
+        """Return the endpoint override, or else the URL in the catalog."""
         region = self._region
         if override := region.get_endpoint(service_type):
             return str(override)
         region_name = region.get_region_name(service_type) or None
         regions = self._regions(service_type)
+        # All regions share Keystone's projects, so any Keystone will do.
         if not region_name and len(regions) > 1 and service_type != 'identity':
             raise errors.TenancyError(
                 f'{_NAMES[service_type]} runs in several regions '

@@ -1,7 +1,7 @@
-"""Reading Ironic's node list whole.
+"""Listing Ironic's nodes without missing any.
 
-The scheduler filter shares this, so it takes any way of making a GET and
-imports nothing that nova-scheduler lacks.
+Both the commands and the scheduler filter use this. So the caller supplies the
+function that makes a GET, and nothing is imported that nova-scheduler lacks.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +11,7 @@ import urllib.parse
 
 from osc_tenancy import errors
 
-# The first version with lessees, and with the filter that the probe uses.
+# The first microversion with the lessee field and the ?project= filter.
 MICROVERSION = '1.65'
 # Every path that this module asks for starts with this.
 PATH_PREFIX = '/v1'
@@ -20,14 +20,15 @@ OWNERSHIP_FIELDS = 'uuid', 'owner', 'lessee', 'driver_internal_info'
 _PAGE = 1000
 _MARKERS_TO_TRY = 20
 
-# Takes a path with its query; raises ServiceError.
+# Takes a path with its query string. Returns the JSON or raises ServiceError.
 Get = Callable[[str], Any]
 
 
 def shows_everything(get: Get) -> bool:
-    """Ask for another project's nodes, which takes the right to list all.
+    """Return whether this login may list the nodes of every project.
 
-    A plain listing would not tell: it silently leaves hidden nodes out.
+    A plain listing would not tell, because Ironic silently leaves out hidden
+    nodes. But it answers 403 if such a login filters by another project.
     """
     try:
         get(
@@ -45,9 +46,9 @@ def shows_everything(get: Get) -> bool:
 def each_node(
     get: Get, fields: tuple[str, ...], **filters: str
 ) -> Iterator[dict[str, Any]]:
-    # Ironic's "next" link drops most filters, so the query is sent anew.
+    # Ironic's "next" link drops most filters, so build each page's URL here.
     query = {'fields': ','.join(fields), 'limit': _PAGE, **filters}
-    seen: dict[str, None] = {}
+    seen: dict[str, None] = {}  # A set of UUIDs that keeps their order.
     page = get(_path(query))
     while True:
         for node in page['nodes']:
@@ -75,6 +76,7 @@ def one_node(
 
 
 def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
+    """Return whether Ironic itself set the lessee, during a deployment."""
     internal = node.get('driver_internal_info') or {}
     if node['lessee'] and 'Redacted' in str(internal.get('content')):
         raise errors.PartialView(
@@ -88,7 +90,8 @@ def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
 def _page_after(
     get: Get, query: dict[str, Any], newest_first: Iterator[str]
 ) -> Any:
-    # A marker must exist, and its node may have been deleted just now.
+    # Ironic answers 404 if the node used as the paging marker has just been
+    # deleted. The node before it then serves as the marker.
     for marker in itertools.islice(newest_first, _MARKERS_TO_TRY):
         try:
             return get(_path(query | {'marker': marker}))

@@ -13,9 +13,11 @@ from osc_tenancy.cloud.login import Endpoint
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.snapshot import Aggregate
 
-# Hypervisors have UUIDs from here on; from 2.88 each costs an RPC call.
+# 2.53 is the first microversion that identifies hypervisors by UUID. Stay
+# below 2.88, from which Nova makes an RPC call for each hypervisor it lists.
 _MICROVERSION = '2.53'
-# Well inside Nova's limit of 112 KiB on a request, at any key length.
+# Nova refuses a request over 112 KiB. This many metadata keys fit in one, even
+# if the keys have the greatest length allowed.
 _KEYS_A_REQUEST = 300
 
 
@@ -30,7 +32,8 @@ class Nova:
         )
 
     def aggregates(self) -> list[Aggregate]:
-        # Aggregate objects would each fetch what they lack; the JSON will do.
+        # Use the plain JSON: novaclient's Aggregate objects make a request of
+        # their own whenever a missing attribute is read.
         return list(map(_aggregate, self._get('/os-aggregates')['aggregates']))
 
     def aggregate(self, aggregate_id: int) -> Aggregate | None:
@@ -40,7 +43,7 @@ class Nova:
         return _aggregate(found.to_dict()) if found else None
 
     def hosts(self) -> dict[str, str]:
-        """Return each compute node's nova-compute, by UUID and by name."""
+        """Map each hypervisor's UUID and name to its nova-compute host."""
         return {
             identity: hypervisor['service']['host']
             for hypervisor in self._pages(
@@ -53,9 +56,13 @@ class Nova:
         }
 
     def lists_instances_by_project(self) -> bool:
-        """Policy may refuse the listing, or silently drop its filter."""
+        """Return whether this login can list another project's instances.
+
+        Nova's policy may refuse that, or silently ignore the project filter.
+        So ask for a project that does not exist, and expect an empty list.
+        """
         try:
-            nobodys = self._get(
+            reply = self._get(
                 '/servers',
                 all_tenants='1',
                 project_id='osc-tenancy-probe',
@@ -65,7 +72,7 @@ class Nova:
             if error.status == 403:
                 return False
             raise
-        return not nobodys['servers']
+        return not reply['servers']
 
     def instances_of(self, project: str) -> list[str]:
         servers = self._pages(
@@ -78,7 +85,11 @@ class Nova:
         return self._endpoint.newest_microversion('compute')
 
     def create(self, name: str) -> Aggregate:
-        """Create an aggregate, or find it if it was created a moment ago."""
+        """Create an aggregate, or return the one that already has this name.
+
+        Another heal may have just created it, or an earlier try of this
+        request whose reply was lost.
+        """
 
         def attempt() -> Aggregate:
             try:
@@ -132,14 +143,16 @@ class Nova:
     def _pages(
         self, path: str, key: str, **query: str
     ) -> Iterator[dict[str, Any]]:
-        # Nova drops rows after paging, so only an empty page marks the end.
+        # Nova can drop rows after it has cut a page, so a short page need not
+        # be the last one. Only an empty page marks the end.
         while rows := self._get(path, **query)[key]:
             yield from rows
             query['marker'] = rows[-1]['id']
 
 
 def _aggregate(raw: dict[str, Any]) -> Aggregate:
-    # Other values are the operator's own, and must not reach a snapshot.
+    # Keep only the values that osc-tenancy interprets. The others may be
+    # private to the operator, and must not end up in a snapshot file.
     metadata = {
         key: (value or '') if aggregates.is_meaningful(key) else ''
         for key, value in (raw.get('metadata') or {}).items()

@@ -1,4 +1,4 @@
-"""The four services of one cloud."""
+"""The clients for one cloud's Keystone, Nova, Placement and Ironic."""
 
 import functools
 
@@ -30,5 +30,8 @@ class Services:
 
     @functools.cached_property
     def ironic(self) -> ironic.Ironic:
-        """Proving its view takes requests, so that waits for first use."""
+        """Return a client that is proven to see every node.
+
+        The proof takes requests, so it is put off until Ironic is needed.
+        """
         return ironic.Ironic.with_whole_view(self.baremetal_login)

@@ -1,4 +1,7 @@
-"""One way to fail and one way to retry, under all the client libraries."""
+"""The keystoneauth session that every client library sends requests through.
+
+Retries and error messages are here, so they are the same for all services.
+"""
 
 from collections.abc import Callable
 import contextlib
@@ -28,8 +31,9 @@ _BACKOFF = tenacity.wait_exponential_jitter(initial=0.2, max=4, jitter=0.3)
 class Channel(session.Session):
     """A session with one service. Every failure is a ``ServiceError``.
 
-    Retrying is safe: each write is idempotent, guarded by a generation, or
-    creates something under a unique name.
+    Writes are retried as well as reads. That is safe because each write is
+    idempotent, is guarded by a Placement generation, or creates something
+    under a unique name.
     """
 
     def __init__(
@@ -58,7 +62,8 @@ class Channel(session.Session):
         self, url: str, method: str, **kwargs: Any
     ) -> requests.Response:
         if kwargs.get('authenticated') is False:
-            # The auth plugin is logging in, and handles its own errors.
+            # The auth plugin is logging in to Keystone with this request. It
+            # expects keystoneauth's own exceptions, so do not translate them.
             return self._base.request(url, method, **kwargs)
         return self._send_with_retries(url, method, kwargs)
 
@@ -77,7 +82,11 @@ class Channel(session.Session):
         )
 
     def despite_conflicts(self, action: Callable[[], T]) -> T:
-        """Run an action again while it meets a lock or a newer generation."""
+        """Run an action, and run it again if it fails with 409 Conflict.
+
+        Ironic answers 409 for a locked node, and Placement for a stale
+        generation. The whole action is repeated so that it can read again.
+        """
         return self._retrying(
             lambda error: error.status == 409, _CONFLICT_ATTEMPTS
         )(action)
@@ -100,7 +109,8 @@ class Channel(session.Session):
         kwargs |= {
             'raise_exc': False,
             'allow_reauth': False,
-            # Bodies are slow to log, and nodes' hold tenants' data.
+            # Keep bodies out of the debug log: large ones are slow to log, and
+            # a node's instance_info holds its tenant's data.
             'log': False,
             'global_request_id': self._request_id,
         }
@@ -119,7 +129,7 @@ class Channel(session.Session):
             wait=_BACKOFF,
             stop=tenacity.stop_any(
                 tenacity.stop_after_attempt(attempts),
-                # Time for one more try after a hang, and no more.
+                # A request that times out is tried once more, but not twice.
                 tenacity.stop_after_delay(1.5 * (self.timeout or 0) + 1),
                 tenacity.stop_when_event_set(self._stopping),
             ),
@@ -135,6 +145,7 @@ class Channel(session.Session):
         first_error_status: int,
     ) -> requests.Response:
         what = f'{method} {url.partition("?")[0]}'
+        # After Ctrl-C, reads stop at once but writes in progress may finish.
         if method == 'GET' and self._stopping.is_set():
             raise errors.ServiceError('the run was stopped')
         try:
@@ -153,14 +164,15 @@ class Channel(session.Session):
         status = response.status_code
         LOG.debug('%s %s: %s', method, response.url, status)
         if status == 401:
-            # Of many threads refused at once, one logs in for them all.
+            # A revoked token fails in many threads at once. Only the first one
+            # discards it, so that they all share a single new login.
             with (
                 self._login_lock,
                 contextlib.suppress(ksa_exceptions.ClientException),
             ):
                 if self.get_token() == token:
                     self.invalidate()
-        if status == 406:
+        if status == 406:  # The service lacks the microversion.
             raise errors.ServiceError(
                 f'{self.service} is too old for osc-tenancy: '
                 f'{_detail(response)}',
@@ -201,6 +213,7 @@ class DiscoverySession(session.Session):
 
 
 def unless_missing(action: Callable[[], T]) -> T | None:
+    """Return the result of an action, or None if it fails with 404."""
     try:
         return action()
     except errors.ServiceError as error:
@@ -216,7 +229,11 @@ def _root_cause(error: BaseException) -> BaseException:
 
 
 def _detail(response: requests.Response) -> str:
-    """Find the sentence in an error body, however it is wrapped."""
+    """Extract the message from the body of an error reply.
+
+    Each service nests it differently in JSON, Ironic encodes it as JSON twice,
+    and a proxy sends HTML.
+    """
     found: Any = response.text
     with contextlib.suppress(ValueError, LookupError):
         while not isinstance(found, str) or found.lstrip().startswith('{'):

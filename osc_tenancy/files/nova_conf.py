@@ -27,6 +27,7 @@ _OPTIONS = {
 
 
 def load(paths: Sequence[str]) -> Scheduler:
+    """Read files and directories in order; later settings win."""
     expanded = [pathlib.Path(path).expanduser() for path in paths]
     conf = cfg.ConfigOpts()
     # A config_source in the files would make oslo.config fetch more settings
@@ -59,7 +60,8 @@ def load(paths: Sequence[str]) -> Scheduler:
             max_results=scheduler.max_placement_results,
         )
     except cfg.ConfigFileParseError as error:
-        # Its message ends with the line itself, which may hold a password.
+        # oslo.config's message quotes the bad line, which may hold a password.
+        # So report only the line's number and what is wrong with it.
         where = re.match(r'at .*?:(\d+), ([^:]*)', str(error.msg))
         cause = f'line {where[1]}: {where[2]}' if where else 'it is not INI'
         raise errors.TenancyError(

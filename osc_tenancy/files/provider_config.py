@@ -1,4 +1,7 @@
-"""The traits that Nova's provider.yaml files add on every pass."""
+"""Reading the traits in nova-compute's provider.yaml files.
+
+nova-compute adds these traits to a provider each time that it updates it.
+"""
 
 import pathlib
 
@@ -39,11 +42,12 @@ class _File(msgspec.Struct):
 
 
 def load(directory: str) -> dict[str, StaticTraits]:
+    """Return the traits by provider UUID, name or ``$COMPUTE_NODE``."""
     folder = pathlib.Path(directory).expanduser()
     if not folder.is_dir():
         raise errors.TenancyError(f'{folder} is not a directory.')
     entries: dict[str, StaticTraits] = {}
-    # Like Nova, take every visible *.yaml.
+    # Like Nova, read every *.yaml file whose name does not start with a dot.
     for path in sorted(folder.glob('[!.]*.yaml')):
         for provider in _parse(path).providers:
             identity = (
@@ -56,7 +60,9 @@ def load(directory: str) -> dict[str, StaticTraits]:
             if not (
                 provider.traits.additional or provider.inventories.additional
             ):
-                continue  # Nova skips it, so it does not mask $COMPUTE_NODE.
+                # Nova ignores an entry that adds nothing, so the entry for
+                # $COMPUTE_NODE still applies to this provider.
+                continue
             if identity in entries:
                 raise _refusal(
                     path, f'{identity} is also in {entries[identity].file}'

@@ -24,8 +24,9 @@ CONF.register_opts(options.OPTIONS, options.GROUP)
 class NodeOwnerFilter(filters.BaseHostFilter):
     """Passes a private node only for a project that is entitled to it."""
 
-    # A rebuild stays on its node, and ownership is the same for each instance.
+    # A rebuild stays on its node, so there is no choice of node to check.
     RUN_ON_REBUILD = False
+    # All instances of a request belong to one project, and get one answer.
     run_filter_once_per_request = True
 
     def __init__(self) -> None:
@@ -48,11 +49,14 @@ class NodeOwnerFilter(filters.BaseHostFilter):
         rules = options.rules(CONF)
         if project in rules.exempt_projects:
             return nodes
+        # If unowned nodes are closed, only the project's own nodes can pass,
+        # so Ironic need not list the others.
         held_by = None if rules.unowned_open else project
         try:
             holdings = self._cache.look_up(nodes, held_by)
         except Exception as error:
-            # Whatever went wrong, VM hosts must still be scheduled.
+            # An exception would fail the whole request. Refuse only the bare
+            # metal candidates, so that VM hosts can still be chosen.
             LOG.error(
                 'Refusing %d bare metal nodes, as their owners are unknown: '
                 '%s',
@@ -81,7 +85,8 @@ class NodeOwnerFilter(filters.BaseHostFilter):
 
     @property
     def _cache(self) -> ownership_cache.OwnershipCache:
-        # A forked worker must not share its parent's lock or sockets.
+        # nova-scheduler forks its workers. Each process gets its own cache, so
+        # that it does not share its parent's lock or sockets.
         process = os.getpid()
         if process not in self._caches:
             group = CONF[options.GROUP]
@@ -98,6 +103,7 @@ class NodeOwnerFilter(filters.BaseHostFilter):
 
 def _is_ironic(host: Any) -> bool:
     if host.hypervisor_type is None:
-        # The compute record is not filled in yet; go by the name.
+        # nova-compute has not reported this node's type yet. The name of an
+        # Ironic compute node is the node's UUID, so judge by that.
         return bool(uuidutils.is_uuid_like(host.nodename))
     return bool(host.hypervisor_type == 'ironic')

@@ -1,6 +1,6 @@
-"""Who holds which node, as fresh as the scheduler filter needs it.
+"""The scheduler filter's cache of each node's owner and lessee.
 
-This runs inside nova-scheduler, and imports nothing that it lacks.
+This runs inside nova-scheduler, so it imports no client library.
 """
 
 from collections.abc import Callable, Collection
@@ -12,23 +12,31 @@ from typing import Any, NamedTuple
 from osc_tenancy import errors
 from osc_tenancy.cloud import node_list
 
-# Up to this many requests for single nodes cost less than a listing.
+# Up to this many nodes are fetched one by one, which is cheaper than a list.
 _FEW = 20
-# After a failure, requests are refused at once for a while, so that they do
-# not tie up the threads that VMs are scheduled on.
+# For this long after Ironic fails, look-ups fail without asking it. Waiting
+# for it would tie up the scheduler's threads, which VM requests need too.
 _PAUSE_SECONDS = 5
 
 
 class Holding(NamedTuple):
+    """Who owns a node, and who leases it."""
+
     owner: str | None
     lessee: str | None
     automatic_lessee: bool
 
 
 class _Reading(NamedTuple):
+    # When the request to Ironic began. The entry's age counts from then.
     started: float
-    # None: Ironic was asked, and has no such node to offer.
+    # None if Ironic does not know the node, or left it out of a filtered list.
     holding: Holding | None
+
+
+class _Failure(NamedTuple):
+    retry_at: float
+    message: str
 
 
 class OwnershipCache:
@@ -38,11 +46,13 @@ class OwnershipCache:
         max_age: float,
         timeout: float,
     ) -> None:
-        """``get`` takes the seconds that it may spend, and a path."""
+        """``get(seconds, path)`` asks Ironic, within that many seconds."""
         self._get, self._max_age, self._timeout = get, max_age, timeout
         self._refreshing = threading.Lock()
+        # Keyed by ``held_by`` and node UUID, because a list filtered for one
+        # project says nothing about the nodes of another.
         self._readings: dict[tuple[str | None, str], _Reading] = {}
-        self._failure: tuple[float, str] | None = None
+        self._failure: _Failure | None = None
 
     def look_up(
         self, nodes: Collection[str], held_by: str | None = None
@@ -59,7 +69,7 @@ class OwnershipCache:
         if not self._refreshing.acquire(timeout=self._timeout):
             raise errors.ServiceError('Ironic is too slow')
         try:
-            # The refresh that held the lock may have read them.
+            # Another thread may have read these nodes while this one waited.
             found |= self._fresh(nodes, held_by, asked)
             if missing := [uuid for uuid in nodes if uuid not in found]:
                 found |= self._refresh(missing, held_by, asked + self._timeout)
@@ -82,17 +92,18 @@ class OwnershipCache:
         self, missing: list[str], held_by: str | None, deadline: float
     ) -> dict[str, Holding | None]:
         started = time.monotonic()
-        if self._failure and started < self._failure[0]:
-            raise errors.ServiceError(self._failure[1])
+        if self._failure and started < self._failure.retry_at:
+            raise errors.ServiceError(self._failure.message)
         try:
             read = self._read(
-                functools.partial(self._get_by, deadline), missing, held_by
+                functools.partial(self._get_before, deadline), missing, held_by
             )
         except errors.TenancyError as error:
             pause = min(_PAUSE_SECONDS, self._max_age)
-            self._failure = time.monotonic() + pause, str(error)
+            self._failure = _Failure(time.monotonic() + pause, str(error))
             raise
-        # A new dict, since requests read the old one without the lock.
+        # Replace the dict instead of changing it, because other threads read
+        # it without taking the lock.
         self._readings = {
             key: reading
             for key, reading in self._readings.items()
@@ -103,7 +114,7 @@ class OwnershipCache:
         }
         return {uuid: read[uuid] for uuid in missing}
 
-    def _get_by(self, deadline: float, path: str) -> Any:
+    def _get_before(self, deadline: float, path: str) -> Any:
         if (remaining := deadline - time.monotonic()) <= 0:
             raise errors.ServiceError('Ironic is too slow')
         return self._get(remaining, path)
@@ -119,7 +130,8 @@ class OwnershipCache:
         fields = node_list.OWNERSHIP_FIELDS
         read: dict[str, Holding | None] = {}
         if len(missing) > _FEW:
-            # Placement offers only free nodes, so the rest are not listed.
+            # Placement offers only free nodes as candidates, so there is no
+            # need to list the nodes that are in use.
             filters = {'provision_state': 'available'}
             if held_by:
                 filters['project'] = held_by

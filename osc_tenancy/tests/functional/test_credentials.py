@@ -55,7 +55,8 @@ class TestRefusals(base.FleetTest):
         ).wait()
         self.assertEqual(0, granted.exit_code, granted)
         self.cloud_env = pats
-        # A system reader can judge, and close leaks, but not write traits.
+        # A system reader sees every node, so heal can fix the aggregates. It
+        # cannot write traits to Ironic.
         [reason, *_] = self.heal(*PREFILTER, expect=1).column(
             'Reason', Result='failed'
         )
@@ -267,7 +268,8 @@ class TestTls(base.FleetTest):
         authority.configure_trust(context)
         context.verify_mode = ssl.CERT_REQUIRED
         proxy = self.enterContext(sandbox.Proxy(self.box, tls=context))
-        # Log in directly: Keystone would name itself by plain HTTP.
+        # Log in without the proxy. Keystone does not know about the proxy's
+        # TLS, so its version document would give a plain HTTP URL.
         self.edit_cloud(
             cert='client.pem',
             **{f'{k}_endpoint_override': url for k, url in proxy.urls.items()},

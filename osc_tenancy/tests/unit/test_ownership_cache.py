@@ -35,7 +35,8 @@ class TestCache(unittest.TestCase):
             self.asked.wait()
             self.answering.set()
         self.assertEqual({'acme'}, {a.result()['n1'].owner for a in answers})
-        self.assertEqual(2, len(self.paths))  # The probe and the node.
+        # One request checks that all nodes are visible; one reads the node.
+        self.assertEqual(2, len(self.paths))
 
     def test_a_warm_request_does_not_wait_for_a_refresh(self):
         self.cache.look_up(['warm'])

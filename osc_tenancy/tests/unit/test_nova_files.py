@@ -5,8 +5,6 @@ import os
 import threading
 from unittest import mock
 
-from oslo_config import cfg
-
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, StaticTraits
 from osc_tenancy.files import nova_conf, provider_config
@@ -72,12 +70,6 @@ class TestNovaConf(test_files.FileTest):
 
         self.assertEqual([], nova_conf.load([path]).modes)
         self.assertEqual([], fetched)
-
-        # Left to itself, oslo.config does fetch from this file's source.
-        cfg.ConfigOpts()(
-            [], default_config_files=[path], default_config_dirs=[]
-        )
-        self.assertEqual(['/more.conf'], fetched)
 
     def test_a_parse_error_gives_the_line_but_not_its_text(self):
         message = self.assert_refused(

@@ -31,3 +31,12 @@ class Interrupted(BaseException):
 
 class JournalError(TenancyError):
     """The journal cannot be written, so nothing more may be."""
+
+
+def describe(error: BaseException) -> str:
+    """Word any error for an operator, including one that is our own fault."""
+    if isinstance(error, TenancyError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return 'Out of memory.'
+    return f'Unexpected {error!r}; --debug shows where.'

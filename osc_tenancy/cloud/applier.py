@@ -1,25 +1,29 @@
-"""Applying a plan: stage by stage, each stage's batches side by side.
+"""Applying a plan: step by step, with each step's requests side by side.
 
-Ironic's trait writes are slow and change no one's reach, so they run in a
-lane of their own from the start, and hold nothing else up.
+Ironic's trait writes are slow and change no one's reach, so they run in
+threads of their own from the start, and hold nothing else up.
 """
 
 import collections
 from collections.abc import Callable, Iterable
 from concurrent import futures
-import itertools
+import logging
 import threading
 from typing import Protocol
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import writer
 from osc_tenancy.cloud.services import Services
+from osc_tenancy.cloud.writer import Writer
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind, Stage
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.plan.progress import Progress
 from osc_tenancy.core.state.snapshot import Snapshot
 
-# This many failures in a row mean that the service is down, not the node.
+LOG = logging.getLogger(__name__)
+
+# This many failures in a row mean that a service is down, not just one node.
 _GIVE_UP_AFTER = 5
 _SERVICE = {
     Kind.AGGREGATE: 'Nova',
@@ -35,7 +39,7 @@ _ONE_A_REQUEST = Kind.HOST, Kind.NODE_TRAIT
 class Journal(Protocol):
     def writing(self, batch: list[Change]) -> None: ...
 
-    def refused(self, batch: list[Change]) -> None: ...
+    def created(self, planned: str, uuid: str) -> None: ...
 
 
 class Applier:
@@ -47,149 +51,136 @@ class Applier:
         advance: Callable[[int], object],
     ) -> None:
         self._run = services.run
-        self._writer = writer.Writer(services, snapshot)
-        self._journal = journal
-        self._advance = advance
+        self._writer = Writer(services, snapshot)
+        self._journal, self._advance = journal, advance
         self._lock = threading.Lock()
-        self._outcomes: dict[Change, Outcome] = {}
-        self._broken: set[str] = set()
         self._failures_in_a_row: collections.Counter[str] = (
             collections.Counter()
         )
         self._halted: str | None = None
-        self._interruption: errors.Interrupted | None = None
+        #: The facts that a service said it would not change.
+        self.turned_down: set[changes.Fact] = set()
+        #: What ended the run early. It is kept so as not to lose the outcomes.
+        self.stopped_by: BaseException | None = None
 
-    def apply(self, plan: list[Change]) -> list[Outcome]:
-        ready = changes.ready(plan)
-        lane = futures.ThreadPoolExecutor(self._run.concurrency)
-        pool = futures.ThreadPoolExecutor(self._run.concurrency)
+    def apply(self, plan: Plan) -> list[Outcome]:
+        progress = Progress(plan)
+        for_ironic = futures.ThreadPoolExecutor(self._run.concurrency)
+        for_the_rest = futures.ThreadPoolExecutor(self._run.concurrency)
         try:
-            self._schedule(ready, lane, pool)
-        except errors.Interrupted as interruption:
-            self._interruption = interruption
-            self._halted = 'the run was interrupted'
-            self._run.stopping.set()
+            self._schedule(progress, for_ironic, for_the_rest)
+        except (errors.Interrupted, Exception) as error:
+            self._stop(error)
         finally:
             self._halted = self._halted or 'the run was cut short'
-            for executor in lane, pool:
+            for executor in for_ironic, for_the_rest:
                 executor.shutdown(cancel_futures=True)
-        skipped, self._halted = self._halted, None
+        unsent, self._halted = self._halted, None
         return [
-            self._outcomes.get(change)
-            or Outcome(
-                change,
-                Result.HELD if change.held else Result.SKIPPED,
-                change.held or skipped,
-            )
-            for change in plan
+            outcome._replace(change=self._as_written(outcome.change))
+            for outcome in progress.outcomes(unsent)
         ]
-
-    def raise_if_interrupted(self) -> None:
-        """``apply`` holds a signal back, so as to return its outcomes."""
-        if self._interruption:
-            raise self._interruption
 
     def _schedule(
         self,
-        ready: list[Change],
-        lane: futures.Executor,
-        pool: futures.Executor,
+        progress: Progress,
+        for_ironic: futures.Executor,
+        for_the_rest: futures.Executor,
     ) -> None:
+        kinds = changes.by_kind(progress.plan.ready)
         in_ironic = {
-            group[0].target: lane.submit(self._attempt, group)
-            for group in _by_target(
-                c for c in ready if c.kind is Kind.NODE_TRAIT
-            )
+            node: for_ironic.submit(self._attempt, progress, group)
+            for node, group in changes.by_target(
+                kinds[Kind.NODE_TRAIT]
+            ).items()
         }
 
-        def after_ironic(group: list[Change]) -> None:
-            if (
-                group[0].kind is Kind.PROVIDER_TRAIT
-                and group[0].node in in_ironic
-            ):
-                in_ironic[group[0].node].result()
-            self._attempt(group)
+        def attempt(group: list[Change]) -> None:
+            self._attempt(progress, group)
 
-        rest = (c for c in ready if c.kind is not Kind.NODE_TRAIT)
-        for stage, steps in itertools.groupby(rest, lambda c: c.stage):
-            groups = _by_target(steps)
-            if stage is Stage.PROVIDER_TRAITS and not self._halted:
-                self._writer.expect_trait_writes(len(groups))
-            list(pool.map(after_ironic, groups))
+        def after_ironic(group: list[Change]) -> None:
+            for node in in_ironic.keys() & {c.node or '' for c in group}:
+                in_ironic[node].result()
+            attempt(progress.without_failed_traits(group))
+
+        while not self._halted and (step := progress.next_step()):
+            list(for_the_rest.map(attempt, _batches(step)))
+        batches = _batches(kinds[Kind.PROVIDER_TRAIT])
+        if batches and not self._halted:
+            self._writer.expect_trait_writes(len(batches))
+            list(for_the_rest.map(after_ironic, batches))
         for future in in_ironic.values():
             future.result()
 
-    def _attempt(self, group: list[Change]) -> None:
-        one_by_one = group[0].kind in _ONE_A_REQUEST
+    def _attempt(self, progress: Progress, group: list[Change]) -> None:
+        one_by_one = any(change.kind in _ONE_A_REQUEST for change in group)
         for batch in [[c] for c in group] if one_by_one else [group]:
-            if batch := [change for change in batch if self._may_run(change)]:
-                self._write(batch)
+            if batch and not self._halted:
+                result, reason = self._write(batch)
+                with self._lock:
+                    progress.record(batch, result, reason)
+                    self._advance(len(batch))
 
-    def _may_run(self, change: Change) -> bool:
-        service = _SERVICE[change.kind]
-        if self._halted:
-            reason = self._halted
-        elif not self._broken.isdisjoint(change.needs):
-            reason = 'a change that must come first did not succeed'
-        elif self._failures_in_a_row[service] >= _GIVE_UP_AFTER:
-            reason = f'{service} keeps failing'
-        else:
-            return True
-        self._record([change], Result.SKIPPED, reason)
-        return False
-
-    def _write(self, batch: list[Change]) -> None:
-        service = _SERVICE[batch[0].kind]
-        announced: dict[Change, None] = {}
+    def _write(self, batch: list[Change]) -> tuple[Result, str | None]:
+        [service] = {_SERVICE[change.kind] for change in batch}
+        if self._failures_in_a_row[service] >= _GIVE_UP_AFTER:
+            return Result.SKIPPED, f'{service} keeps failing'
+        announced: set[Change] = set()
 
         def announce(due: list[Change]) -> None:
+            # A retry must not journal the same change again.
             if fresh := [change for change in due if change not in announced]:
-                self._journal.writing(fresh)
-                announced.update(dict.fromkeys(fresh))
+                self._journal.writing(list(map(self._as_written, fresh)))
+                announced.update(fresh)
 
         try:
             self._writer.write(batch, announce)
+            for change in batch:
+                if change.kind is Kind.AGGREGATE and change.new:
+                    uuid = self._writer.created[change.target]
+                    self._journal.created(change.target, uuid)
         except errors.JournalError as error:
             self._halted = 'the journal cannot be written'
-            self._record(batch, Result.FAILED, str(error))
+            return Result.FAILED, str(error)
         except errors.TenancyError as error:
-            self._failed(batch, list(announced), error)
-        else:
-            self._failures_in_a_row[service] = 0
-            self._record(batch, Result.APPLIED)
+            self._note_failure(service, error, announced)
+            return Result.FAILED, str(error)
+        except Exception as error:
+            self._stop(error)
+            return Result.FAILED, errors.describe(error)
+        self._failures_in_a_row[service] = 0
+        return Result.APPLIED, None
 
-    def _failed(
-        self,
-        batch: list[Change],
-        announced: list[Change],
-        error: errors.TenancyError,
+    def _note_failure(
+        self, service: str, error: errors.TenancyError, sent: set[Change]
     ) -> None:
-        if isinstance(error, errors.ServiceError):
-            if error.transient or error.status in (401, 403):
-                with self._lock:
-                    self._failures_in_a_row[_SERVICE[batch[0].kind]] += 1
-            # Keys go in chunks, of which the first may have been written.
-            if (
-                announced
-                and not error.transient
-                and batch[0].kind is not Kind.KEY
-            ):
-                self._journal.refused(announced)
-        self._record(batch, Result.FAILED, str(error))
-
-    def _record(
-        self, batch: list[Change], result: Result, reason: str | None = None
-    ) -> None:
+        if not isinstance(error, errors.ServiceError):
+            return
         with self._lock:
-            for change in batch:
-                self._outcomes[change] = Outcome(change, result, reason)
-                if result is not Result.APPLIED:
-                    self._broken.update(change.gives)
-            self._advance(len(batch))
+            if error.transient or error.status in (401, 403):
+                self._failures_in_a_row[service] += 1
+            if not error.transient:
+                self.turned_down.update(self._as_written(c).fact for c in sent)
+
+    def _stop(self, cause: BaseException) -> None:
+        LOG.debug('Stopping the run', exc_info=cause)
+        self.stopped_by = self.stopped_by or cause
+        if isinstance(cause, errors.Interrupted):
+            self._halted = 'the run was interrupted'
+            self._run.stopping.set()
+        else:
+            self._halted = 'the run met an unexpected error'
+
+    def _as_written(self, change: Change) -> Change:
+        """Give a change the real UUID of an aggregate that was created."""
+        uuid = self._writer.created.get(change.aggregate or '')
+        return change.moved_to(uuid) if uuid else change
 
 
-def _by_target(stage: Iterable[Change]) -> list[list[Change]]:
-    groups = collections.defaultdict(list)
-    for change in stage:
-        groups[change.kind, change.target].append(change)
-    return list(groups.values())
+def _batches(step: Iterable[Change]) -> list[list[Change]]:
+    """Group the changes that can share a request."""
+    return [
+        batch
+        for of_one_kind in changes.by_kind(step).values()
+        for batch in changes.by_target(of_one_kind).values()
+    ]

@@ -1,83 +1,136 @@
 """Asking after whatever one list mentions and another lacks."""
 
 import collections
-import re
+import functools
 
-import msgspec
+from msgspec.structs import replace
 
-from osc_tenancy import errors
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, evidence
 from osc_tenancy.core.state.entitlement import Rules
-from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Node, Provider, Snapshot
+from osc_tenancy.core.state.snapshot import (
+    Node,
+    Provider,
+    ProviderKind,
+    Snapshot,
+)
 
-UUID = re.compile('[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
-
-# Listing a project's instances takes two requests.
+# Listing a project's instances takes two requests, and asking Placement about
+# one instance takes one.
 _WORTH_A_LISTING = 3
-# Fewer may be a small cloud's last nodes, deleted a moment ago.
-_TOO_MANY_ORPHANS = 3
+_DISK = 'DISK_GB:1'
 
 
-def complete(services: Services, snapshot: Snapshot) -> Snapshot:
-    for step in _late_nodes, _occupants, _unlisted_projects:
-        snapshot = step(services, snapshot)
-    _require_one_cloud(snapshot)
-    return snapshot
+def complete(
+    services: Services, snapshot: Snapshot, all_occupants: bool
+) -> Snapshot:
+    snapshot = _shared_disks(services, _identify_providers(services, snapshot))
+    snapshot = _occupants(services, snapshot, all_occupants)
+    evidence.require_one_cloud(snapshot)
+    return _unlisted_projects(services, snapshot)
 
 
-def _late_nodes(services: Services, snapshot: Snapshot) -> Snapshot:
-    """Tell a node enrolled a moment ago from an orphan, or from a VM host."""
+def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
+    """Settle what each provider is, where the lists leave that open."""
     listed = {node.uuid for node in snapshot.nodes}
-    unclaimed = [
-        provider
-        for provider in snapshot.providers
-        if provider.name not in listed
-        and provider.uuid not in listed
-        and provider.kind == 'compute'
-        and UUID.fullmatch(provider.name)
+    late: list[Node] = []
+
+    @functools.cache
+    def with_free_cpus() -> set[str]:
+        rows = services.placement.providers(
+            required=f'!{evidence.COMPUTE_NODE}', resources='VCPU:1'
+        )
+        return {row.uuid for row in rows}
+
+    def identify(provider: Provider) -> ProviderKind:
+        if has_node(provider):
+            return 'compute'
+        if evidence.is_named_like_a_node(provider):
+            # Its node may have been enrolled after the nodes were listed.
+            if node := services.ironic.node(provider.name):
+                late.append(node)
+                return 'compute'
+            hosts_vms = services.placement.hosts_vms(provider.uuid)
+            return evidence.kind_without_a_node(hosts_vms)
+        # A VM host lacks its trait for a few minutes if someone overwrites
+        # its traits, and must not drop out of the pool for that.
+        in_doubt = provider.aggregates or provider.uuid in with_free_cpus()
+        is_novas = in_doubt and services.nova.has_hypervisor(provider.name)
+        return 'compute' if is_novas else 'other'
+
+    def has_node(provider: Provider) -> bool:
+        return provider.name in listed or provider.uuid in listed
+
+    unsettled = [
+        p
+        for p in snapshot.providers
+        if p.kind == 'other'
+        or (not has_node(p) and evidence.is_named_like_a_node(p))
     ]
-
-    def identify(provider: Provider) -> Node | Provider:
-        if node := services.ironic.node(provider.name):
-            return node
-        if services.placement.hosts_vms(provider.uuid):
-            return provider
-        return msgspec.structs.replace(provider, kind='orphan')
-
-    found = services.run.map(identify, unclaimed)
-    revised = {each.uuid: each for each in found if isinstance(each, Provider)}
-    late = [each for each in found if isinstance(each, Node)]
-    return msgspec.structs.replace(
+    revised = {
+        provider.uuid: replace(provider, kind=kind)
+        for provider, kind in zip(
+            unsettled, services.run.map(identify, unsettled), strict=True
+        )
+    }
+    return replace(
         snapshot,
         nodes=(*snapshot.nodes, *late),
         providers=tuple(revised.get(p.uuid, p) for p in snapshot.providers),
     )
 
 
-def _require_one_cloud(snapshot: Snapshot) -> None:
-    """Another cloud's Ironic would make every node look deleted."""
-    orphans = sum(p.kind == 'orphan' for p in snapshot.providers)
-    if orphans >= _TOO_MANY_ORPHANS and not CloudIndex(snapshot).node_of:
-        raise errors.PartialView(
-            f'Ironic knows none of the {orphans:,} nodes that Nova has. '
-            'Is it the Ironic of this cloud and region?'
-        )
-
-
-def _occupants(services: Services, snapshot: Snapshot) -> Snapshot:
-    """Find whose instances these are; before Nova 30, Ironic is not told.
-
-    Most belong to the node's holder, and one listing finds all of those.
-    """
-    holders = {
-        node.instance.uuid: holder
-        for node in snapshot.nodes
-        if node.instance and not node.instance.project
-        for holder in Rules(lessee='exclusive').claimants(node)
+def _shared_disks(services: Services, snapshot: Snapshot) -> Snapshot:
+    """Find the VM hosts that get their disk only from a sharing provider."""
+    placement = services.placement
+    nodes = {node.uuid for node in snapshot.nodes}
+    vm_hosts = {
+        p.uuid
+        for p in snapshot.providers
+        if p.kind == 'compute' and nodes.isdisjoint((p.uuid, p.name))
     }
-    counts = collections.Counter(holders.values())
+    if not vm_hosts:
+        return snapshot
+    providers = {p.uuid: p for p in snapshot.providers}
+    for disk in placement.providers(
+        required=evidence.SHARING, resources=_DISK
+    ):
+        member_of = placement.read(disk.uuid, 'aggregates') or frozenset()
+        providers[disk.uuid] = replace(
+            providers.get(
+                disk.uuid, Provider(disk.uuid, disk.name, 'auxiliary')
+            ),
+            aggregates=member_of,
+        )
+        for aggregate in sorted(member_of):
+            served = placement.providers(member_of=aggregate)
+            with_disk = placement.providers(
+                member_of=aggregate, resources=_DISK
+            )
+            diskless = {r.uuid for r in served} - {r.uuid for r in with_disk}
+            for uuid in diskless & vm_hosts:
+                disk_from = providers[uuid].disk_from | {disk.uuid}
+                providers[uuid] = replace(providers[uuid], disk_from=disk_from)
+    return replace(snapshot, providers=tuple(providers.values()))
+
+
+def _occupants(
+    services: Services, snapshot: Snapshot, on_shared_nodes: bool
+) -> Snapshot:
+    """Find whose instances these are, where Ironic does not say.
+
+    Nova tells Ironic only from release 30. Most instances belong to their
+    node's lessee or owner, and one listing finds all of a project's.
+    """
+    rules = Rules(lessee='exclusive')
+    holders = {
+        node.instance.uuid: min(rules.claimants(node), default=None)
+        for node in snapshot.nodes
+        if node.instance
+        and not node.instance.project
+        and (on_shared_nodes or rules.claimants(node))
+    }
+    counts = collections.Counter(filter(None, holders.values()))
     common = [p for p, count in counts.items() if count >= _WORTH_A_LISTING]
     occupants: dict[str, str | None] = {}
     if common and services.nova.lists_instances_by_project():
@@ -95,17 +148,16 @@ def _occupants(services: Services, snapshot: Snapshot) -> Snapshot:
         if not node.instance or node.instance.uuid not in holders:
             return node
         project = occupants[node.instance.uuid]
-        return msgspec.structs.replace(
+        return replace(
             node,
-            instance=msgspec.structs.replace(node.instance, project=project),
+            instance=replace(node.instance, project=project),
         )
 
-    return msgspec.structs.replace(
-        snapshot, nodes=tuple(map(occupied, snapshot.nodes))
-    )
+    return replace(snapshot, nodes=tuple(map(occupied, snapshot.nodes)))
 
 
 def _unlisted_projects(services: Services, snapshot: Snapshot) -> Snapshot:
+    """Ask for each project that is mentioned but was not in the list."""
     mentioned = {h for n in snapshot.nodes for h in (n.owner, n.lessee) if h}
     for aggregate in snapshot.aggregates:
         for value in aggregates.tenant_keys(aggregate).values():
@@ -114,6 +166,4 @@ def _unlisted_projects(services: Services, snapshot: Snapshot) -> Snapshot:
         mentioned - {project.id for project in snapshot.projects}
     )
     late = filter(None, services.run.map(services.keystone.project, unlisted))
-    return msgspec.structs.replace(
-        snapshot, projects=(*snapshot.projects, *late)
-    )
+    return replace(snapshot, projects=(*snapshot.projects, *late))

@@ -1,5 +1,6 @@
 """Ironic, through python-ironicclient."""
 
+import datetime
 import re
 import shlex
 from typing import Any
@@ -9,6 +10,7 @@ from ironicclient.v1 import client
 from osc_tenancy import errors
 from osc_tenancy.cloud import node_list
 from osc_tenancy.cloud.login import Endpoint, Login
+from osc_tenancy.core.state import evidence
 from osc_tenancy.core.state.snapshot import Instance, Node
 
 _FIELDS = (
@@ -18,7 +20,8 @@ _FIELDS = (
     'instance_uuid',
     'instance_info',
 )
-# Anything else would be taken for another route, or is no node's name.
+# The names and UUIDs that a node can have. Ironic would take anything else,
+# such as 'detail' or '..', for another route of its API.
 _NODE_IDENTITY = re.compile(r'(?!\.+$|detail$)[\w.~-]+', re.ASCII)
 
 
@@ -56,6 +59,18 @@ class Ironic:
     def nodes(self) -> list[Node]:
         return [_node(raw) for raw in node_list.each_node(self._get, _FIELDS)]
 
+    def unchanged_since(self, moment: str) -> set[str]:
+        """Return the nodes whose records have not changed since a time."""
+        # The moment is given in whole seconds, rounded down.
+        limit = datetime.datetime.fromisoformat(moment).timestamp() + 1
+        fields = 'uuid', 'created_at', 'updated_at'
+        return {
+            raw['uuid']
+            for raw in node_list.each_node(self._get, fields)
+            if (changed := raw['updated_at'] or raw['created_at'])
+            and datetime.datetime.fromisoformat(changed).timestamp() < limit
+        }
+
     def node(self, identity: str) -> Node | None:
         if not _NODE_IDENTITY.fullmatch(identity):
             return None
@@ -73,7 +88,8 @@ class Ironic:
                 lambda: self._client.node.remove_trait(node, trait)
             )
         except errors.ServiceError as error:
-            # 404 means "no such trait", but also "no conductor".
+            # Ironic answers 404 if the trait is already gone, but also if the
+            # node has no conductor. Reading the node tells which.
             now = self.node(node) if error.status == 404 else None
             if not now or trait in now.traits:
                 raise
@@ -102,13 +118,13 @@ def _node(raw: dict[str, Any]) -> Node:
 
 
 def _instance(raw: dict[str, Any], automatic_lessee: bool) -> Instance:
-    # Ironic takes any JSON here, and tenants may write it.
+    # Ironic takes any JSON as instance_info, so its shape is not certain.
     info = raw['instance_info'] or {}
-    project, traits = info.get('project_id'), info.get('traits')
-    if automatic_lessee and project != raw['lessee']:
-        project = None  # Ironic's two records differ, so ask Nova's.
+    traits = info.get('traits')
     return Instance(
         raw['instance_uuid'],
-        project if isinstance(project, str) and project else None,
+        evidence.occupant(
+            info.get('project_id'), raw['lessee'] if automatic_lessee else None
+        ),
         frozenset(map(str, traits if isinstance(traits, list) else ())),
     )

@@ -55,6 +55,15 @@ class Nova:
             )
         }
 
+    def has_hypervisor(self, name: str) -> bool:
+        found = transport.unless_missing(
+            lambda: self._get(
+                '/os-hypervisors/detail', hypervisor_hostname_pattern=name
+            )
+        )
+        rows = found['hypervisors'] if found else ()
+        return any(row['hypervisor_hostname'] == name for row in rows)
+
     def lists_instances_by_project(self) -> bool:
         """Return whether this login can list another project's instances.
 

@@ -51,6 +51,7 @@ class Placement:
         try:
             return self.providers(**{_FILTERS[attribute]: any_of})
         except errors.ServiceError as error:
+            # Placement refuses to filter by a trait that is not defined.
             if (
                 len(keys) == 1
                 and error.status == 400
@@ -94,7 +95,9 @@ class Placement:
     ) -> None:
         """Edit a provider's whole list without losing anyone else's write.
 
-        A ``guess`` at the list saves reading it, unless it is out of date.
+        Placement replaces the whole list, and refuses the write if the
+        provider has changed since it was read. A ``guess`` at the list saves
+        the first read; if it is out of date, the refusal leads to a real one.
         """
         path = f'/resource_providers/{uuid}/{attribute}'
         guesses = [guess] if guess else []

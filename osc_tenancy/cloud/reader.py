@@ -13,20 +13,17 @@ import msgspec
 
 from osc_tenancy.cloud import follow_up, grid, placement
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.plan.repairs import traits
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, evidence, traits
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import (
     Aggregate,
     Node,
     Project,
     Provider,
-    ProviderKind,
     Snapshot,
 )
 
 _TRAIT = re.compile('[A-Z0-9_]+')
-_SHARING_TRAIT = 'MISC_SHARES_VIA_AGGREGATE'
 
 
 class Wanted(NamedTuple):
@@ -34,7 +31,11 @@ class Wanted(NamedTuple):
 
     traits: bool = True
     hosts: bool = True
-    # Aggregates whose members are needed even if they name no tenant.
+    # Whose instances are on shared nodes. No finding depends on that, and it
+    # can take a request for each node.
+    all_occupants: bool = False
+    # UUIDs or names of aggregates whose members are needed, whatever their
+    # metadata.
     members_of: Collection[str] = ()
 
     @classmethod
@@ -57,6 +58,12 @@ class Reader:
             )
             found = services.nova.aggregates()
             rows = self._placement.providers()
+            others = {
+                row.uuid
+                for row in self._placement.providers(
+                    required=f'!{evidence.COMPUTE_NODE}'
+                )
+            }
             member_of, having = self._memberships(found), self._traits(found)
             host_of = hosts.result()
             providers = [
@@ -64,6 +71,7 @@ class Reader:
                     row,
                     member_of.get(row.uuid, ()),
                     having.get(row.uuid, ()),
+                    row.uuid not in others,
                     host_of.get(row.uuid) or host_of.get(row.name),
                 )
                 for row in rows
@@ -90,7 +98,7 @@ class Reader:
             )
 
     def again(self, machines: Collection[str], known: Snapshot) -> Snapshot:
-        """Return ``known`` with these machines and the aggregates anew."""
+        """Return ``known``, with these machines and all aggregates reread."""
         fresh = self.some(machines, known.projects)
         hosts = {provider.uuid: provider.host for provider in known.providers}
         stale = {*machines, *(provider.uuid for provider in fresh.providers)}
@@ -117,7 +125,7 @@ class Reader:
         node = self._services.ironic.node(identity)
         identity = node.uuid if node else identity
         rows = self._placement.providers(name=identity)
-        if follow_up.UUID.fullmatch(identity) and all(
+        if evidence.UUID.fullmatch(identity) and all(
             r.uuid != identity for r in rows
         ):
             rows += self._placement.providers(uuid=identity)
@@ -126,10 +134,15 @@ class Reader:
             member_of = self._placement.read(row.uuid, 'aggregates')
             having = self._placement.read(row.uuid, 'traits')
             if member_of is not None and having is not None:
-                providers.append(_provider(row, member_of, having))
+                is_compute_node = evidence.COMPUTE_NODE in having
+                providers.append(
+                    _provider(row, member_of, having, is_compute_node)
+                )
         return node, providers
 
     def _memberships(self, found: list[Aggregate]) -> grid.KeysByProvider:
+        # Few providers are in more than one single-tenant aggregate, which
+        # lets many of those be looked up at once.
         of_one_tenant, others = [], []
         for aggregate in found:
             if len(aggregates.tenant_keys(aggregate)) == 1:
@@ -137,6 +150,7 @@ class Reader:
             elif (
                 aggregates.members_matter(aggregate)
                 or aggregate.name in self._wanted.members_of
+                or aggregate.uuid in self._wanted.members_of
             ):
                 others.append(aggregate.uuid)
         index = grid.Index(self._services.run, self._placement, 'aggregates')
@@ -146,7 +160,9 @@ class Reader:
 
     def _traits(self, found: list[Aggregate]) -> grid.KeysByProvider:
         index = grid.Index(self._services.run, self._placement, 'traits')
-        names = {_SHARING_TRAIT}.union(*map(aggregates.required_traits, found))
+        names = {evidence.SHARING}.union(
+            *map(aggregates.required_traits, found)
+        )
         index.add_each(sorted(filter(_TRAIT.fullmatch, names)))
         if self._wanted.traits:
             in_use = self._placement.traits_in_use()
@@ -176,21 +192,21 @@ class Reader:
             if self._wanted.hosts
             else None,
         )
-        return follow_up.complete(services, listed)
+        return follow_up.complete(services, listed, self._wanted.all_occupants)
 
 
 def _provider(
     row: placement.Row,
     member_of: Iterable[str],
-    having: Iterable[str],
+    having: Collection[str],
+    is_compute_node: bool,
     host: str | None = None,
 ) -> Provider:
-    auxiliary = row.parent_provider_uuid or _SHARING_TRAIT in having
-    kind: ProviderKind = 'auxiliary' if auxiliary else 'compute'
+    is_child = row.parent_provider_uuid is not None
     return Provider(
         row.uuid,
         row.name,
-        kind,
+        evidence.kind_in_placement(is_child, having, is_compute_node),
         _shared(frozenset(member_of)),
         _shared(frozenset(having)),
         host,
@@ -199,5 +215,5 @@ def _provider(
 
 @functools.lru_cache(maxsize=1 << 14)
 def _shared(items: frozenset[str]) -> frozenset[str]:
-    """Most providers have the same few sets; keep one copy of each."""
+    """Keep one copy of a set that many providers have, to save memory."""
     return items

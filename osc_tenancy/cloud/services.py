@@ -6,6 +6,7 @@ from osc_tenancy import errors
 from osc_tenancy.cloud import ironic, keystone, nova, placement
 from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.run import Run
+from osc_tenancy.core.state.snapshot import User
 
 
 class Services:
@@ -23,6 +24,7 @@ class Services:
         self.run = run
         self.identity = main.cloud_identity
         self.login_project = main.token.project_id
+        self.user = User(main.token.user_id or '', main.token.username or '')
         self.baremetal_login = baremetal or main
         self.keystone = keystone.Keystone(main.endpoint('identity'))
         self.nova = nova.Nova(main.endpoint('compute'))

@@ -6,14 +6,13 @@ import contextlib
 from osc_tenancy import errors
 from osc_tenancy.cloud import grid, ironic, placement
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.plan import changes
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.snapshot import Snapshot
 
 _FEWEST_FOR_BULK = 20
 
-# Told of changes just before they are sent; if it raises, they are not.
+# Is called with changes just before they are sent. If it raises, they are not.
 Announce = Callable[[list[Change]], None]
 
 
@@ -24,7 +23,9 @@ class Conflict(errors.TenancyError):
 class Writer:
     def __init__(self, services: Services, snapshot: Snapshot) -> None:
         self._services = services
-        self._aggregates = {a.name: a for a in snapshot.aggregates}
+        self._aggregates = {a.uuid: a for a in snapshot.aggregates}
+        #: The UUID that Nova gave to each aggregate, by its planned one.
+        self.created: dict[str, str] = {}
         self._provider_count = len(snapshot.providers)
         self._trait_guesses: dict[str, placement.Versioned] = {}
         self._known_traits = {t for p in snapshot.providers for t in p.traits}
@@ -32,7 +33,8 @@ class Writer:
     def expect_trait_writes(self, count: int) -> None:
         """Read every provider's traits in bulk, if that beats ``count`` reads.
 
-        The generations come first, so a write refuses any list that is stale.
+        Each provider's generation is read before its traits are. So if they
+        change in between, Placement refuses the write that relies on them.
         """
         service = self._services.placement
         if count < _FEWEST_FOR_BULK + self._provider_count // 10:
@@ -65,13 +67,14 @@ class Writer:
         [change], nova = batch, self._services.nova
         if change.new:
             announce(batch)
-            made = nova.create(change.target)
-            # Another heal may have just made it, and that will do.
+            made = nova.create(change.aggregate_name)
+            # If another heal has just made it, it is as good as ours.
             if (
                 made.metadata or made.hosts
             ) and aggregates.MARKER_KEY not in made.metadata:
                 raise Conflict('someone has just taken that name')
-            self._aggregates[change.target] = made
+            self._aggregates |= {change.target: made, made.uuid: made}
+            self.created[change.target] = made.uuid
         elif now := nova.aggregate(self._aggregates[change.target].id):
             if now.metadata or self._services.placement.providers(
                 member_of=now.uuid
@@ -86,7 +89,8 @@ class Writer:
             self._aggregates[batch[0].target],
         )
         if any(change.old is not None for change in batch):
-            # Nova has no generations, so look again just before removing.
+            # Nova cannot refuse a write that rests on an old read, as
+            # Placement does. Reading again just before narrows that window.
             now = nova.aggregate(aggregate.id)
             values = now.metadata if now else {}
             batch = [c for c in batch if values.get(c.item) != c.new]
@@ -134,7 +138,7 @@ class Writer:
             }
             if due:
                 announce(list(due.values()))
-            return changes.edited(present, {i: c.new for i, c in due.items()})
+            return present.symmetric_difference(due)
 
         uuid = next(iter(by_item.values())).target
         self._services.placement.update(uuid, attribute, edit, guess)
@@ -142,7 +146,8 @@ class Writer:
     def _node_trait(self, batch: list[Change], announce: Announce) -> None:
         [change], service = batch, self._services.ironic
         announce(batch)
-        # One trait a request: replacing the list could lose another's write.
+        # Ironic can also replace a node's whole list, but would not notice
+        # that someone else had changed it meanwhile.
         write = service.add_trait if change.new else service.remove_trait
         try:
             write(change.target, change.item)

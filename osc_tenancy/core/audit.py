@@ -1,32 +1,40 @@
 """One pass over a snapshot: what is wrong, and what would repair it."""
 
 import functools
-import itertools
+from typing import NamedTuple
 
 import msgspec
 
-from osc_tenancy.core.access.verdicts import Survey
-from osc_tenancy.core.findings import leaks, lockouts, notes
-from osc_tenancy.core.findings.catalogue import Code, Finding
-from osc_tenancy.core.plan import changes, drift
-from osc_tenancy.core.plan.changes import Change
-from osc_tenancy.core.plan.desired import Layout
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.findings import leaks, lockouts, records
+from osc_tenancy.core.findings.catalogue import Code, Finding, Found
+from osc_tenancy.core.plan import drift, simulate
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.desired import DesiredState
 from osc_tenancy.core.plan.repairs import (
-    conditions,
     hosts,
     keys,
     lifecycle,
     members,
+    traits,
 )
-from osc_tenancy.core.plan.repairs.causes import Causes
-from osc_tenancy.core.plan.repairs.traits import Traits
-from osc_tenancy.core.plan.selection import Focus, IgnoreRules, Selection
+from osc_tenancy.core.plan.selection import (
+    IgnoreRules,
+    Narrowing,
+    Rule,
+    Selection,
+)
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Snapshot
 
 _RANK = {code: rank for rank, code in enumerate(Code)}
-_DRAFTERS = lifecycle.draft, members.draft, keys.draft, hosts.draft
+_WHOLE_CLOUD = Selection()
+
+
+class _Sifted(NamedTuple):
+    heeded: list[Finding]
+    ignored: int
 
 
 class Audit:
@@ -34,95 +42,104 @@ class Audit:
         self,
         snapshot: Snapshot,
         settings: Settings,
-        selection: Selection = Selection(),  # noqa: B008
+        selection: Selection = _WHOLE_CLOUD,
     ) -> None:
         self.snapshot, self.settings = snapshot, settings
         self.selection = selection
-        self._adoptions: list[Change] = []
-        if settings.adopt:
-            cloud = CloudIndex(snapshot)
-            self._adoptions = lifecycle.adoptions(cloud, settings.adopt)
-            snapshot = changes.simulate(snapshot, self._adoptions)
-        self.survey = Survey(snapshot, settings)
-        self.cloud = self.survey.cloud
-        self.focus = Focus(self.survey, selection)
-        self.ignore_rules = IgnoreRules(self.survey, selection)
+        # An aggregate that is to be adopted is judged as ours already.
+        self._adoptions = lifecycle.adoptions(snapshot, settings.adopt)
+        if self._adoptions:
+            snapshot = simulate.snapshot(snapshot, self._adoptions)
+        self.cloud = CloudIndex(snapshot)
+        self.verdicts = Verdicts(self.cloud, settings)
+        self.narrowing = Narrowing(self.verdicts.ownership, selection)
+        self._rules = IgnoreRules(self.verdicts.ownership, selection)
 
-    def over(self, snapshot: Snapshot) -> 'Audit':
-        """Audit the cloud again after a heal, whose adoptions are past."""
+    def again(self, snapshot: Snapshot) -> 'Audit':
+        """Audit the cloud as a heal has left it, with its adoptions done."""
         settings = msgspec.structs.replace(self.settings, adopt=frozenset())
         return Audit(snapshot, settings, self.selection)
 
-    def following(self, plan: list[Change]) -> 'Audit':
-        """Audit the cloud as a plan would leave it."""
-        ready = changes.ready(plan)
-        return (
-            self.over(changes.simulate(self.snapshot, ready))
-            if ready
-            else self
-        )
-
-    @functools.cached_property
-    def excused_from_pool(self) -> set[str]:
-        """Return the providers whose absence from a working pool is ignored.
-
-        The operator accepts that gap, so it keeps no new project unconfined.
-        """
-        return {
-            change.target
-            for change in self.repairs
-            if conditions.POOL_FILLED in change.gives
-            and self.survey.pooled
-            and self.ignore_rules.cover(change)
-        }
-
-    @functools.cached_property
-    def repairs(self) -> list[Change]:
-        """Return the changes that the whole cloud needs, in running order."""
-        drafts = list(self._adoptions)
-        if self.settings.prefilter or self.settings.host_filter:
-            heeded = itertools.filterfalse(
-                self.ignore_rules.cover, self._by_reach
-            )
-            wanted = Layout(self.survey, list(heeded))
-            cause = Causes(wanted, self._by_reach)
-            for draft in _DRAFTERS:
-                drafts += map(cause.attribute, draft(wanted))
-        if self.settings.traits:
-            drafts += self._traits.draft()
-        return sorted(drafts, key=lambda change: changes.ORDER[change.stage])
+    def following(self, changes: list[Change]) -> 'Audit':
+        """Audit the cloud as these changes would leave it."""
+        if not changes:
+            return self
+        return self.again(simulate.snapshot(self.snapshot, changes))
 
     @property
     def findings(self) -> list[Finding]:
-        """Return what is in scope and not ignored, worst first."""
-        return self._sifted[0]
+        """Return the findings that were asked for, worst first."""
+        return self._sifted.heeded
 
     @property
     def ignored(self) -> int:
-        return self._sifted[1]
+        return self._sifted.ignored
 
     @functools.cached_property
-    def _traits(self) -> Traits:
-        return Traits(self.survey)
+    def repairs(self) -> list[Change]:
+        """Return the changes that the whole cloud needs, in no set order."""
+        drafts = list(self._adoptions)
+        if self.settings.prefilter or self.settings.host_filter:
+            found = heeded = Found(self._of_reach)
+            if any(map(self._rules.covering, self._of_reach)):
+                heeded = Found(
+                    f for f in self._of_reach if not self._rules.covering(f)
+                )
+            desired = DesiredState(self.verdicts, heeded)
+            joins = [
+                *members.draft(desired, found),
+                *hosts.draft(desired, found),
+            ]
+            drafts += lifecycle.draft(desired)
+            drafts += joins
+            drafts += keys.Keys(desired, found, joins).draft()
+        if self.settings.traits:
+            drafts += traits.draft(self.verdicts.ownership)
+        return drafts
 
     @functools.cached_property
-    def _by_reach(self) -> list[Finding]:
-        return [*leaks.find(self.survey), *lockouts.find(self.survey)]
+    def ignored_repairs(self) -> dict[Change, list[Rule]]:
+        return {
+            change: rules
+            for change in self.repairs
+            if (rules := self._rules.covering(change))
+        }
 
     @functools.cached_property
-    def _sifted(self) -> tuple[list[Finding], int]:
-        everything = [
-            *self._by_reach,
-            *drift.find(self.cloud, self.repairs),
-            *(self._traits.from_config() if self.settings.traits else ()),
-            *notes.find(self.survey),
-        ]
+    def kept_out_of_pool(self) -> dict[str, Rule]:
+        """Return the providers that a rule keeps out of the pool, with it.
+
+        Pooled projects do without them. Until a pool works, only a rule that
+        names the provider counts, since everyone would lose it at once.
+        """
+        return {
+            change.target: rule
+            for change, rules in self.ignored_repairs.items()
+            if change.kind is Kind.MEMBER and change.new and not change.project
+            for rule in rules
+            if rule.kind == 'node' or self.cloud.pooled
+        }
+
+    @functools.cached_property
+    def _of_reach(self) -> list[Finding]:
+        return [*leaks.find(self.verdicts), *lockouts.find(self.verdicts)]
+
+    @functools.cached_property
+    def _sifted(self) -> _Sifted:
+        used = {r for rules in self.ignored_repairs.values() for r in rules}
         heeded, ignored = [], 0
-        for finding in everything:
-            if self.ignore_rules.cover(finding):
-                ignored += self.focus.includes(finding)
-            elif self.focus.includes(finding):
-                heeded.append(finding)
-        heeded += self.ignore_rules.unused()
+        for finding in (
+            *self._of_reach,
+            *drift.find(self.cloud, self.repairs),
+            *records.find(self.verdicts),
+        ):
+            rules = self._rules.covering(finding)
+            used.update(rules)
+            if self.narrowing.includes(finding):
+                if rules:
+                    ignored += 1
+                else:
+                    heeded.append(finding)
+        heeded += self._rules.unused(used)
         heeded.sort(key=lambda finding: (_RANK[finding.code], finding.problem))
-        return heeded, ignored
+        return _Sifted(heeded, ignored)

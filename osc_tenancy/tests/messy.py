@@ -2,8 +2,7 @@
 
 import uuid
 
-from osc_tenancy.core.plan.repairs import traits
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, traits
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.core.state.snapshot import (
@@ -67,7 +66,7 @@ def settings(rng, snapshot, modes=None):
         shared_pool=_chance(rng, 15),
         append_only=_chance(rng, 10),
         adopt=frozenset(
-            a.name for a in snapshot.aggregates if _chance(rng, 10)
+            a.uuid for a in snapshot.aggregates if _chance(rng, 10)
         ),
     )
 
@@ -93,7 +92,9 @@ class _Dice:
             found.setdefault(aggregate.name, aggregate)
         memberships = [*(a.uuid for a in found.values()), UNKNOWN_AGGREGATE]
         # Often a whole host has one owner, as the host filter needs.
-        landlords = {h: self.holder() for h in self.some(IRONIC_HOSTS, 50)}
+        landlords = {
+            h: self.holder() for h in sorted(self.some(IRONIC_HOSTS, 50))
+        }
         nodes, providers = [], []
         for number in range(self.rng.randint(0, most_nodes)):
             host = self.rng.choice(IRONIC_HOSTS)

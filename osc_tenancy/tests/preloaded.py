@@ -15,4 +15,4 @@ for group in (
     'baremetal.v1',
 ):
     commandmanager.CommandManager(f'openstack.{group}')
-importlib.import_module('osc_tenancy.cli.healing')
+importlib.import_module('osc_tenancy.cli.heal')

@@ -1,9 +1,12 @@
+import argparse
 from typing import TYPE_CHECKING
 
 from osc_tenancy.v1 import base, flags
 
 if TYPE_CHECKING:
-    from osc_tenancy.cli import invocation, report
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
 
 
 class Audit(base.Lister):
@@ -15,12 +18,18 @@ class Audit(base.Lister):
     accepts = (
         *flags.JUDGING,
         *flags.NARROWING,
+        *flags.HOLDING,
         *flags.MONITORING,
         *flags.CONNECTING,
         flags.SNAPSHOT,
     )
 
-    def report(self, call: 'invocation.Invocation') -> 'report.Report':
-        from osc_tenancy.cli import auditing
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import audit
 
-        return auditing.audit(call)
+        return audit.run(options, connection, console)

@@ -3,6 +3,9 @@
 import abc
 import argparse
 from collections.abc import Sequence
+import contextlib
+import os
+import shlex
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from osc_lib.command import command
@@ -10,11 +13,23 @@ from osc_lib.command import command
 from osc_tenancy.v1 import flags
 
 if TYPE_CHECKING:
-    from osc_tenancy.cli import invocation, report
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
+
+# A command that we suggest repeats these flags, if they were given.
+_CARRIED_OVER = (
+    *flags.JUDGING,
+    *flags.NARROWING,
+    *flags.HOLDING,
+    *flags.CONNECTING,
+    flags.SNAPSHOT,
+)
 
 
 class Command(command.Command):
     # The shell would log in before it parses --snapshot, and with no timeout.
+    # So each command logs in by itself, if and when it needs to.
     auth_required = False
     accepts: ClassVar[Sequence[flags.Flag]] = ()
 
@@ -29,25 +44,67 @@ class Command(command.Command):
         return 'This command is provided by the osc-tenancy plugin.'
 
     @abc.abstractmethod
-    def report(self, call: 'invocation.Invocation') -> 'report.Report':
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
         """Do the work. Import what that takes here, not at the top."""
 
     def run(self, parsed_args: argparse.Namespace) -> int:
-        from osc_tenancy.cli import invocation
+        from osc_tenancy.cli import running
+        from osc_tenancy.cli.connection import Connection
+        from osc_tenancy.cli.console import Console
+        from osc_tenancy.v1 import block
 
-        call = invocation.Invocation(self, parsed_args)
+        self.args, shell = parsed_args, self._shell
+        console = Console(
+            parsed_args,
+            (shell.stdin, shell.stdout, shell.stderr),
+            self._suggest,
+        )
+        in_block = shell.cloud.config.get('tenancy')
 
-        def work() -> 'report.Report':
-            self._report = self.report(call)
-            self._output = call.output
-            if not call.output.omits(self._report):
+        def work() -> 'Report':
+            options = block.merge(parsed_args, self.accepts, in_block)
+            connection = Connection(shell, self._log_in, options)
+            with contextlib.closing(connection):
+                report = self.report(options, connection, console)
+            if report.table and console.prints(report.table):
+                self._cells = console.cells(report.table)
                 super(Command, self).run(parsed_args)
-            return self._report
+            return report
 
-        return call.run(work)
+        return running.run(
+            (self.cmd_name or '').removeprefix('tenancy '),
+            work,
+            console,
+            block.metrics_file(parsed_args, in_block),
+        )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
-        return self._output.cells(self._report)
+        """Hand the rows to cliff, which formats and prints them."""
+        return self._cells
+
+    @property
+    def _shell(self) -> Any:
+        return self.app
+
+    def _log_in(self) -> None:
+        self.auth_required = True
+        self._shell.prepare_to_run_command(self)
+
+    def _suggest(self, name: str) -> str:
+        given, words = self._shell.options, ['openstack']
+        for flag, value, variable in (
+            ('--os-cloud', given.cloud, 'OS_CLOUD'),
+            ('--os-region-name', given.region_name, 'OS_REGION_NAME'),
+        ):
+            if value and value != os.environ.get(variable):
+                words += flag, shlex.quote(value)
+        typed = flags.as_typed(self.args, _CARRIED_OVER)
+        return ' '.join([*words, 'tenancy', name, *typed])
 
 
 class Lister(Command, command.Lister):

@@ -1,7 +1,8 @@
 """Each setting, defined once for the command line and for clouds.yaml."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+import shlex
 from typing import Any, NamedTuple
 
 
@@ -22,7 +23,7 @@ def _percent(text: str) -> float:
 
 
 def _text(text: str) -> str:
-    # An unset shell variable must not widen a run, or mean "no file".
+    # --node "$NODE" with the variable unset must not mean "every node".
     if not text:
         raise argparse.ArgumentTypeError('the value is empty')
     return text
@@ -119,7 +120,7 @@ JUDGING = (
     ),
     Flag(
         'exempt-project',
-        'Project that may use any node',
+        'Project that is entitled to every private node',
         '<project>',
         repeatable=True,
     ),
@@ -144,6 +145,13 @@ JUDGING = (
         'shared-pool',
         'Give all shared capacity to each project that you have not confined, '
         'even under prefilter-required',
+    ),
+    Flag(
+        'confine',
+        'Project to keep out of the shared pool, so that it reaches only its '
+        'own nodes and what your aggregates grant it',
+        '<project>',
+        repeatable=True,
     ),
     Flag(
         'ignore-code',
@@ -197,28 +205,27 @@ MONITORING = (
         '<file>',
     ),
 )
-PLANNING = (
-    Flag(
-        'mode',
-        'Whether to remove what is stale, or only to add',
-        choices=('update', 'append'),
-        default='update',
-    ),
-    Flag(
-        'adopt',
-        'Make this aggregate ours, so that its tenant keys are repaired',
-        '<aggregate>',
-        repeatable=True,
-    ),
+MODE = Flag(
+    'mode',
+    'Whether heal removes what is stale, or only adds',
+    choices=('update', 'append'),
+    default='update',
 )
-LIMITING = (
-    Flag(
-        'max-revoke',
-        'Refuse to take access to more than this share of the nodes',
-        '<percent>',
-        default=30,
-        parse=_percent,
-    ),
+MAX_REVOKE = Flag(
+    'max-revoke',
+    'Hold the changes that would reassign or open more than this share of the '
+    'nodes, or drop more than this share of the pooled projects',
+    '<percent>',
+    default=30,
+    parse=_percent,
+)
+# Audit takes these too, so as to say which findings heal would repair.
+HOLDING = MODE, MAX_REVOKE
+ADOPT = Flag(
+    'adopt',
+    'Make this aggregate ours, so that its tenant keys are repaired',
+    '<aggregate>',
+    repeatable=True,
 )
 DRY_RUN = Flag('dry-run', 'Show the changes without making them')
 SETTINGS = (
@@ -226,8 +233,8 @@ SETTINGS = (
     *JUDGING,
     *NARROWING,
     *MONITORING,
-    *PLANNING,
-    *LIMITING,
+    *HOLDING,
+    ADOPT,
     DRY_RUN,
 )
 
@@ -246,3 +253,19 @@ SAVE_PLAN = Flag(
     'save-plan', 'With --dry-run, save the plan to this file', '<file>'
 )
 ALL = (*SETTINGS, YES, SNAPSHOT, JOURNAL, PLAN, SAVE_PLAN)
+
+
+def as_typed(args: argparse.Namespace, some: Iterable[Flag]) -> list[str]:
+    """Return those of the flags that were given, quoted for a shell."""
+    words = []
+    for flag in some:
+        value = getattr(args, flag.key, None)
+        if value is None:
+            continue
+        if flag.is_switch:
+            words.append(f'--{"" if value else "no-"}{flag.name}')
+            continue
+        for each in map(str, value if flag.repeatable else [value]):
+            joint = '=' if each.startswith('-') else ' '
+            words.append(f'--{flag.name}{joint}{shlex.quote(each)}')
+    return words

@@ -1,9 +1,12 @@
+import argparse
 from typing import TYPE_CHECKING
 
 from osc_tenancy.v1 import base, flags
 
 if TYPE_CHECKING:
-    from osc_tenancy.cli import invocation, report
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
 
 
 class ListProjects(base.Lister):
@@ -11,7 +14,12 @@ class ListProjects(base.Lister):
 
     accepts = (*flags.JUDGING, *flags.CONNECTING, flags.SNAPSHOT)
 
-    def report(self, call: 'invocation.Invocation') -> 'report.Report':
-        from osc_tenancy.cli import explaining
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import list_projects
 
-        return explaining.list_projects(call)
+        return list_projects.run(options, connection, console)

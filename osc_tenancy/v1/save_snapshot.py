@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 from osc_tenancy.v1 import base, flags
 
 if TYPE_CHECKING:
-    from osc_tenancy.cli import invocation, report
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
 
 
 class SaveSnapshot(base.Command):
@@ -17,7 +19,12 @@ class SaveSnapshot(base.Command):
         parser.add_argument('file', metavar='<file>', help='File to write')
         return parser
 
-    def report(self, call: 'invocation.Invocation') -> 'report.Report':
-        from osc_tenancy.cli import auditing
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import save_snapshot
 
-        return auditing.save_snapshot(call)
+        return save_snapshot.run(self.args.file, connection)

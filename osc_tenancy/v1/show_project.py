@@ -4,13 +4,20 @@ from typing import TYPE_CHECKING
 from osc_tenancy.v1 import base, flags
 
 if TYPE_CHECKING:
-    from osc_tenancy.cli import invocation, report
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
 
 
 class ShowProject(base.ShowOne):
     """Explain where a project can land, and why."""
 
-    accepts = (*flags.JUDGING, *flags.CONNECTING, flags.SNAPSHOT)
+    accepts = (
+        *flags.JUDGING,
+        *flags.HOLDING,
+        *flags.CONNECTING,
+        flags.SNAPSHOT,
+    )
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
@@ -19,7 +26,12 @@ class ShowProject(base.ShowOne):
         )
         return parser
 
-    def report(self, call: 'invocation.Invocation') -> 'report.Report':
-        from osc_tenancy.cli import explaining
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import show
 
-        return explaining.show_project(call)
+        return show.project(self.args.subject, options, connection)

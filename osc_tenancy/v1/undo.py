@@ -4,7 +4,9 @@ from typing import TYPE_CHECKING
 from osc_tenancy.v1 import base, flags
 
 if TYPE_CHECKING:
-    from osc_tenancy.cli import invocation, report
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
 
 
 class Undo(base.Lister):
@@ -19,7 +21,12 @@ class Undo(base.Lister):
         )
         return parser
 
-    def report(self, call: 'invocation.Invocation') -> 'report.Report':
-        from osc_tenancy.cli import undoing
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import undo
 
-        return undoing.run(call)
+        return undo.run(self.args.file, options, connection, console)

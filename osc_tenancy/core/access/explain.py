@@ -1,179 +1,197 @@
 """Who can land where and why, in sentences."""
 
 import collections
+import functools
 
-import msgspec
-
-from osc_tenancy.core.access.reach import Gate, Reach, Route
-from osc_tenancy.core.access.verdicts import Survey
-from osc_tenancy.core.findings import catalogue
-from osc_tenancy.core.state import aggregates
-from osc_tenancy.core.state.snapshot import Provider, Snapshot
+from osc_tenancy.core.access.reach import Barrier, Reach
+from osc_tenancy.core.access.verdicts import Verdict, Verdicts
+from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 _EXAMPLES = 5
 _REQUIRED = 'placement_aggregate_required_for_tenants'
+_HEADINGS = (
+    'own_reachable',
+    'locked_out',
+    'wrongly_reachable',
+    'shared_reachable',
+    'shared_unreachable',
+)
 
 
-def only(snapshot: Snapshot, machine: str) -> Snapshot:
-    """Cut a snapshot down to one node or VM host."""
-    return msgspec.structs.replace(
-        snapshot,
-        nodes=tuple(n for n in snapshot.nodes if n.uuid == machine),
-        providers=tuple(
-            p for p in snapshot.providers if machine in (p.uuid, p.name)
-        ),
-    )
+class Explainer:
+    def __init__(self, verdicts: Verdicts) -> None:
+        self._verdicts, self._cloud = verdicts, verdicts.cloud
+        self._keys = functools.cache(self._keys_by_project)
 
+    def ways_in(self, provider: Provider) -> list[str]:
+        """Say who can land on a provider, and through what."""
+        cloud, lines = self._cloud, []
+        for reach in self._verdicts.reaches:
+            for aggregate, projects in reach.routes(provider):
+                ids = cloud.numbering.ids(projects)
+                only = next(iter(ids)) if len(ids) == 1 else None
+                lines.append(
+                    f'{labels.projects(cloud, ids)}: '
+                    f'{self._through(reach, aggregate, provider, only)}'
+                )
+            if traits := reach.isolating_traits(provider):
+                lines.append(
+                    f'Only requests that require {", ".join(sorted(traits))} '
+                    '(enable_isolated_aggregate_filtering)'
+                )
+        return list(dict.fromkeys(lines)) or ['Nobody']
 
-def ways_in(survey: Survey, provider: Provider) -> list[str]:
-    """Say who can land on a provider, and through what."""
-    lines = [
-        f'{catalogue.name_projects(survey.cloud, route.projects)}: '
-        f'{_through(each, route, provider)}'
-        for each in survey.reaches
-        for route in each.routes(provider)
-    ]
-    if traits := survey.reaches[0].isolating_traits(provider):
-        lines.append(
-            f'Only requests that require {", ".join(sorted(traits))} '
-            '(enable_isolated_aggregate_filtering)'
-        )
-    return list(dict.fromkeys(lines)) or ['Nobody']
-
-
-def kept_out(survey: Survey, provider: Provider) -> list[str]:
-    """Say which entitled projects cannot land on a provider, and why."""
-    private = survey.private.get(provider.uuid)
-    return [
-        f'{survey.cloud.project_label(project)}: {why}'
-        for project in sorted(private.entitled if private else ())
-        if (why := _why_not(survey, project, provider))
-    ]
-
-
-def confinement(survey: Survey, project: str) -> list[str]:
-    """Say what the scheduler's settings mean for one project."""
-    cloud, scheduler = survey.cloud, survey.settings.schedulers[0]
-    lines = [
-        f'{cloud.aggregate_label(aggregate.name)}: {key} '
-        f'({catalogue.counted(cloud.members[aggregate.name], "provider")})'
-        for aggregate in cloud.aggregates.values()
-        if scheduler.prefilter and project in cloud.tenants(aggregate)
-        for key in cloud.keys_naming(aggregate, project)
-    ]
-    if scheduler.prefilter and not lines:
-        if survey.settings.unconfined_reach_all:
-            lines.append(
-                f'In no aggregate: not confined while {_REQUIRED} is off'
-            )
-        if survey.settings.unconfined_reach_nothing:
-            lines.append(
-                f'In no aggregate: refused everywhere while {_REQUIRED} is on'
-            )
-    if scheduler.host_filter:
-        lines.append(
-            'Kept off hosts whose aggregates name only other projects'
-        )
-    if rules := scheduler.owner_filter:
-        exempt = project in rules.exempt_projects
-        lines.append(
-            'Exempt from the owner filter'
-            if exempt
-            else "Kept off other projects' nodes by the owner filter"
-        )
-    return lines or ['Nothing is enforced']
-
-
-def project_reach(survey: Survey, project: str) -> dict[str, list[str]]:
-    """Sort every provider by what it is to a project, with the reason."""
-    groups: dict[tuple[str, str], list[str]] = collections.defaultdict(list)
-    providers = [
-        *(p.provider for p in survey.private.values()),
-        *survey.shared,
-    ]
-    for provider in providers:
-        private = survey.private.get(provider.uuid)
-        if private and project not in private.allowed:
-            heading, why = 'wrongly_reachable', _why(survey, project, provider)
-        elif why := _why_not(survey, project, provider):
-            heading = 'locked_out' if private else 'shared_unreachable'
-        else:
-            heading = 'own_reachable' if private else 'shared_reachable'
-            why = _why(survey, project, provider)
-        if why:
-            groups[heading, why].append(provider.uuid)
-    lines: dict[str, list[str]] = {
-        heading: []
-        for heading in (
-            'own_reachable',
-            'locked_out',
-            'wrongly_reachable',
-            'shared_reachable',
-            'shared_unreachable',
-        )
-    }
-    for (heading, why), uuids in sorted(groups.items()):
-        labels = sorted(map(survey.cloud.provider_label, uuids))
-        lines[heading].append(
-            f'{catalogue.listed(labels[:_EXAMPLES], len(labels))}: {why}'
-        )
-    return lines
-
-
-def _why(survey: Survey, project: str, provider: Provider) -> str | None:
-    for each in reversed(survey.reaches):
-        for route in each.routes(provider):
-            if project in route.projects:
-                own = Route(route.aggregate, frozenset([project]))
-                return _through(each, own, provider)
-    return None
-
-
-def _why_not(survey: Survey, project: str, provider: Provider) -> str | None:
-    for each in survey.reaches:
-        if barriers := each.barriers(project, provider):
-            return '; '.join(
-                _refusal(each, gate, project, provider) for gate in barriers
-            )
-        if lacking := each.isolating_traits(provider) - provider.traits:
-            traits = ', '.join(sorted(lacking))
-            return f'an isolated aggregate requires {traits}, which it lacks'
-    return None
-
-
-def _refusal(each: Reach, gate: Gate, project: str, provider: Provider) -> str:
-    if gate is Gate.OWNER_FILTER:
-        return 'the owner filter refuses it'
-    if gate is Gate.HOST_FILTER:
-        return f'the aggregates of host {provider.host} name only others'
-    if project in each.confined:
-        return "not in any of the project's aggregates"
-    return f'the project is in no aggregate, with {_REQUIRED} on'
-
-
-def _through(each: Reach, route: Route, provider: Provider) -> str:
-    cloud, steps = each.cloud, []
-    if route.aggregate:
-        step = f'through {cloud.aggregate_label(route.aggregate.name)}'
-        if len(route.projects) == 1:
-            keys = cloud.keys_naming(route.aggregate, min(route.projects))
-            step += f', key {keys[0]}'
-        if route.projects.isdisjoint(cloud.tenants(route.aggregate)):
-            step += ', if the database ignores case and trailing spaces'
-        steps.append(step)
-    elif each.scheduler.prefilter:
-        steps.append(f'in no aggregate, with {_REQUIRED} off')
-    if each.host_gate(provider.host) is not None:
-        names = [
-            cloud.aggregate_label(aggregate.name)
-            for aggregate in cloud.aggregates_with[provider.host or '']
-            if aggregates.tenant_keys(aggregate)
+    def kept_out(self, provider: Provider) -> list[str]:
+        """Say which entitled projects cannot land on a node, and why."""
+        if provider.uuid not in self._verdicts.ownership.private:
+            return []
+        locked_out = self._verdicts.on(provider).lockout
+        return [
+            f'{labels.project(self._cloud, project)}: '
+            f'{self._why_not(project, provider)}'
+            for project in self._cloud.numbering.each(locked_out)
         ]
-        steps.append(
-            f'admitted to host {provider.host} by {" or ".join(names)}'
+
+    def confinement(self, project: str) -> list[str]:
+        """Say what the scheduler's settings mean for one project."""
+        cloud, settings = self._cloud, self._verdicts.settings
+        lines = [
+            f'{labels.aggregate(cloud, aggregate.name)}: {key} '
+            f'({labels.counted(cloud.members(aggregate), "provider")})'
+            for aggregate in cloud.aggregates.values()
+            if settings.prefilter and project in cloud.tenants(aggregate)
+            for key in self._keys(aggregate.uuid)[project]
+        ]
+        if settings.prefilter and not lines:
+            if settings.unconfined_reach_all:
+                lines.append(
+                    f'In no aggregate: not confined while {_REQUIRED} is off'
+                )
+            if settings.unconfined_reach_nothing:
+                lines.append(
+                    'In no aggregate: refused everywhere while '
+                    f'{_REQUIRED} is on'
+                )
+        if settings.host_filter:
+            lines.append(
+                'Kept off hosts whose aggregates name only other projects'
+            )
+        if settings.scheduler and (rules := settings.scheduler.owner_filter):
+            lines.append(
+                'Exempt from the owner filter'
+                if project in rules.exempt_projects
+                else "Kept off other projects' nodes by the owner filter"
+            )
+        return lines or ['Nothing is enforced']
+
+    def providers_by_verdict(self, project: str) -> dict[str, list[str]]:
+        """Sort every compute node by what it is to a project, and why."""
+        groups = collections.defaultdict(list)
+        for provider in self._cloud.providers.values():
+            if heading := self._heading(project, provider):
+                why = self._why if '_reachable' in heading else self._why_not
+                groups[heading, why(project, provider)].append(provider.uuid)
+        lines: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
+        for (heading, reason), uuids in sorted(groups.items()):
+            names = sorted(labels.provider(self._cloud, u) for u in uuids)
+            lines[heading].append(
+                f'{labels.listed(names[:_EXAMPLES], len(names))}: {reason}'
+            )
+        return lines
+
+    def _heading(self, project: str, provider: Provider) -> str | None:
+        private = provider.uuid in self._verdicts.ownership.private
+        match self._verdicts.of(project, provider):
+            case Verdict.OWN:
+                return 'own_reachable'
+            case Verdict.LEAK:
+                return 'wrongly_reachable'
+            case Verdict.SHARED:
+                return 'shared_reachable'
+            case Verdict.LOCKOUT if private:
+                return 'locked_out'
+        if provider.kind == 'compute' and not private:
+            return 'shared_unreachable'
+        return None
+
+    def _why(self, project: str, provider: Provider) -> str:
+        return next(
+            self._through(reach, aggregate, provider, project)
+            for reach in self._verdicts.reaches
+            for aggregate, projects in reach.routes(provider)
+            if self._cloud.numbering.has(projects, project)
         )
-    elif each.scheduler.host_filter:
-        steps.append('its host has no tenant keys')
-    if each.scheduler.owner_filter:
-        steps.append('passed by the owner filter')
-    return '; '.join(steps) or 'nothing is enforced'
+
+    def _why_not(self, project: str, provider: Provider) -> str:
+        reasons = []
+        for reach in self._verdicts.reaches:
+            reasons += [
+                self._refusal(reach, barrier, project, provider)
+                for barrier in reach.barriers(project, provider)
+            ]
+            if lacking := reach.isolating_traits(provider) - provider.traits:
+                reasons.append(
+                    'an isolated aggregate requires '
+                    f'{", ".join(sorted(lacking))}, which it lacks'
+                )
+        return '; '.join(dict.fromkeys(reasons))
+
+    def _refusal(
+        self, reach: Reach, barrier: Barrier, project: str, provider: Provider
+    ) -> str:
+        match barrier:
+            case Barrier.OWNER_FILTER:
+                return 'the owner filter refuses it'
+            case Barrier.HOST_FILTER:
+                return (
+                    f'the aggregates of host {provider.host} name only others'
+                )
+            case Barrier.SHARED_DISK:
+                return "its shared disk is in none of the project's aggregates"
+        if reach.scheduler.aggregate_required and (
+            project not in self._cloud.confined
+        ):
+            return f'the project is in no aggregate, with {_REQUIRED} on'
+        return "not in any of the project's aggregates"
+
+    def _through(
+        self,
+        reach: Reach,
+        aggregate: Aggregate | None,
+        provider: Provider,
+        project: str | None,
+    ) -> str:
+        """Describe a route, with its key if it is one project's."""
+        cloud, steps = self._cloud, []
+        if aggregate:
+            step = f'through {labels.aggregate(cloud, aggregate.name)}'
+            if project:
+                step += f', key {min(self._keys(aggregate.uuid)[project])}'
+            if project and project not in cloud.tenants(aggregate):
+                step += ', if the database ignores case and trailing spaces'
+            steps.append(step)
+        elif reach.scheduler.prefilter:
+            steps.append(f'in no aggregate, with {_REQUIRED} off')
+        if provider.host and reach.admitted_to(provider.host) is not None:
+            names = [
+                labels.aggregate(cloud, each.name)
+                for each in cloud.aggregates_with[provider.host]
+                if aggregates.tenant_keys(each)
+            ]
+            steps.append(
+                f'admitted to host {provider.host} by {" or ".join(names)}'
+            )
+        elif reach.scheduler.host_filter:
+            steps.append('its host has no tenant keys')
+        if reach.scheduler.owner_filter:
+            steps.append('passed by the owner filter')
+        return '; '.join(steps) or 'nothing is enforced'
+
+    def _keys_by_project(self, uuid: str) -> dict[str, list[str]]:
+        keys = collections.defaultdict(list)
+        aggregate = self._cloud.aggregates[uuid]
+        for key, value in aggregates.tenant_keys(aggregate).items():
+            for project in self._cloud.spellings.matches(value, loosely=True):
+                keys[project].append(key)
+        return keys

@@ -1,201 +1,242 @@
 """Reach: which projects Nova's scheduler lets land on a provider.
 
-A request passes up to three gates, and reach is what gets through all:
+A request meets up to three barriers, and reach is what gets through all:
 
 ===========  ==============  ==============================================
-Gate         Acts on         Lets through
+Barrier      Acts on         Lets through
 ===========  ==============  ==============================================
 pre-filter   a provider      the tenants of its Placement aggregates, and
                              (unless one is required) projects in none
 host filter  a nova-compute  the tenants of its aggregates; all, if none
 owner filter a node          whom Ironic entitles; all, if it is shared
 ===========  ==============  ==============================================
-
-Providers share their sets of projects, so that nothing here grows with
-projects times nodes.
 """
 
+from collections.abc import Iterable, Mapping
+import copy
 import enum
-import functools
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import Projects
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
-# Nova 30 taught the host filter suffixed keys, but 29 and 30 both end at
-# this microversion.
+# Nova 30 taught the host filter to read suffixed keys. Nova 29 and 30 both
+# end at this microversion, so the API cannot tell them apart.
 _NOVA_29_OR_30 = (2, 96)
 
 
-class Gate(enum.Enum):
-    PREFILTER = 'the pre-filter'
-    HOST_FILTER = 'the host filter'
-    OWNER_FILTER = 'the owner filter'
+class Barrier(enum.Enum):
+    PREFILTER = enum.auto()
+    SHARED_DISK = enum.auto()
+    HOST_FILTER = enum.auto()
+    OWNER_FILTER = enum.auto()
+
+
+class SetUp(NamedTuple):
+    """One way that the cloud's scheduler might behave."""
+
+    scheduler: Scheduler
+    # Nova's database ignores case and trailing spaces in a key's value.
+    loose_values: bool = False
+    # The host filter reads filter_tenant_id1 as well as filter_tenant_id.
+    suffixed_host_keys: bool = True
 
 
 class Route(NamedTuple):
-    """One way in. Without an aggregate, it is open for want of one."""
+    """One way in: through an aggregate, or else by needing none."""
 
     aggregate: Aggregate | None
-    projects: Projects
+    projects: ProjectSet
+
+
+def set_ups(
+    cloud: CloudIndex, settings: Settings, planned_values: Iterable[str] = ()
+) -> list[SetUp]:
+    """Return each set-up that the cloud might have, the plainest first.
+
+    ``planned_values`` are the values of tenant keys that are yet to be set.
+    """
+    matches = cloud.spellings.matches
+    collation_matters = settings.prefilter and (
+        any(
+            cloud.tenants(aggregate) != cloud.tenants(aggregate, loosely=True)
+            for aggregate in cloud.aggregates.values()
+        )
+        or any(matches(v) != matches(v, loosely=True) for v in planned_values)
+    )
+    version = cloud.snapshot.nova_version or _NOVA_29_OR_30
+    suffixes = [version > _NOVA_29_OR_30]
+    if settings.host_filter and version == _NOVA_29_OR_30:
+        suffixes = [True, False]
+    return [
+        SetUp(scheduler, loose, suffixed)
+        for loose in ([False, True] if collation_matters else [False])
+        for scheduler in settings.schedulers
+        for suffixed in suffixes
+    ]
 
 
 class Reach:
-    def __init__(
+    def __init__(self, cloud: CloudIndex, set_up: SetUp) -> None:
+        self.cloud, self.set_up = cloud, set_up
+        self.scheduler = set_up.scheduler
+        self.aggregates: dict[str, Aggregate] = {}
+        #: By provider: its aggregates in Placement.
+        self.member_of = {u: p.aggregates for u, p in cloud.providers.items()}
+        #: By aggregate: the projects that the pre-filter finds in it.
+        self.tenants: dict[str, ProjectSet] = {}
+        #: The projects that the pre-filter lets through with no aggregate.
+        self.unconfined = NOBODY
+        self._everyone = cloud.numbering.everyone
+        self._hosts: dict[str, frozenset[str]] = {}
+        self._admitted: dict[str, ProjectSet | None] = {}
+        self._required_traits: dict[str, frozenset[str]] = {}
+        self._learn(cloud.aggregates.values())
+
+    def edited(
         self,
-        cloud: CloudIndex,
-        scheduler: Scheduler,
-        loose_values: bool = False,
-        suffixed_host_keys: bool = True,
-    ) -> None:
-        self.cloud = cloud
-        self.scheduler = scheduler
-        self.loose_values = loose_values
-        self.suffixed_host_keys = suffixed_host_keys
-        self._canonical: dict[Projects, Projects] = {}
-        self._routes: dict[object, tuple[Route, ...]] = {}
-        self._gates_by_aggregates: dict[object, Projects | None] = {}
-        self._both = functools.cache(lambda a, b: self._share(a & b))
-        self._tenants = {
-            uuid: self._share(cloud.tenants(aggregate, loose_values))
-            for uuid, aggregate in cloud.aggregates.items()
-        }
-        self.confined: Projects = frozenset().union(*self._tenants.values())
-        self._passing_freely = self._share(self._unhindered())
-        self._isolating = {
-            uuid: traits
-            for uuid, aggregate in cloud.aggregates.items()
-            if scheduler.isolation
-            and (traits := aggregates.required_traits(aggregate))
-        }
+        changed: Iterable[Aggregate],
+        member_of: Mapping[str, frozenset[str]],
+    ) -> Self:
+        """Return the reach with these aggregates and memberships instead."""
+        other = copy.copy(self)
+        if member_of:
+            other.member_of = {**self.member_of, **member_of}
+        if changed := list(changed):
+            other._learn(changed)
+        return other
 
-    def over(self, cloud: CloudIndex) -> 'Reach':
-        """Return the reach of the same set-up over another fleet."""
-        return Reach(
-            cloud, self.scheduler, self.loose_values, self.suffixed_host_keys
-        )
+    def projects(self, provider: Provider) -> ProjectSet:
+        """Return the projects that some request can land here for."""
+        return self.placed(provider) & self.filtered(provider)
 
-    def routes(self, provider: Provider) -> tuple[Route, ...]:
-        """Return every way that some request can land on a provider."""
-        gates = self.host_gate(provider.host), self.owner_gate(provider)
-        key = provider.aggregates, gates
-        if key not in self._routes:
-            self._routes[key] = tuple(
-                Route(route.aggregate, projects)
-                for route in self.prefilter_routes(provider)
-                if (projects := self.filtered(route.projects, provider))
-            )
-        return self._routes[key]
-
-    def has_route(self, project: str, provider: Provider) -> bool:
-        return any(project in r.projects for r in self.routes(provider))
-
-    def reaches(
-        self,
-        project: str,
-        provider: Provider,
-        asking_for: frozenset[str] = frozenset(),
-    ) -> bool:
-        """Can a request that requires these traits land on a provider?"""
-        asked_enough = self.isolating_traits(provider) <= asking_for
-        return asked_enough and self.has_route(project, provider)
-
-    def barriers(self, project: str, provider: Provider) -> list[Gate]:
-        """Return the gates that turn a project away from a provider."""
-        routes = self.prefilter_routes(provider)
-        host, owner = self.host_gate(provider.host), self.owner_gate(provider)
-        passes = {
-            Gate.PREFILTER: any(project in r.projects for r in routes),
-            Gate.HOST_FILTER: host is None or project in host,
-            Gate.OWNER_FILTER: owner is None or project in owner,
-        }
-        return [gate for gate, passed in passes.items() if not passed]
-
-    def prefilter_routes(self, provider: Provider) -> list[Route]:
-        routes = [Route(None, self._passing_freely)]
+    def routes(self, provider: Provider) -> list[Route]:
+        """Split ``projects`` by how each gets past the pre-filter."""
+        reached = self.projects(provider)
+        routes = [Route(None, self.unconfined)]
         if self.scheduler.prefilter:
             routes += [
-                Route(aggregate, self._tenants[aggregate.uuid])
-                for aggregate in self.cloud.aggregates_of(provider)
+                Route(self.aggregates[uuid], self.tenants[uuid])
+                for uuid in sorted(self.member_of[provider.uuid])
+                if uuid in self.aggregates
             ]
-        return routes
+        return [
+            Route(aggregate, passed)
+            for aggregate, projects in routes
+            if (passed := projects & reached)
+        ]
 
-    def filtered(self, projects: Projects, provider: Provider) -> Projects:
-        """Return those that the host and owner filters let through."""
-        for gate in self.owner_gate(provider), self.host_gate(provider.host):
-            if gate is not None:
-                projects = self._both(projects, gate)
+    def barriers(self, project: str, provider: Provider) -> list[Barrier]:
+        """Return all that turns a project away from a provider."""
+        admitted = {
+            Barrier.PREFILTER: self.prefiltered(provider.uuid),
+            Barrier.SHARED_DISK: self._with_disk(provider),
+            Barrier.HOST_FILTER: self.admitted_to(provider.host),
+            Barrier.OWNER_FILTER: self._admitted_by_owner(provider),
+        }
+        return [
+            barrier
+            for barrier, projects in admitted.items()
+            if projects is not None
+            and not self.cloud.numbering.has(projects, project)
+        ]
+
+    def prefiltered(self, provider_uuid: str) -> ProjectSet:
+        projects = self.unconfined
+        for uuid in self.member_of.get(provider_uuid, ()):
+            projects |= self.tenants.get(uuid, NOBODY)
         return projects
 
-    def host_gate(self, host: str | None) -> Projects | None:
-        """Return whom the host filter admits, or None if everyone."""
-        if not self.scheduler.host_filter or host is None:
-            return None
-        return self.gate_of(self.cloud.aggregates_with.get(host, []))
+    def placed(self, provider: Provider) -> ProjectSet:
+        """Return the projects that Placement offers a provider to."""
+        projects = self.prefiltered(provider.uuid)
+        if provider.disk_from:
+            projects &= self._with_disk(provider)
+        return projects
 
-    def gate_of(self, found: list[Aggregate]) -> Projects | None:
-        """Return whom the host filter admits to a host in these."""
-        names = tuple(aggregate.name for aggregate in found)
-        if names not in self._gates_by_aggregates:
-            values = [
-                value
-                for aggregate in found
-                for key, value in aggregates.tenant_keys(aggregate).items()
-                if self.suffixed_host_keys or key == aggregates.TENANT_KEY
-            ]
-            named = {part.strip() for v in values for part in v.split(',')}
-            self._gates_by_aggregates[names] = (
-                self._share(self.cloud.everyone & named) if values else None
-            )
-        return self._gates_by_aggregates[names]
+    def filtered(self, provider: Provider) -> ProjectSet:
+        """Return the projects that the host and owner filters let through."""
+        projects = self._everyone
+        if (by_host := self.admitted_to(provider.host)) is not None:
+            projects = by_host
+        if (by_owner := self._admitted_by_owner(provider)) is not None:
+            projects &= by_owner
+        return projects
 
-    def owner_gate(self, provider: Provider) -> Projects | None:
-        """Return whom the owner filter admits, or None if everyone."""
-        rules = self.scheduler.owner_filter
-        if rules is None or provider.uuid not in self.cloud.node_of:
+    def admitted_to(self, host: str | None) -> ProjectSet | None:
+        """Return whom the host filter admits, or None if the host is open."""
+        if not self.scheduler.host_filter or host not in self._hosts:
             return None
-        return rules.admitted(self.cloud.node_of[provider.uuid])
+        return self.admitted_through(self._hosts[host])
+
+    def admitted_through(self, uuids: Iterable[str]) -> ProjectSet | None:
+        """Return whom the host filter admits to a host in these aggregates."""
+        keyed = [p for u in uuids if (p := self._admitted.get(u)) is not None]
+        return union(keyed) if keyed else None
 
     def isolating_traits(self, provider: Provider) -> frozenset[str]:
         """Return the traits that a request must require to land here.
 
         An image property can ask for them, so they keep no project out.
         """
-        isolating = self._isolating.keys() & provider.aggregates
-        return frozenset().union(*map(self._isolating.__getitem__, isolating))
-
-    def _unhindered(self) -> Projects:
-        if not self.scheduler.prefilter:
-            return self.cloud.everyone
-        if self.scheduler.aggregate_required:
+        if not self._required_traits:
             return frozenset()
-        return self.cloud.everyone - self.confined
+        return frozenset(
+            trait
+            for uuid in self.member_of[provider.uuid]
+            for trait in self._required_traits.get(uuid, ())
+        )
 
-    def _share(self, projects: Projects) -> Projects:
-        # Equal sets become one object, which a cache compares in one step.
-        return self._canonical.setdefault(projects, projects)
+    def _with_disk(self, provider: Provider) -> ProjectSet:
+        # Placement holds a sharing provider to the project's aggregates too.
+        if not provider.disk_from:
+            return self._everyone
+        return union(map(self.prefiltered, provider.disk_from))
 
+    def _admitted_by_owner(self, provider: Provider) -> ProjectSet | None:
+        rules = self.scheduler.owner_filter
+        if rules is None or provider.uuid not in self.cloud.node_of:
+            return None
+        ids = rules.admitted(self.cloud.node_of[provider.uuid])
+        return None if ids is None else self.cloud.numbering.set_of(ids)
 
-def possibilities(cloud: CloudIndex, settings: Settings) -> list[Reach]:
-    """Return the reach under each set-up that the cloud might have.
+    def _learn(self, changed: Iterable[Aggregate]) -> None:
+        """Read aggregates as each barrier would, into fresh dictionaries."""
+        scheduler, set_of = self.scheduler, self.cloud.numbering.set_of
+        self.aggregates, self.tenants = {**self.aggregates}, {**self.tenants}
+        self._hosts, self._admitted = {**self._hosts}, {**self._admitted}
+        self._required_traits = {**self._required_traits}
+        for aggregate in changed:
+            uuid = aggregate.uuid
+            self.tenants[uuid] = set_of(
+                self.cloud.named_in(aggregate, self.set_up.loose_values)
+            )
+            if scheduler.host_filter:
+                self._learn_hosts(aggregate)
+            if scheduler.isolation:
+                required = aggregates.required_traits(aggregate)
+                self._required_traits[uuid] = required
+            self.aggregates[uuid] = aggregate
+        if not scheduler.prefilter:
+            self.unconfined = self._everyone
+        elif not scheduler.aggregate_required:
+            self.unconfined = self._everyone & ~union(self.tenants.values())
 
-    A leak or lockout under any of them is reported. The last matches values
-    exactly.
-    """
-    loose_matters = settings.prefilter and any(
-        cloud.tenants(aggregate) != cloud.tenants(aggregate, loosely=True)
-        for aggregate in cloud.aggregates.values()
-    )
-    version = cloud.snapshot.nova_version or _NOVA_29_OR_30
-    suffixes = [version > _NOVA_29_OR_30]
-    if settings.host_filter and version == _NOVA_29_OR_30:
-        suffixes = [False, True]
-    return [
-        Reach(cloud, scheduler, loose, suffixed)
-        for loose in ([True, False] if loose_matters else [False])
-        for scheduler in settings.schedulers
-        for suffixed in suffixes
-    ]
+    def _learn_hosts(self, aggregate: Aggregate) -> None:
+        uuid = aggregate.uuid
+        values = [
+            value
+            for key, value in aggregates.tenant_keys(aggregate).items()
+            if self.set_up.suffixed_host_keys or key == aggregates.TENANT_KEY
+        ]
+        # Unlike the pre-filter, the host filter splits a value on commas.
+        named = (part.strip() for value in values for part in value.split(','))
+        self._admitted[uuid] = (
+            self.cloud.numbering.set_of(named) if values else None
+        )
+        former = self.aggregates.get(uuid)
+        for host in aggregate.hosts ^ (former.hosts if former else set()):
+            self._hosts[host] = self._hosts.get(host, frozenset()) ^ {uuid}

@@ -1,101 +1,136 @@
-"""A fleet seen through the operator's settings: entitlement beside reach."""
+"""The one verdict: what a compute node is to a project.
 
+Findings, ``list``, the show commands and the gate all ask here, so they
+cannot disagree.
+"""
+
+from collections.abc import Iterable
+import enum
 import functools
 from typing import NamedTuple
 
-from osc_tenancy.core.access import reach
+from osc_tenancy.core.access.reach import Reach, set_ups
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.ownership import Ownership
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.core.state.snapshot import Aggregate, Node, Provider, Snapshot
+from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 
-class Private(NamedTuple):
-    """A private node's provider."""
+class Verdict(enum.StrEnum):
+    #: It reaches a private node that it is entitled to.
+    OWN = 'own'
+    #: It reaches a shared node or VM host.
+    SHARED = 'shared'
+    #: It reaches a private node that it is not entitled to.
+    LEAK = 'leak'
+    #: It cannot reach its own node, or shared capacity that it is due.
+    LOCKOUT = 'lockout'
 
-    node: Node
-    provider: Provider
-    # Those that must reach it, and those that may.
-    entitled: frozenset[str]
-    allowed: frozenset[str]
+
+class Access(NamedTuple):
+    """The projects that get each verdict on one provider."""
+
+    own: ProjectSet = NOBODY
+    shared: ProjectSet = NOBODY
+    leak: ProjectSet = NOBODY
+    lockout: ProjectSet = NOBODY
 
 
-class Survey:
-    def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
-        self.settings = settings
-        self.cloud = cloud = CloudIndex(snapshot)
-        self.reaches = reach.possibilities(cloud, settings)
-        self.claimants = {
-            node.uuid: settings.rules.claimants(node)
-            for node in snapshot.nodes
+class Verdicts:
+    def __init__(
+        self,
+        cloud: CloudIndex,
+        settings: Settings,
+        planned_values: Iterable[str] = (),
+    ) -> None:
+        self.cloud, self.settings = cloud, settings
+        self.ownership = Ownership(cloud, settings)
+        #: The reach under each set-up that the cloud might have.
+        self.reaches = [
+            Reach(cloud, set_up)
+            for set_up in set_ups(cloud, settings, planned_values)
+        ]
+
+    def under(self, reach: Reach, provider: Provider) -> Access:
+        """Judge a provider for all projects at once, under one set-up."""
+        if provider.kind != 'compute':
+            return Access()
+        reached = reach.projects(provider)
+        # No request can meet an isolated aggregate's trait if the provider
+        # lacks it. That is too easily mended to count as closing a leak.
+        blocked = not reach.isolating_traits(provider) <= provider.traits
+        usable = NOBODY if blocked else reached
+        if private := self.ownership.private.get(provider.uuid):
+            entitled = private.entitled_set
+            own = entitled & usable
+            return Access(own, NOBODY, reached & ~entitled, entitled & ~own)
+        return Access(NOBODY, usable, NOBODY, self._denied(reach, provider))
+
+    def on(self, provider: Provider) -> Access:
+        """Judge a provider by the worst of the set-ups it might be under."""
+        return functools.reduce(
+            _worse, [self.under(reach, provider) for reach in self.reaches]
+        )
+
+    def of(self, project: str, provider: Provider) -> Verdict | None:
+        for verdict, projects in self.on(provider)._asdict().items():
+            if self.cloud.numbering.has(projects, project):
+                return Verdict(verdict)
+        return None
+
+    def admits_strangers(self, aggregate: Aggregate, host: str) -> bool:
+        """Does this aggregate let others onto a host that is dedicated?"""
+        entitled = self.ownership.dedicated_hosts[host].entitled_set
+        return any(
+            (reach.admitted_through([aggregate.uuid]) or NOBODY) & ~entitled
+            for reach in self.reaches
+        )
+
+    def _denied(self, reach: Reach, provider: Provider) -> ProjectSet:
+        """Return the projects that are due a shared provider, and lack it.
+
+        The operator's own filters and aggregates may refuse a project on
+        purpose, so only what the pool or our aggregates deny is counted.
+        """
+        denied = NOBODY
+        if self._pool_is_due(reach):
+            passing = self._poolable & reach.filtered(provider)
+            denied = passing & ~reach.placed(provider)
+        if provider.host in self._hosts_we_close:
+            admitted = reach.admitted_to(provider.host)
+            if admitted is not None:
+                denied |= self.cloud.numbering.everyone & ~admitted
+        return denied
+
+    def _pool_is_due(self, reach: Reach) -> bool:
+        # A key that matches only loosely is the operator's to confine by.
+        if not reach.scheduler.prefilter or reach.set_up.loose_values:
+            return False
+        # Where Nova requires an aggregate, a project has no shared capacity
+        # until the operator asks for the pool.
+        return not reach.scheduler.aggregate_required or bool(
+            self.cloud.pool or self.settings.shared_pool
+        )
+
+    @functools.cached_property
+    def _poolable(self) -> ProjectSet:
+        return self.cloud.numbering.set_of(self.ownership.poolable)
+
+    @functools.cached_property
+    def _hosts_we_close(self) -> set[str]:
+        return {
+            host
+            for aggregate in self.cloud.having_role(Role.PROJECT)
+            for host in aggregate.hosts
         }
-        self.private: dict[str, Private] = {}
-        self.shared: list[Provider] = []
-        audience = functools.cache(self._audience)
-        for provider in snapshot.providers:
-            if provider.kind != 'compute':
-                continue
-            node = cloud.node_of.get(provider.uuid)
-            if node and (claimants := self.claimants[node.uuid]):
-                self.private[provider.uuid] = Private(
-                    node, provider, *audience(claimants)
-                )
-            else:
-                self.shared.append(provider)
 
-    def _audience(
-        self, claimants: frozenset[str]
-    ) -> tuple[frozenset[str], frozenset[str]]:
-        entitled = claimants & self.cloud.everyone
-        return entitled, entitled | self.settings.rules.exempt_projects
 
-    def having_role(self, *roles: Role) -> list[Aggregate]:
-        found = self.cloud.aggregates.values()
-        return [a for a in found if self.cloud.role(a) in roles]
-
-    def named_by(self, *roles: Role, loosely: bool = False) -> frozenset[str]:
-        return frozenset().union(
-            *(self.cloud.tenants(a, loosely) for a in self.having_role(*roles))
-        )
-
-    @functools.cached_property
-    def entitled_projects(self) -> frozenset[str]:
-        return self.cloud.everyone & frozenset().union(
-            *self.claimants.values()
-        )
-
-    @functools.cached_property
-    def pool(self) -> Aggregate | None:
-        return next(iter(self.having_role(Role.POOL)), None)
-
-    @functools.cached_property
-    def pooled(self) -> frozenset[str]:
-        return self.cloud.tenants(self.pool) if self.pool else frozenset()
-
-    @functools.cached_property
-    def poolable(self) -> frozenset[str]:
-        """Return the projects that the operator has not confined.
-
-        Adoption changes no one's shared capacity: a project that an adopted
-        aggregate names stays in or out of the pool, as it was.
-        """
-        kept_out = self.named_by(Role.ADOPTED) - self.named_by(Role.POOL)
-        return self.cloud.everyone - self.named_by(Role.OPERATORS) - kept_out
-
-    @functools.cached_property
-    def uniform_hosts(self) -> dict[str, Private]:
-        """Return the hosts whose nodes are all private to the same projects.
-
-        Each comes with one of its nodes, which stands for them all.
-        """
-        uniform = {}
-        for host, providers in self.cloud.providers_on.items():
-            first, *rest = [self.private.get(p.uuid) for p in providers]
-            if first and all(p and p.entitled == first.entitled for p in rest):
-                uniform[host] = first
-        return uniform
-
-    def admits_strangers(self, aggregate: Aggregate, private: Private) -> bool:
-        """Would the host filter let the wrong project in through this?"""
-        gates = (reach.gate_of([aggregate]) for reach in self.reaches)
-        return any(gate and not gate <= private.allowed for gate in gates)
+def _worse(one: Access, other: Access) -> Access:
+    return Access(
+        one.own & other.own,
+        one.shared & other.shared,
+        one.leak | other.leak,
+        one.lockout | other.lockout,
+    )

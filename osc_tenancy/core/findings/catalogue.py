@@ -1,13 +1,11 @@
 """The catalogue of findings. Codes are stable: operators filter on them."""
 
-from collections.abc import Iterable, Sized
+import collections
+from collections.abc import Collection, Iterable
 import enum
 from typing import NamedTuple
 
-from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import Crowd
-
-_NAMES_IN_A_SENTENCE = 3
+from osc_tenancy.core.state.snapshot import Aggregate
 
 
 class Severity(enum.IntEnum):
@@ -44,12 +42,14 @@ class Code(enum.StrEnum):
     VALUE_UNMATCHED = 'value-unmatched', Severity.LOCKOUT
     POOL_INCOMPLETE = 'pool-incomplete', Severity.LOCKOUT
     PROJECT_UNPOOLED = 'project-unpooled', Severity.LOCKOUT
+    DISK_UNREACHABLE = 'disk-unreachable', Severity.LOCKOUT
     HOST_LOCKOUT = 'host-lockout', Severity.LOCKOUT
     FILTER_LOCKOUT = 'filter-lockout', Severity.LOCKOUT
     NODE_ISOLATED = 'node-isolated', Severity.LOCKOUT
     PLACEMENT_LIMIT = 'placement-limit', Severity.LOCKOUT
 
     UNKNOWN_PROJECT = 'unknown-project', Severity.DRIFT
+    DUPLICATE_MARKER = 'duplicate-marker', Severity.DRIFT
     STALE_AGGREGATE = 'stale-aggregate', Severity.DRIFT
     STALE_KEY = 'stale-key', Severity.DRIFT
     STALE_MEMBER = 'stale-member', Severity.DRIFT
@@ -73,37 +73,61 @@ class Finding(NamedTuple):
     code: Code
     problem: str
     remedy: str
-    heals: bool = False
     nodes: frozenset[str] = frozenset()
     provider: str | None = None
-    # Who intrudes, who is locked out, or whom a key or trait names.
-    projects: Crowd = Crowd()
-    aggregate: str | None = None
+    # Who intrudes, who is locked out, or whom a key or trait names. Sorted.
+    projects: Collection[str] = ()
+    aggregate: Aggregate | None = None
     host: str | None = None
     trait: str | None = None
+    # Finders leave this alone: it is read off heal's plan.
+    heals: bool = False
 
     @property
     def severity(self) -> Severity:
         return self.code.severity
 
+    @property
+    def only_node(self) -> str | None:
+        return min(self.nodes) if len(self.nodes) == 1 else None
 
-def counted(things: Sized | int, noun: str) -> str:
-    count = things if isinstance(things, int) else len(things)
-    return f'{count:,} {noun}{"" if count == 1 else "s"}'
-
-
-def listed(first_few: Iterable[str], total: int) -> str:
-    """Return 'a', 'a and b' or 'a, b, c and 4 more'."""
-    names = list(first_few)
-    if total > len(names):
-        names.append(f'{total - len(names):,} more')
-    if len(names) < 2:
-        return names[0] if names else 'nobody'
-    return f'{", ".join(names[:-1])} and {names[-1]}'
+    @property
+    def only_project(self) -> str | None:
+        return min(self.projects) if len(self.projects) == 1 else None
 
 
-def name_projects(cloud: CloudIndex, projects: Crowd | frozenset[str]) -> str:
-    if not isinstance(projects, Crowd):
-        projects = Crowd(projects)
-    few = projects.first(_NAMES_IN_A_SENTENCE)
-    return listed(sorted(map(cloud.project_label, few)), len(projects))
+class Found:
+    """Findings by subject, so that a repair can name the one it is for."""
+
+    def __init__(self, findings: Iterable[Finding]) -> None:
+        self._by_subject: dict[str | None, list[Finding]] = (
+            collections.defaultdict(list)
+        )
+        self._against: set[tuple[str | None, Code]] = set()
+        for finding in findings:
+            project = finding.only_project
+            subject = finding.provider or finding.host or project
+            self._by_subject[subject].append(finding)
+            self._against.add((project, finding.code))
+        self.codes = {code for _, code in self._against}
+
+    def against(self, project: str, *codes: Code) -> Code | None:
+        """Return which of these was found for a project, on any provider."""
+        return next((c for c in codes if (project, c) in self._against), None)
+
+    def cause(
+        self,
+        subject: str,
+        *codes: Code,
+        project: str | None = None,
+        through: Aggregate | None = None,
+    ) -> Code | None:
+        """Return which of these was found on a provider, host or project."""
+        for finding in self._by_subject.get(subject, ()):
+            if (
+                finding.code in codes
+                and (project is None or project in finding.projects)
+                and (through is None or through is finding.aggregate)
+            ):
+                return finding.code
+        return None

@@ -1,145 +1,141 @@
-"""Leaks: a project can reach, or sits on, a node it is not entitled to."""
+"""Leaks: a project can reach, or sits on, a node it is not entitled to.
+
+The verdict says who leaks. This only works out by which route, and words it.
+"""
 
 import collections
 from collections.abc import Iterator
+import dataclasses
 
-from osc_tenancy.core.access.verdicts import Private, Survey
-from osc_tenancy.core.findings import catalogue
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.findings.catalogue import Code, Finding
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.aggregates import Role
-from osc_tenancy.core.state.project_sets import Crowd
+from osc_tenancy.core.state.ownership import PrivateNode
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.snapshot import Aggregate
 
-FILTER_REMEDY = 'Make [tenancy] in nova.conf agree with the settings here.'
-MIXED_HOST_REMEDY = (
-    'The host filter cannot tell nodes apart. Give each tenant its own '
-    'nova-compute (shard or conductor group), or turn on the pre-filter or '
-    'the owner filter and take the host out of its tenant aggregates.'
-)
 
-
+@dataclasses.dataclass
 class _Opening:
-    """Many nodes that leak for one reason, gathered into one finding."""
+    """Many nodes that leak for one reason, which makes one finding."""
 
-    def __init__(self) -> None:
-        self.nodes: set[str] = set()
-        self._allowed_on_all: dict[frozenset[str], frozenset[str]] = {}
-
-    def add(self, private: Private, projects: frozenset[str]) -> None:
-        self.nodes.add(private.node.uuid)
-        so_far = self._allowed_on_all.get(projects, private.allowed)
-        self._allowed_on_all[projects] = so_far & private.allowed
-
-    @property
-    def intruders(self) -> Crowd:
-        groups = self._allowed_on_all.items()
-        if len(groups) == 1:
-            return Crowd(*next(iter(groups)))
-        return Crowd(p for some, but in groups for p in some - but)
+    nodes: set[str] = dataclasses.field(default_factory=set)
+    intruders: ProjectSet = NOBODY
 
 
-def find(survey: Survey) -> Iterator[Finding]:
-    yield from _foreign_instances(survey)
-    scheduler = survey.settings.schedulers[0]
-    per_node: dict[tuple[str, str | None], Finding] = {}
-    openings: dict[str | None, _Opening] = collections.defaultdict(_Opening)
-    for reach in survey.reaches:
-        for uuid, private in survey.private.items():
+def find(verdicts: Verdicts) -> Iterator[Finding]:
+    yield from _foreign_instances(verdicts)
+    settings = verdicts.settings
+    whole_cloud = _Opening()
+    hosts: dict[str | None, _Opening] = collections.defaultdict(_Opening)
+    for private in verdicts.ownership.private.values():
+        for uuid, intruders in _intruders_by_route(verdicts, private).items():
+            if uuid:
+                aggregate = verdicts.cloud.aggregates[uuid]
+                yield _grant(verdicts, private, aggregate, intruders)
+            elif settings.owner_filter and not settings.prefilter:
+                yield _filter(verdicts, private, intruders)
+            else:
+                by_host = settings.host_filter and not settings.prefilter
+                host = private.provider.host
+                opening = hosts[host] if by_host else whole_cloud
+                opening.nodes.add(private.node.uuid)
+                opening.intruders |= intruders
+    for host, opening in hosts.items():
+        yield _host(verdicts, host, opening)
+    if settings.enforces_nothing:
+        yield _not_enforced(verdicts, whole_cloud)
+    elif whole_cloud.nodes:
+        yield _unconfined(verdicts, whole_cloud)
+
+
+def _intruders_by_route(
+    verdicts: Verdicts, private: PrivateNode
+) -> dict[str | None, ProjectSet]:
+    """Return who leaks through each aggregate, and through none."""
+    found: dict[str | None, ProjectSet] = {}
+    for reach in verdicts.reaches:
+        if leaking := verdicts.under(reach, private.provider).leak:
             for aggregate, projects in reach.routes(private.provider):
-                if projects <= private.allowed:
-                    continue
-                intruders = Crowd(projects, but=private.allowed)
-                if aggregate:
-                    if (uuid, aggregate.name) not in per_node:
-                        per_node[uuid, aggregate.name] = _grant(
-                            survey, private, aggregate, intruders
-                        )
-                elif scheduler.prefilter or not scheduler.modes:
-                    openings[None].add(private, projects)
-                elif scheduler.owner_filter:
-                    per_node[uuid, None] = _filter(survey, private, intruders)
-                else:
-                    openings[private.provider.host].add(private, projects)
-    yield from per_node.values()
-    if not scheduler.modes:
-        yield _not_enforced(openings[None])
-    elif not scheduler.prefilter:
-        yield from (_host(survey, *each) for each in openings.items())
-    elif openings:
-        yield _unconfined(survey, openings[None])
+                if intruders := projects & leaking:
+                    uuid = aggregate.uuid if aggregate else None
+                    found[uuid] = found.get(uuid, NOBODY) | intruders
+    return found
 
 
-def _foreign_instances(survey: Survey) -> Iterator[Finding]:
-    cloud, exempt = survey.cloud, survey.settings.rules.exempt_projects
+def _foreign_instances(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud, exempt = verdicts.cloud, verdicts.settings.rules.exempt_projects
     for node in cloud.nodes.values():
-        claimants = survey.claimants[node.uuid]
+        claimants = verdicts.ownership.claimants[node.uuid]
         if not (claimants and node.instance and node.instance.project):
             continue
         occupant = node.instance.project
         if occupant not in claimants and occupant not in exempt:
             yield Finding(
                 Code.FOREIGN_INSTANCE,
-                f'{cloud.project_label(occupant)} runs instance '
-                f'{node.instance.uuid} on {cloud.node_label(node.uuid)}, '
-                f'which is for {catalogue.name_projects(cloud, claimants)}.',
+                f'{labels.project(cloud, occupant)} runs instance '
+                f'{node.instance.uuid} on {labels.node(cloud, node.uuid)}, '
+                f'which is for {labels.projects(cloud, claimants)}.',
                 'Have the instance deleted, or lease the node to its project.',
                 nodes=frozenset([node.uuid]),
-                projects=Crowd([occupant]),
+                projects=(occupant,),
             )
 
 
-def _intrusion(survey: Survey, private: Private, intruders: Crowd) -> str:
-    cloud = survey.cloud
+def _intrusion(
+    verdicts: Verdicts, private: PrivateNode, intruders: ProjectSet
+) -> str:
+    cloud, uuid = verdicts.cloud, private.node.uuid
+    holders = private.entitled & verdicts.ownership.claimants[uuid]
     return (
-        f'{catalogue.name_projects(cloud, intruders)} can land on '
-        f'{cloud.node_label(private.node.uuid)}, which is for '
-        f'{catalogue.name_projects(cloud, private.entitled)}'
+        f'{labels.projects(cloud, cloud.numbering.ids(intruders))} can land '
+        f'on {labels.node(cloud, uuid)}, which is for '
+        f'{labels.projects(cloud, holders)}'
     )
 
 
 def _grant(
-    survey: Survey,
-    private: Private,
+    verdicts: Verdicts,
+    private: PrivateNode,
     aggregate: Aggregate,
-    intruders: Crowd,
+    intruders: ProjectSet,
 ) -> Finding:
-    cloud = survey.cloud
-    role = cloud.role(aggregate)
+    cloud = verdicts.cloud
     problem = (
-        f'{_intrusion(survey, private, intruders)}, through '
-        f'{cloud.aggregate_label(aggregate.name)}'
+        f'{_intrusion(verdicts, private, intruders)}, through '
+        f'{labels.aggregate(cloud, aggregate.name)}'
     )
-    if cloud.tenants(aggregate) <= private.allowed:
+    if cloud.tenants(aggregate) <= private.entitled:
         problem += ", if Nova's database ignores case and trailing spaces"
-    use = role is Role.OPERATORS and aggregates.other_use(aggregate)
+    in_pool = cloud.role(aggregate) is Role.POOL
     return Finding(
-        Code.NODE_IN_POOL if role is Role.POOL else Code.FOREIGN_GRANT,
+        Code.NODE_IN_POOL if in_pool else Code.FOREIGN_GRANT,
         f'{problem}.',
-        f'It is also {use}: move its tenant keys to another aggregate, or '
-        f'heal with --adopt {aggregate.uuid}'
-        if use
-        else 'Heal takes that grant away.',
-        heals=not use,
+        'Heal takes that grant away.',
         nodes=frozenset([private.node.uuid]),
         provider=private.provider.uuid,
-        projects=intruders,
-        aggregate=aggregate.name,
+        projects=cloud.numbering.ids(intruders),
+        aggregate=aggregate,
     )
 
 
-def _filter(survey: Survey, private: Private, intruders: Crowd) -> Finding:
+def _filter(
+    verdicts: Verdicts, private: PrivateNode, intruders: ProjectSet
+) -> Finding:
     return Finding(
         Code.FILTER_LEAK,
-        f'{_intrusion(survey, private, intruders)}, through the owner filter.',
-        FILTER_REMEDY,
+        f'{_intrusion(verdicts, private, intruders)}, through the owner '
+        'filter.',
+        remedies.ALIGN_THE_FILTER,
         nodes=frozenset([private.node.uuid]),
         provider=private.provider.uuid,
-        projects=intruders,
+        projects=verdicts.cloud.numbering.ids(intruders),
     )
 
 
-def _not_enforced(opening: _Opening) -> Finding:
+def _not_enforced(verdicts: Verdicts, opening: _Opening) -> Finding:
     return Finding(
         Code.NOT_ENFORCED,
         'nova.conf turns on no tenancy mechanism, so any project can land on '
@@ -147,60 +143,54 @@ def _not_enforced(opening: _Opening) -> Finding:
         'Set [scheduler]limit_tenants_to_placement_aggregate, or enable '
         'NodeOwnerFilter.',
         nodes=frozenset(opening.nodes),
-        projects=opening.intruders,
+        projects=verdicts.cloud.numbering.ids(opening.intruders),
     )
 
 
-def _unconfined(survey: Survey, opening: _Opening) -> Finding:
-    intruders = opening.intruders
+def _unconfined(verdicts: Verdicts, opening: _Opening) -> Finding:
+    intruders = verdicts.cloud.numbering.ids(opening.intruders)
     return Finding(
         Code.UNCONFINED_PROJECTS,
-        f'{catalogue.counted(intruders, "project")} in no aggregate can land '
-        f'on {catalogue.counted(opening.nodes, "private node")}: '
-        f'{catalogue.name_projects(survey.cloud, intruders)}.',
+        f'{labels.counted(intruders, "project")} in no aggregate can land '
+        f'on {labels.counted(opening.nodes, "private node")}: '
+        f'{labels.projects(verdicts.cloud, intruders)}.',
         'Heal confines each to its own nodes and the shared pool.',
-        heals=True,
         nodes=frozenset(opening.nodes),
         projects=intruders,
     )
 
 
-def _host(survey: Survey, host: str | None, opening: _Opening) -> Finding:
-    cloud, intruders = survey.cloud, opening.intruders
-    uniform = survey.uniform_hosts.get(host or '')
-    heals = False
-    if host is None:
-        remedy = 'Nova lists no hypervisor for them: map their nova-compute.'
-    elif not uniform:
-        remedy = MIXED_HOST_REMEDY
-    elif not uniform.entitled:
-        remedy = 'Give its nodes an owner that is a project.'
-    elif culprits := _culprits(survey, host, uniform):
-        remedy = (
-            f'Take the host out of {cloud.aggregate_label(culprits[0].name)}, '
-            f'or heal with --adopt {culprits[0].uuid}'
-        )
-    else:
-        remedy, heals = 'Heal keeps the host for its tenants.', True
+def _host(verdicts: Verdicts, host: str | None, opening: _Opening) -> Finding:
+    intruders = verdicts.cloud.numbering.ids(opening.intruders)
+    mixed = host and host not in verdicts.ownership.dedicated_hosts
     return Finding(
-        Code.MIXED_HOST if host and not uniform else Code.OPEN_HOST,
-        f'{catalogue.name_projects(cloud, intruders)} can land on '
-        f'{catalogue.counted(opening.nodes, "private node")} of host '
+        Code.MIXED_HOST if mixed else Code.OPEN_HOST,
+        f'{labels.projects(verdicts.cloud, intruders)} can land on '
+        f'{labels.counted(opening.nodes, "private node")} of host '
         f'{host or "(unknown)"}.',
-        remedy,
-        heals=heals,
+        remedies.SPLIT_THE_HOST if mixed else _closing(verdicts, host),
         nodes=frozenset(opening.nodes),
         projects=intruders,
         host=host,
     )
 
 
-def _culprits(survey: Survey, host: str, uniform: Private) -> list[Aggregate]:
-    """Return the aggregates, not heal's to change, that admit strangers."""
-    fixed = Role.OPERATORS, Role.POOL
-    return [
-        aggregate
-        for aggregate in survey.cloud.aggregates_with.get(host, [])
-        if survey.cloud.role(aggregate) in fixed
-        and survey.admits_strangers(aggregate, uniform)
-    ]
+def _closing(verdicts: Verdicts, host: str | None) -> str:
+    """Say what would close a dedicated host to strangers."""
+    cloud = verdicts.cloud
+    if host is None:
+        return 'Nova lists no hypervisor for them: map their nova-compute.'
+    if not verdicts.ownership.dedicated_hosts[host].entitled:
+        return 'Give its nodes an owner that is a project.'
+    for aggregate in cloud.aggregates_with.get(host, []):
+        if not verdicts.admits_strangers(aggregate, host):
+            continue
+        where = labels.aggregate(cloud, aggregate.name)
+        if cloud.role(aggregate) is Role.POOL:
+            return f'Take the host out of {where}.'
+        if cloud.role(aggregate) is Role.OPERATORS:
+            return (
+                f'Take the host out of {where}, or let heal do that: '
+                f'{remedies.adopting(verdicts, aggregate)}'
+            )
+    return 'Heal keeps the host for its tenants.'

@@ -1,124 +1,124 @@
-"""Lockouts: a project cannot reach what it is entitled to."""
+"""Lockouts: a project cannot reach what it is entitled to.
+
+The verdict says who is locked out. This only works out why, and words it.
+"""
 
 import collections
 from collections.abc import Iterator
 import functools
 
-from osc_tenancy.core.access.reach import Gate
-from osc_tenancy.core.access.verdicts import Survey
-from osc_tenancy.core.findings import catalogue, leaks
+from osc_tenancy.core.access.reach import Barrier
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.findings.catalogue import Code, Finding
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.aggregates import Role
-from osc_tenancy.core.state.project_sets import Crowd, Subtractor
-from osc_tenancy.core.state.snapshot import Aggregate
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.ownership import PrivateNode
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
+from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 
-def find(survey: Survey) -> Iterator[Finding]:
-    yield from _private_nodes(survey)
-    yield from _isolated_nodes(survey)
-    yield from _placement_limit(survey)
-    if survey.settings.prefilter:
-        yield from _missing_from_pool(survey)
-        yield from _unpooled_projects(survey)
-    if survey.settings.host_filter:
-        yield from _shared_behind_our_gate(survey)
+def find(verdicts: Verdicts) -> Iterator[Finding]:
+    yield from _own_nodes(verdicts)
+    yield from _isolated_nodes(verdicts)
+    yield from _placement_limit(verdicts)
+    yield from _shared_capacity(verdicts)
+    yield from _shared_on_closed_hosts(verdicts)
 
 
-def _private_nodes(survey: Survey) -> Iterator[Finding]:
-    misspelt = functools.cache(functools.partial(_misspelt, survey))
+def _own_nodes(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud = verdicts.cloud
+    misspelt = functools.cache(functools.partial(_misspelt_keys, cloud))
     by_host = collections.defaultdict(list)
-    for private in survey.private.values():
+    for private in verdicts.ownership.private.values():
         provider = private.provider
-        for project in sorted(private.entitled):
+        for project in cloud.numbering.each(verdicts.on(provider).lockout):
             barriers = {
-                gate
-                for each in survey.reaches
-                if not each.has_route(project, provider)
-                for gate in each.barriers(project, provider)
+                barrier
+                for reach in verdicts.reaches
+                for barrier in reach.barriers(project, provider)
             }
-            if not barriers:
-                continue
-            lockout = Finding(
-                Code.NODE_UNREACHABLE,
-                f'{survey.cloud.project_label(project)} cannot reach its node '
-                f'{survey.cloud.node_label(private.node.uuid)}',
-                'Heal puts the node in an aggregate for that project.',
-                heals=True,
-                nodes=frozenset([private.node.uuid]),
-                provider=provider.uuid,
-                projects=Crowd([project]),
-            )
-            if Gate.PREFILTER in barriers:
+            if Barrier.PREFILTER in barriers:
                 keys = [
                     (aggregate, key)
-                    for aggregate in survey.cloud.aggregates_of(provider)
-                    if (key := misspelt(aggregate.name).get(project))
+                    for aggregate in cloud.aggregates_of(provider)
+                    if (key := misspelt(aggregate.uuid).get(project))
                 ]
-                yield _by_prefilter(survey, lockout, keys)
-            if Gate.OWNER_FILTER in barriers:
-                yield lockout._replace(
-                    code=Code.FILTER_LOCKOUT,
-                    problem=f'{lockout.problem}: the owner filter refuses it.',
-                    remedy=leaks.FILTER_REMEDY,
-                    heals=False,
+                yield _by_prefilter(cloud, private, project, keys)
+            if Barrier.OWNER_FILTER in barriers:
+                yield _lockout(
+                    cloud, private, project, 'the owner filter refuses it'
+                )._replace(
+                    code=Code.FILTER_LOCKOUT, remedy=remedies.ALIGN_THE_FILTER
                 )
-            if Gate.HOST_FILTER in barriers:
+            if Barrier.HOST_FILTER in barriers:
                 by_host[provider.host].append((private.node.uuid, project))
     for host, pairs in by_host.items():
         nodes, projects = map(frozenset, zip(*pairs, strict=True))
-        uniform = host in survey.uniform_hosts
         yield Finding(
             Code.HOST_LOCKOUT,
-            f'The host filter keeps '
-            f'{catalogue.name_projects(survey.cloud, projects)} from '
-            f'{catalogue.counted(nodes, "own node")} on host {host}.',
+            f'The host filter keeps {labels.projects(cloud, projects)} from '
+            f'{labels.counted(nodes, "own node")} on host {host}.',
             'Heal admits them to the host.'
-            if uniform
-            else leaks.MIXED_HOST_REMEDY,
-            heals=uniform,
+            if host in verdicts.ownership.dedicated_hosts
+            else remedies.SPLIT_THE_HOST,
             nodes=nodes,
-            projects=Crowd(projects),
+            projects=sorted(projects),
             host=host,
         )
 
 
-def _misspelt(survey: Survey, name: str) -> dict[str, str]:
-    """Return, by the project meant, the keys that Nova does not match."""
-    cloud = survey.cloud
+def _lockout(
+    cloud: CloudIndex, private: PrivateNode, project: str, why: str
+) -> Finding:
+    return Finding(
+        Code.NODE_UNREACHABLE,
+        f'{labels.project(cloud, project)} cannot reach its node '
+        f'{labels.node(cloud, private.node.uuid)}: {why}.',
+        'Heal puts the node in an aggregate for that project.',
+        nodes=frozenset([private.node.uuid]),
+        provider=private.provider.uuid,
+        projects=(project,),
+    )
+
+
+def _misspelt_keys(cloud: CloudIndex, uuid: str) -> dict[str, str]:
+    """Return an aggregate's keys that Nova does not match, by whom meant."""
+    keys = aggregates.tenant_keys(cloud.aggregates[uuid])
     return {
         project: key
-        for key, value in aggregates.tenant_keys(cloud.by_name[name]).items()
-        if not cloud.matches(value)
-        for project in cloud.likely_projects(value)
+        for key, value in keys.items()
+        if not cloud.spellings.matches(value)
+        for project in cloud.spellings.likely_projects(value)
     }
 
 
 def _by_prefilter(
-    survey: Survey,
-    lockout: Finding,
+    cloud: CloudIndex,
+    private: PrivateNode,
+    project: str,
     misspelt: list[tuple[Aggregate, str]],
 ) -> Finding:
-    if not misspelt:
-        return lockout._replace(
-            problem=f'{lockout.problem}: they share no aggregate.'
+    for aggregate, key in misspelt:
+        why = (
+            f'Nova does not match {key}={aggregate.metadata[key]!r} on '
+            f'{labels.aggregate(cloud, aggregate.name)}'
         )
-    aggregate, key = misspelt[0]
-    return lockout._replace(
-        code=Code.VALUE_UNMATCHED,
-        problem=f'{lockout.problem}: Nova does not match '
-        f'{key}={aggregate.metadata[key]!r} on '
-        f'{survey.cloud.aggregate_label(aggregate.name)}.',
-        aggregate=aggregate.name,
-    )
+        return _lockout(cloud, private, project, why)._replace(
+            code=Code.VALUE_UNMATCHED, aggregate=aggregate
+        )
+    return _lockout(cloud, private, project, 'they share no aggregate')
 
 
-def _isolated_nodes(survey: Survey) -> Iterator[Finding]:
-    cloud, any_reach = survey.cloud, survey.reaches[0]
-    if not any_reach.scheduler.isolation:
+def _isolated_nodes(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud, scheduler = verdicts.cloud, verdicts.settings.scheduler
+    if not (scheduler and scheduler.isolation):
         return
-    for node, provider, entitled, _ in survey.private.values():
-        required = any_reach.isolating_traits(provider)
+    for node, provider, entitled, _ in verdicts.ownership.private.values():
+        required = frozenset().union(
+            *(reach.isolating_traits(provider) for reach in verdicts.reaches)
+        )
         if not (required and entitled):
             continue
         lacking = required - provider.traits
@@ -128,20 +128,21 @@ def _isolated_nodes(survey: Survey) -> Iterator[Finding]:
             if aggregates.required_traits(a) & (lacking or required)
         )
         traits = ', '.join(sorted(lacking or required))
-        who = catalogue.name_projects(cloud, entitled)
-        where = cloud.aggregate_label(aggregate.name)
+        who = labels.projects(cloud, entitled)
+        what = labels.node(cloud, node.uuid)
+        where = labels.aggregate(cloud, aggregate.name)
         if lacking:
             code = Code.NODE_ISOLATED
             problem = (
-                f'{who} cannot reach {cloud.node_label(node.uuid)}: {where} '
-                f'requires {traits}, which the node lacks.'
+                f'{who} cannot reach {what}: {where} requires {traits}, which '
+                'the node lacks.'
             )
             remedy = 'Give the node that trait, or take it out of there.'
         else:
             code = Code.TRAIT_REQUIRED
             problem = (
-                f'{who} can reach {cloud.node_label(node.uuid)} only by '
-                f'asking for {traits}, which {where} requires.'
+                f'{who} can reach {what} only by asking for {traits}, which '
+                f'{where} requires.'
             )
             remedy = 'Make sure that one of their flavors requires it.'
         yield Finding(
@@ -150,99 +151,98 @@ def _isolated_nodes(survey: Survey) -> Iterator[Finding]:
             remedy,
             nodes=frozenset([node.uuid]),
             provider=provider.uuid,
-            projects=Crowd(entitled),
-            aggregate=aggregate.name,
+            projects=sorted(entitled),
+            aggregate=aggregate,
         )
 
 
-def _placement_limit(survey: Survey) -> Iterator[Finding]:
-    scheduler, size = survey.settings.schedulers[0], len(survey.cloud.node_of)
-    if (
-        scheduler.owner_filter
-        and not scheduler.prefilter
-        and survey.private
-        and size > scheduler.max_results
-    ):
+def _placement_limit(verdicts: Verdicts) -> Iterator[Finding]:
+    settings, private = verdicts.settings, verdicts.ownership.private
+    if not (settings.scheduler and settings.limited_by_placement and private):
+        return
+    size, limit = len(verdicts.cloud.node_of), settings.scheduler.max_results
+    if size > limit:
         yield Finding(
             Code.PLACEMENT_LIMIT,
-            f'The owner filter sees at most {scheduler.max_results:,} of '
-            f'{size:,} nodes, so a small owner can get a false NoValidHost.',
+            f'The owner filter sees at most {limit:,} of {size:,} nodes, so '
+            'a small owner can get a false NoValidHost.',
             'Raise [scheduler]max_placement_results above the fleet size.',
-            nodes=frozenset(p.node.uuid for p in survey.private.values()),
+            nodes=frozenset(each.node.uuid for each in private.values()),
         )
 
 
-def _missing_from_pool(survey: Survey) -> Iterator[Finding]:
-    cloud, exact = survey.cloud, survey.reaches[-1]
-    pooled, minus = survey.pooled & survey.poolable, Subtractor()
-    for provider in survey.shared:
-        if not survey.pool or survey.pool.uuid in provider.aggregates:
-            continue
-        routes = exact.prefilter_routes(provider)
-        without = minus(pooled, (route.projects for route in routes))
-        if barred := exact.filtered(without, provider):
-            yield Finding(
-                Code.POOL_INCOMPLETE,
-                f'{cloud.provider_label(provider.uuid)} is shared but not in '
-                f'the pool, so {catalogue.counted(barred, "project")} cannot '
-                'reach it.',
-                'Heal adds it to the pool.',
-                heals=True,
-                nodes=cloud.nodes_of([provider]),
-                provider=provider.uuid,
-                projects=Crowd(barred),
-                aggregate=survey.pool.name,
+def _shared_capacity(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud = verdicts.cloud
+    pooled, unpooled = cloud.numbering.set_of(cloud.pooled), NOBODY
+    for provider in verdicts.ownership.shared:
+        # Those that a filter refuses are reported with the host.
+        denied = union(
+            verdicts.under(reach, provider).lockout & reach.filtered(provider)
+            for reach in verdicts.reaches
+        )
+        unpooled |= denied & ~pooled
+        if cloud.pool and denied & pooled:
+            yield _beyond_the_pool(
+                cloud, cloud.pool, provider, denied & pooled
             )
+    for project in cloud.numbering.each(unpooled):
+        yield Finding(
+            Code.PROJECT_UNPOOLED,
+            f'{labels.project(cloud, project)} is not in the shared pool, so '
+            'it cannot reach VM hosts and unowned nodes.',
+            'Heal gives it that capacity.',
+            projects=(project,),
+        )
 
 
-def _unpooled_projects(survey: Survey) -> Iterator[Finding]:
-    settings = survey.settings
-    if survey.pool or settings.shared_pool:
-        reaches = survey.reaches
+def _beyond_the_pool(
+    cloud: CloudIndex, pool: Aggregate, provider: Provider, denied: ProjectSet
+) -> Finding:
+    name = labels.provider(cloud, provider.uuid)
+    projects = cloud.numbering.ids(denied)
+    so = f'so {labels.counted(projects, "project")} cannot reach it'
+    if pool.uuid in provider.aggregates:
+        code = Code.DISK_UNREACHABLE
+        problem = f'{name} has only shared disk, which is outside the pool'
+        remedy = f'To mend it, {remedies.pooling_disk(cloud, provider)}.'
     else:
-        # With an aggregate required, they would have none without us too.
-        reaches = [
-            r for r in survey.reaches if not r.scheduler.aggregate_required
-        ]
-    kinds = {p.aggregates: p for p in survey.shared}.values()
-    for project in sorted(survey.poolable - survey.pooled):
-        if any(
-            Gate.PREFILTER in each.barriers(project, provider)
-            for each in reaches
-            if not each.loose_values
-            and (each.scheduler.aggregate_required or project in each.confined)
-            for provider in kinds
-        ):
-            yield Finding(
-                Code.PROJECT_UNPOOLED,
-                f'{survey.cloud.project_label(project)} is not in the shared '
-                'pool, so it cannot reach VM hosts and unowned nodes.',
-                'Heal gives it that capacity.',
-                heals=True,
-                projects=Crowd([project]),
-            )
+        code = Code.POOL_INCOMPLETE
+        problem = f'{name} is shared but not in the pool'
+        remedy = 'Heal adds it to the pool.'
+    return Finding(
+        code,
+        f'{problem}, {so}.',
+        remedy,
+        nodes=cloud.nodes_of([provider]),
+        provider=provider.uuid,
+        projects=projects,
+        aggregate=pool,
+    )
 
 
-def _shared_behind_our_gate(survey: Survey) -> Iterator[Finding]:
-    cloud = survey.cloud
-    for aggregate in survey.having_role(Role.PROJECT):
-        if not aggregates.tenant_keys(aggregate):
-            continue
+def _shared_on_closed_hosts(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud = verdicts.cloud
+    for aggregate in cloud.having_role(Role.PROJECT):
         for host in sorted(aggregate.hosts):
-            shared = [
+            denied = [
                 provider
                 for provider in cloud.providers_on.get(host, [])
-                if provider.uuid not in survey.private
+                if provider.uuid not in verdicts.ownership.private
+                and any(
+                    verdicts.under(reach, provider).lockout
+                    & ~reach.filtered(provider)
+                    for reach in verdicts.reaches
+                )
             ]
-            if shared:
+            if denied:
                 yield Finding(
                     Code.HOST_LOCKOUT,
-                    f'{cloud.aggregate_label(aggregate.name)} keeps others '
-                    f'from {catalogue.counted(shared, "shared node")} on host '
+                    f'{labels.aggregate(cloud, aggregate.name)} keeps others '
+                    f'from {labels.counted(denied, "shared node")} on host '
                     f'{host}.',
                     'Heal never opens a host. If it has no private nodes, '
                     'take it out of that aggregate.',
-                    nodes=cloud.nodes_of(shared),
-                    aggregate=aggregate.name,
+                    nodes=cloud.nodes_of(denied),
+                    aggregate=aggregate,
                     host=host,
                 )

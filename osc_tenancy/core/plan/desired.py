@@ -1,99 +1,103 @@
 """Where each node, host and project belongs.
 
-The layout follows effect: what already gives the right reach stays.
+This goes by effect: an aggregate that already gives the right reach is left
+as it is, whoever made it. It says nothing of order or safety, which are the
+gate's to judge.
 """
 
-from osc_tenancy.core.access.verdicts import Private, Survey
-from osc_tenancy.core.findings.catalogue import Code, Finding
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.findings.catalogue import Code, Found
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
-from osc_tenancy.core.state.snapshot import Aggregate
+from osc_tenancy.core.state.ownership import PrivateNode
+from osc_tenancy.core.state.project_sets import NOBODY
+from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 
-class Layout:
-    def __init__(self, survey: Survey, found: list[Finding]) -> None:
-        self.survey, self.cloud = survey, survey.cloud
-        self.settings = survey.settings
-        self._codes = {finding.code for finding in found}
-        self._leaking_grants = {
-            (f.provider, f.aggregate)
-            for f in found
-            if f.code is Code.FOREIGN_GRANT
+class DesiredState:
+    def __init__(self, verdicts: Verdicts, heeded: Found) -> None:
+        """``heeded`` are the leaks and lockouts that no rule ignores."""
+        self._verdicts, self._heeded = verdicts, heeded
+        self.cloud, self.settings = verdicts.cloud, verdicts.settings
+        self.ownership = verdicts.ownership
+        self._names_taken = {
+            a.name.lower() for a in self.cloud.aggregates.values()
         }
-        self._open_hosts = {f.host for f in found if f.code is Code.OPEN_HOST}
-        self._names_taken = {name.lower() for name in self.cloud.by_name}
+        self._own = self._choose_own()
 
-        #: Our aggregate for each entitled project that has one.
-        self.own = self._choose_own()
-        #: By project, the name of our aggregate where it needs one.
+        #: By project: our aggregate for it, if it needs one.
         self.homes = {
-            project: aggregate.name
-            for project, aggregate in self.own.items()
+            project: aggregate
+            for project, aggregate in self._own.items()
             if _is_keyed(aggregate, project)
         }
-        #: By host: whose aggregates it joins, and which it leaves.
+        # Its key is what keeps a confined project from reaching everything.
+        for project in sorted(
+            self.settings.confine & self.cloud.projects.keys()
+        ):
+            self._home_for(project)
+        #: By host: the projects whose aggregates it joins.
         self.host_joins: dict[str, list[str]] = {}
+        #: By host: the aggregates that it leaves.
         self.host_leaves: dict[str, list[Aggregate]] = {}
         if self.settings.host_filter:
-            for host, uniform in sorted(survey.uniform_hosts.items()):
-                self._place_host(host, uniform)
-        #: The projects that each adopted aggregate should name.
-        self.mended = {
-            aggregate.name: self._intended_tenants(aggregate)
-            for aggregate in survey.having_role(Role.ADOPTED)
+            for host, node in sorted(self.ownership.dedicated_hosts.items()):
+                self._place_host(host, node)
+        #: By adopted aggregate: the projects that its values mean to name.
+        self.intended = {
+            aggregate.uuid: self._intended_tenants(aggregate)
+            for aggregate in self.cloud.having_role(Role.ADOPTED)
             if self.settings.prefilter
-            and not (self.settings.host_filter and self.hosts_left(aggregate))
+            and not (self.settings.host_filter and self.keeps_hosts(aggregate))
         }
-        #: The pool's name, if there is to be one.
+        #: The shared pool, if there is to be one.
         self.pool = self._choose_pool()
-        #: By private provider: the aggregate that each project reaches it by.
-        self.joins: dict[str, dict[str, str]] = {}
+        #: By private provider and project: the aggregate to join.
+        self.joins: dict[str, dict[str, Aggregate]] = {}
         if self.settings.prefilter:
             self._place_nodes()
-        #: Our aggregates that have no further use, by name.
+        #: By UUID: our aggregates that have no further use.
         self.retiring = {
-            aggregate.name: aggregate
-            for aggregate in survey.having_role(Role.PROJECT, Role.POOL)
+            aggregate.uuid: aggregate
+            for aggregate in self.cloud.having_role(Role.PROJECT, Role.POOL)
             if not self._stays(aggregate)
         }
 
     def project_of(self, aggregate: Aggregate) -> str:
-        marker = self.cloud.markers[aggregate.name]
+        marker = self.cloud.markers[aggregate.uuid]
         return marker.removeprefix(aggregates.PROJECT_MARKER_PREFIX)
 
-    def gates_hosts(self, aggregate: Aggregate) -> bool:
-        return self.settings.host_filter and bool(aggregate.hosts)
-
-    def hosts_left(self, aggregate: Aggregate) -> list[str]:
-        return [
-            host
-            for host in aggregate.hosts
-            if aggregate not in self.host_leaves.get(host, [])
-        ]
-
-    def newly_naming(self, projects: frozenset[str]) -> list[str]:
-        """Return the adopted aggregates that gain a key for one of these."""
-        return [
-            name
-            for name, tenants in self.mended.items()
-            if projects
-            & tenants - self.cloud.tenants(self.cloud.by_name[name])
-        ]
+    def keeps_hosts(self, aggregate: Aggregate) -> bool:
+        return not all(self._leaves(h, aggregate) for h in aggregate.hosts)
 
     def keeps_keys(self, aggregate: Aggregate) -> bool:
-        """Must an aggregate that is of no further use stay as it is?
+        """Must an aggregate of no further use keep its tenant keys?
 
-        Without keys its hosts would be open, and an orphan is left alone.
+        Without keys, the host filter would open its hosts to everyone. And
+        an orphan's node may come back, so its aggregates are left alone.
         """
-        members = self.cloud.members[aggregate.name]
-        return bool(self.hosts_left(aggregate)) or any(
-            p.kind == 'orphan' for p in members
+        return self.keeps_hosts(aggregate) or any(
+            p.kind == 'orphan' for p in self.cloud.members(aggregate)
         )
 
-    def evicts(self, aggregate: Aggregate, private: Private) -> bool:
+    def keeps_member(self, aggregate: Aggregate, provider: Provider) -> bool:
+        """Is this a member of an aggregate of ours that heal leaves there?"""
+        if provider.uuid in self.ownership.private or provider.kind == 'other':
+            return False
+        is_vm_host = provider.uuid not in self.cloud.node_of
+        return bool(
+            provider.kind != 'compute'
+            or aggregates.other_use(aggregate)
+            # Nova keeps a VM host's membership in step with the host list.
+            or (is_vm_host and self.keeps_hosts(aggregate))
+        )
+
+    def evicts(self, aggregate: Aggregate, private: PrivateNode) -> bool:
         """Is a private node in an aggregate where it does not belong?"""
-        if aggregate in self.host_leaves.get(private.provider.host or '', []):
-            return True  # Nova takes one of a host's nodes out along with it.
+        # When a host leaves an aggregate, Nova takes one of its nodes out in
+        # Placement too. Which one is unknown, so none may rely on staying.
+        if self._leaves(private.provider.host, aggregate):
+            return True
         match self.cloud.role(aggregate):
             case Role.POOL:
                 return True
@@ -101,33 +105,36 @@ class Layout:
                 return not self._is_own(aggregate, private)
             case Role.ADOPTED:
                 named = self.cloud.tenants(aggregate, loosely=True)
-                mended = self.mended.get(aggregate.name, named)
-                return not (named <= private.allowed >= mended)
+                intended = self.intended.get(aggregate.uuid, named)
+                return not (named <= private.entitled >= intended)
             case Role.OPERATORS:
-                grant = private.provider.uuid, aggregate.name
-                return grant in self._leaking_grants
+                uuid, code = private.provider.uuid, Code.FOREIGN_GRANT
+                return bool(self._heeded.cause(uuid, code, through=aggregate))
 
-    def _is_own(self, aggregate: Aggregate, private: Private) -> bool:
+    def _leaves(self, host: str | None, aggregate: Aggregate) -> bool:
+        leaving = self.host_leaves.get(host or '', ())
+        return any(each is aggregate for each in leaving)
+
+    def _is_own(self, aggregate: Aggregate, private: PrivateNode) -> bool:
         project = self.project_of(aggregate)
         return (
-            project in private.entitled and self.own.get(project) is aggregate
+            project in private.entitled and self._own.get(project) is aggregate
         )
 
     def _stays(self, aggregate: Aggregate) -> bool:
         if self.cloud.role(aggregate) is Role.POOL:
-            return not self.settings.prefilter or aggregate.name == self.pool
-        return self.homes.get(self.project_of(aggregate)) == aggregate.name
+            return not self.settings.prefilter or aggregate is self.pool
+        return self.homes.get(self.project_of(aggregate)) is aggregate
 
     def _choose_own(self) -> dict[str, Aggregate]:
+        """Return the existing aggregate of each project that may need one."""
+        wanted = self.ownership.entitled | self.settings.confine
         own: dict[str, Aggregate] = {}
         for aggregate in sorted(
-            self.survey.having_role(Role.PROJECT),
-            key=lambda a: not _is_keyed(a, self.project_of(a)),
+            self.cloud.having_role(Role.PROJECT), key=lambda a: not a.metadata
         ):
             project = self.project_of(aggregate)
-            # Keying an aggregate that has hosts would gate those hosts.
-            usable = _is_keyed(aggregate, project) or not aggregate.hosts
-            if usable and project in self.survey.entitled_projects:
+            if project in wanted:
                 own.setdefault(project, aggregate)
         return own
 
@@ -135,135 +142,138 @@ class Layout:
         return frozenset(
             project
             for value in aggregates.tenant_keys(aggregate).values()
-            for project in self.cloud.likely_projects(value)
+            for project in self.cloud.spellings.likely_projects(value)
         )
 
-    def _home_for(self, project: str) -> str:
+    def _home_for(self, project: str) -> Aggregate:
         if project not in self.homes:
-            self.homes[project] = (
-                self.own[project].name
-                if project in self.own
-                else self._new_name(aggregates.NAME_PREFIX + project)
+            self.homes[project] = self._own.get(project) or self._new(
+                aggregates.NAME_PREFIX + project
             )
         return self.homes[project]
 
-    def _new_name(self, wanted: str) -> str:
+    def _new(self, wanted: str) -> Aggregate:
         name = aggregates.free_name(wanted, self._names_taken)
         self._names_taken.add(name.lower())
-        return name
+        return aggregates.not_yet_created(name)
 
-    def _place_host(self, host: str, uniform: Private) -> None:
-        if not uniform.entitled:
-            return  # Without a tenant to admit, any removal would open it.
-        wrong, others, admitted = [], [], set()
+    def _place_host(self, host: str, node: PrivateNode) -> None:
+        if not node.entitled:
+            return  # With no project to admit, any removal would open it.
+        wrong, others, missing = [], [], set(node.entitled)
         for aggregate in self.cloud.aggregates_with.get(host, []):
             role = self.cloud.role(aggregate)
-            if role is Role.PROJECT and self._is_own(aggregate, uniform):
-                admitted.add(self.project_of(aggregate))
+            if role is Role.PROJECT and self._is_own(aggregate, node):
+                missing.remove(self.project_of(aggregate))
             elif role is Role.PROJECT or (
                 role is Role.ADOPTED
-                and self.survey.admits_strangers(aggregate, uniform)
+                and self._verdicts.admits_strangers(aggregate, host)
             ):
                 wrong.append(aggregate)
             else:
-                others.append(aggregate)
+                others.append(aggregate.uuid)
         self.host_leaves[host] = wrong
-        reaches = self.survey.reaches
-        if host in self._open_hosts or any(
-            reach.host_gate(host) is not None for reach in reaches
-        ):
-            gates = [reach.gate_of(others) or frozenset() for reach in reaches]
+        reaches, has = self._verdicts.reaches, self.cloud.numbering.has
+        closed = any(reach.admitted_to(host) is not None for reach in reaches)
+        if closed or self._heeded.cause(host, Code.OPEN_HOST):
+            admitted = [r.admitted_through(others) or NOBODY for r in reaches]
             self.host_joins[host] = sorted(
-                uniform.entitled - admitted - frozenset.intersection(*gates)
+                project
+                for project in missing
+                if not all(has(each, project) for each in admitted)
             )
-            for project in self.host_joins[host]:
+            for project in *self.host_joins[host], *node.entitled - missing:
                 self._home_for(project)
 
-    def _choose_pool(self) -> str | None:
+    def _choose_pool(self) -> Aggregate | None:
         if not self.settings.prefilter:
             return None
-        if self.survey.pool:
-            return self.survey.pool.name
+        if self.cloud.pool:
+            return self.cloud.pool
         if self.settings.shared_pool or (
             self.settings.unconfined_reach_all and self._pool_has_effect()
         ):
-            return self._new_name(aggregates.POOL_NAME)
+            return self._new(aggregates.POOL_NAME)
         return None
 
     def _pool_has_effect(self) -> bool:
         """Would someone leak, or lose shared capacity, without a pool?"""
-        survey = self.survey
-        confined = self._confined_without_pool & survey.entitled_projects
-        confined = confined.union(self.homes, *self.mended.values())
-        for aggregate in survey.having_role(Role.PROJECT):
-            if self.keeps_keys(aggregate):
-                confined |= self.cloud.tenants(aggregate, loosely=True)
-        released = survey.named_by(Role.PROJECT, loosely=True) - confined
+        cloud, ownership = self.cloud, self.ownership
+        if self._heeded.codes & {
+            Code.UNCONFINED_PROJECTS,
+            Code.PROJECT_UNPOOLED,
+        }:
+            return True
+        ours = cloud.having_role(Role.PROJECT)
+        confined = (self._confined_now() & ownership.entitled).union(
+            self.homes,
+            *self.intended.values(),
+            cloud.named_by(filter(self.keeps_keys, ours), loosely=True),
+        )
+        set_free = cloud.named_by(ours, loosely=True) - confined
         return bool(
-            Code.UNCONFINED_PROJECTS in self._codes
-            or (survey.shared and survey.poolable & confined)
-            or (survey.private and survey.poolable & released)
+            (ownership.shared and ownership.poolable & confined)
+            or (ownership.private and ownership.poolable & set_free)
         )
 
-    @property
-    def _confined_without_pool(self) -> frozenset[str]:
+    def _confined_now(self) -> frozenset[str]:
+        """Return the projects that might need an aggregate to reach a node."""
         if self.settings.unconfined_reach_nothing:
-            return self.cloud.everyone
-        return self.survey.reaches[0].confined
+            return frozenset(self.cloud.projects)
+        everywhere = self.cloud.aggregates.values()
+        return self.cloud.named_by(everywhere, loosely=True)
 
     def _place_nodes(self) -> None:
-        confined = (
-            self.cloud.everyone
-            if self.pool
-            else self._confined_without_pool.union(
-                self.homes, *self.mended.values()
+        confined = frozenset(self.cloud.projects)
+        if not self.pool:
+            confined = self._confined_now().union(
+                self.homes, *self.intended.values()
             )
-        )
         reusable = self._reusable()
-        keyed = dict(self.homes)
-        for uuid, private in self.survey.private.items():
+        for uuid, private in self.ownership.private.items():
             staying = [
                 aggregate
                 for aggregate in self.cloud.aggregates_of(private.provider)
                 if not self.evicts(aggregate, private)
             ]
             for project in sorted(private.entitled & confined):
-                if any(self._grants(a, project, keyed) for a in staying):
+                if any(self._grants(each, project) for each in staying):
                     continue
                 if project in reusable and project not in self.homes:
-                    name = reusable[project]
+                    aggregate = reusable[project]
                 else:
-                    name = self._home_for(project)
-                self.joins.setdefault(uuid, {})[project] = name
+                    aggregate = self._home_for(project)
+                self.joins.setdefault(uuid, {})[project] = aggregate
 
-    def _grants(
-        self, aggregate: Aggregate, project: str, homes: dict[str, str]
-    ) -> bool:
+    def _grants(self, aggregate: Aggregate, project: str) -> bool:
         if self.cloud.role(aggregate) is Role.PROJECT:
-            return homes.get(project) == aggregate.name
+            return self.homes.get(project) is aggregate
         return project in self._final_tenants(aggregate)
 
     def _final_tenants(self, aggregate: Aggregate) -> frozenset[str]:
-        return self.mended.get(aggregate.name, self.cloud.tenants(aggregate))
+        return self.intended.get(aggregate.uuid, self.cloud.tenants(aggregate))
 
-    def _reusable(self) -> dict[str, str]:
+    def _reusable(self) -> dict[str, Aggregate]:
         """Return the operator's aggregates that mean one project, no more."""
-        reusable: dict[str, str] = {}
-        for aggregate in self.survey.having_role(Role.OPERATORS, Role.ADOPTED):
+        reusable: dict[str, Aggregate] = {}
+        for aggregate in self.cloud.having_role(Role.OPERATORS, Role.ADOPTED):
             tenants = self._final_tenants(aggregate)
             values = set(aggregates.tenant_keys(aggregate).values())
             if (
                 len(tenants) == 1
                 and self.cloud.tenants(aggregate, loosely=True) <= tenants
-                and (aggregate.name in self.mended or values <= {*tenants, ''})
+                and (
+                    aggregate.uuid in self.intended or values <= {*tenants, ''}
+                )
                 and not aggregate.hosts
                 and not aggregates.has_other_keys(aggregate)
                 and not aggregates.other_use(aggregate)
             ):
-                reusable.setdefault(min(tenants), aggregate.name)
+                reusable.setdefault(min(tenants), aggregate)
         return reusable
 
 
 def _is_keyed(aggregate: Aggregate, project: str) -> bool:
-    # The one form of key that both mechanisms read in every release.
+    # The plain key with one ID is the only form that both the pre-filter and
+    # the host filter read, in every Nova release.
     return aggregate.metadata.get(aggregates.TENANT_KEY) == project

@@ -1,153 +1,254 @@
-"""The checks that a plan must pass before its first write."""
+"""The one gate that every write passes, whichever command planned it.
 
-from collections.abc import Iterator
+It holds each change that would
 
-import msgspec
+1. let a project reach a private node that it is not entitled to;
+2. take a node from a project that is entitled to it; or
+3. take shared capacity that a project has through the pool, through the
+   operator's aggregates, or by being in no aggregate.
 
-from osc_tenancy import errors
-from osc_tenancy.core.access.reach import Reach
-from osc_tenancy.core.access.verdicts import Survey
-from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.findings import catalogue
-from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+It goes by effect alone, so it makes no difference whether the plan was
+narrowed, filtered, loaded from a file or made by undo. ``order`` says how it
+finds the changes that are safe, and why their order is.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+import dataclasses
+import functools
+import itertools
+
+from osc_tenancy.core.access import effects
+from osc_tenancy.core.access.effects import Effect, Shift
+from osc_tenancy.core.access.reach import Reach, SetUp
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.findings import remedies
+from osc_tenancy.core.plan import (
+    limit,
+    prerequisites,
+    related,
+    simulate,
+    steps,
+)
+from osc_tenancy.core.plan.changes import (
+    TRAIT_KINDS,
+    Change,
+    Kind,
+    holding,
+    ready,
+)
+from osc_tenancy.core.plan.order import Order, Possibility, Step
+from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import Subtractor
+from osc_tenancy.core.state.project_sets import ProjectSet, union
+from osc_tenancy.core.state.snapshot import Provider
 
-# Below this many nodes, a share of the fleet says little.
-_FEWEST_TO_REFUSE = 10
+#: Returns the projects to which the operator has asked for this harm.
+Exceptions = Callable[[SetUp, Effect], ProjectSet]
+
+_MOST_HINTS = 10
 
 
-def check(
-    audit: Audit,
-    predicted: Audit,
-    plan: list[Change],
-    max_revoke: float,
-) -> None:
-    """Raise if the plan does harm, or takes more than a routine heal would."""
-    before, after, plan = audit.survey, predicted.survey, changes.ready(plan)
-    if harm := next(_harms(before, after, audit.excused_from_pool), None):
-        raise errors.TenancyError(
-            f'Refusing to heal: {harm}. This is a fault in osc-tenancy; '
-            'please report it, with a snapshot.'
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    gate: 'Gate'
+    #: Every change, those that are ready in the order that they are made.
+    changes: list[Change]
+    #: The ready changes to aggregates. Each step waits for the one before.
+    steps: list[Step]
+    #: The harm that each change would do, if that is why it is held.
+    harms: dict[Change, Effect]
+
+    @property
+    def cloud(self) -> CloudIndex:
+        return self.gate.verdicts.cloud
+
+    @functools.cached_property
+    def ready(self) -> list[Change]:
+        return ready(self.changes)
+
+    @functools.cached_property
+    def effect(self) -> dict[Shift, effects.Extent]:
+        verdicts = self.gate.verdicts
+        written = [change for step in self.steps for change in step]
+        return effects.extents(
+            verdicts,
+            [
+                (r, simulate.reach(r, written))
+                for r in verdicts.reaches
+                if written
+            ],
         )
-    groups = {
-        'lose an explicit grant': _losing_a_grant(before, plan),
-        'be left to nobody (are their owners project IDs?)': _left_to_nobody(
-            before, after
-        ),
-        'become private to the project of this login (if it only enrolled '
-        'them, give it as --shared-owner)': _taken_by_login(
-            before, after, plan
-        ),
-    }
-    affected = len(set().union(*groups.values()))
-    total = len(before.cloud.nodes)
-    if affected >= _FEWEST_TO_REFUSE and affected * 100 > total * max_revoke:
-        reasons = [f'{len(g):,} would {why}' for why, g in groups.items() if g]
-        raise errors.TenancyError(
-            f'Refusing to heal {affected:,} of {total:,} nodes at once: '
-            f'{"; ".join(reasons)}. If that is right, give '
-            f'--max-revoke {-(-affected * 100 // total)}.'
-        )
 
 
-def _harms(before: Survey, after: Survey, excused: set[str]) -> Iterator[str]:
-    """Describe each new leak, and each loss of rightful shared capacity."""
-    cloud, minus = before.cloud, Subtractor()
-    bare = _without_ours(before)
-    for old in before.reaches:
-        new, baseline = old.over(after.cloud), old.over(bare)
-        for uuid, private in before.private.items():
-            known = [private.allowed, *_groups(old, uuid)]
-            for projects in _groups(new, uuid):
-                if gained := minus(projects, known):
-                    yield (
-                        f'{catalogue.name_projects(cloud, gained)} would gain '
-                        f'{cloud.provider_label(uuid)}'
-                    )
-        if old.loose_values:
-            continue  # A loose match is never counted as a grant.
-        for provider in (p for p in before.shared if p.uuid not in excused):
-            kept = _groups(new, provider.uuid)
-            rightful = _groups(baseline, provider.uuid)
-            for projects in _groups(old, provider.uuid):
-                lost = minus(projects, kept)
-                if lost != (surplus := minus(lost, rightful)):
-                    yield (
-                        f'{catalogue.name_projects(cloud, lost - surplus)} '
-                        f'would lose {cloud.provider_label(provider.uuid)}'
-                    )
+@dataclasses.dataclass(frozen=True)
+class Gate:
+    verdicts: Verdicts
+    exceptions: Exceptions
+    # None for a plan that does not rest on Ironic's and Keystone's data.
+    max_revoke: float | None = None
 
-
-def _groups(each: Reach, uuid: str) -> list[frozenset[str]]:
-    return [
-        route.projects for route in each.routes(each.cloud.providers[uuid])
-    ]
-
-
-def _without_ours(survey: Survey) -> CloudIndex:
-    theirs = tuple(survey.having_role(Role.OPERATORS, Role.ADOPTED))
-    snapshot = survey.cloud.snapshot
-    return CloudIndex(msgspec.structs.replace(snapshot, aggregates=theirs))
-
-
-def _losing_a_grant(before: Survey, plan: list[Change]) -> set[str]:
-    cloud = before.cloud
-    nodes: set[str] = set()
-    unkeyed = set()
-    for change in plan:
-        if change.old is None or not change.aggregate:
-            continue
-        aggregate = cloud.by_name[change.aggregate]
-        if change.kind is Kind.HOST:
-            nodes |= cloud.nodes_of(cloud.providers_on[change.item])
-        elif change.node and cloud.tenants(aggregate, loosely=True):
-            nodes.add(change.node)
-        elif change.kind is Kind.KEY and cloud.matches(change.old):
-            unkeyed.add((aggregate.name, change.old))
-    for name, project in unkeyed:
-        if cloud.role(cloud.by_name[name]) is not Role.POOL:
-            nodes.update(
-                private.node.uuid
-                for provider in cloud.members[name]
-                if (private := before.private.get(provider.uuid))
-                and project not in private.entitled
+    def judge(self, changes: list[Change]) -> Plan:
+        """Hold what would do harm, and put the rest in a safe order."""
+        if self.max_revoke is not None:
+            counted = limit.holds(
+                self.verdicts, ready(changes), self.max_revoke
             )
-    return nodes
+            changes = holding(changes, counted)
+        return self.resume(changes)
 
+    def resume(
+        self,
+        changes: list[Change],
+        done: Collection[Change] = (),
+        doubtful: Collection[Change] = (),
+    ) -> Plan:
+        """Judge what is left of a plan, some of which may have been written.
 
-def _left_to_nobody(before: Survey, after: Survey) -> set[str]:
-    pairs = [(old, old.over(after.cloud)) for old in before.reaches]
-    return {
-        node.uuid
-        for uuid, node in before.cloud.node_of.items()
-        if any(
-            _groups(old, uuid) and not _groups(new, uuid) for old, new in pairs
+        A ``doubtful`` write failed, but may still have taken effect.
+        """
+        cloud = self.verdicts.cloud
+        everything = [*changes, *done, *doubtful]
+        changes = prerequisites.of_aggregates(cloud, changes)
+        changes = prerequisites.of_traits(cloud, changes)
+
+        pools = self._pools(everything)
+        order = Order(
+            cloud,
+            self._possibilities(everything, done, doubtful),
+            pools,
+            _Rules(self, everything, pools).harms,
         )
-    }
-
-
-def _taken_by_login(
-    before: Survey, after: Survey, plan: list[Change]
-) -> set[str]:
-    login = before.cloud.snapshot.login_project
-    granted = {c.target for c in plan if c.kind is Kind.MEMBER and c.new}
-
-    def leaks(survey: Survey, uuid: str) -> bool:
-        allowed = before.private[uuid].allowed
-        return any(
-            not projects <= allowed
-            for each in survey.reaches
-            for projects in _groups(each, uuid)
+        if done or doubtful:
+            order.accept_harm_so_far()
+        waiting = order.arrange(
+            [
+                change
+                for change in ready(changes)
+                if steps.changes_reach(change)
+            ]
+        )
+        changes = holding(
+            changes, self._reasons(changes, waiting, order.harms)
         )
 
-    return {
-        private.node.uuid
-        for uuid, private in before.private.items()
-        if login in private.entitled
-        and (
-            uuid in granted or (leaks(before, uuid) and not leaks(after, uuid))
+        changes = prerequisites.of_creation(changes)
+        outcomes = [state.reach for state in order.states]
+        changes = prerequisites.of_deletion(cloud, outcomes, changes)
+        in_order = steps.around(order.steps, ready(changes))
+        return Plan(
+            self,
+            [
+                *itertools.chain.from_iterable(in_order),
+                *(c for c in changes if c.held or c.kind in TRAIT_KINDS),
+            ],
+            in_order,
+            order.harms,
         )
-    }
+
+    def _pools(self, changes: list[Change]) -> set[str]:
+        pool = self.verdicts.cloud.pool
+        return {
+            change.target
+            for change in changes
+            if change.is_marker and change.new == aggregates.POOL_MARKER
+        } | ({pool.uuid} if pool else set())
+
+    def _possibilities(
+        self,
+        everything: list[Change],
+        done: Collection[Change],
+        doubtful: Collection[Change],
+    ) -> list[Possibility]:
+        mirroring = self.verdicts.settings.prefilter and any(
+            change.kind is Kind.HOST for change in everything
+        )
+        histories = [[*done], [*done, *doubtful]] if doubtful else [[*done]]
+        return [
+            Possibility(reach, mirrors_hosts).after(written)
+            for reach in self.verdicts.reaches
+            for mirrors_hosts in ([False, True] if mirroring else [False])
+            for written in histories
+        ]
+
+    def _reasons(
+        self,
+        changes: list[Change],
+        waiting: Iterable[Change],
+        harms: dict[Change, Effect],
+    ) -> dict[Change, str]:
+        cloud = self.verdicts.cloud
+        held_first = {
+            topic: change.held
+            for change in (changes if harms else ())
+            if change.held
+            for topic in related.topics(change)
+        }
+        reasons = {}
+        for change, harm in harms.items():
+            reason = self._describe(harm)
+            hints = related.wanted(cloud, change, harm)
+            for topic in itertools.islice(hints, _MOST_HINTS):
+                if why := held_first.get(topic):
+                    reason += f', so this {prerequisites.waiting_for(why)}'
+                    break
+            reasons[change] = reason
+        # The rest are inexact keys that wait for the exact ones.
+        by_aggregate = {c.target: why for c, why in reasons.items()}
+        return reasons | {
+            change: prerequisites.waiting_for(by_aggregate[change.target])
+            for change in waiting
+            if change not in reasons
+        }
+
+    def _describe(self, harm: Effect) -> str:
+        cloud, provider = self.verdicts.cloud, harm.provider
+        who = labels.projects(cloud, cloud.numbering.ids(harm.projects))
+        what = labels.provider(cloud, provider.uuid)
+        if harm.shift is Shift.LEAK_OPENED:
+            return f'{who} would reach {what}, which is private to others'
+        if provider.disk_from:
+            return (
+                f'{who} would lose {what}, which has only shared disk: '
+                f'{remedies.pooling_disk(cloud, provider)}'
+            )
+        return f'{who} would lose {what}'
+
+
+class _Rules:
+    """The three rules, always against the cloud as it was before the run."""
+
+    def __init__(
+        self, gate: Gate, changes: list[Change], pools: set[str]
+    ) -> None:
+        self._verdicts, self._exceptions = gate.verdicts, gate.exceptions
+        cloud = self._cloud = gate.verdicts.cloud
+        self._before = {r.set_up: r for r in gate.verdicts.reaches}
+        self._pooled = cloud.numbering.set_of(
+            cloud.pooled.union(
+                c.new for c in changes if c.new and c.target in pools
+            )
+        )
+
+    def harms(self, after: Reach, provider: Provider) -> list[Effect]:
+        before, found = self._before[after.set_up], []
+        for effect in effects.on(self._verdicts, before, after, provider):
+            if not effect.shift.is_harmful:
+                continue
+            harmed = effect.projects & ~self._exceptions(after.set_up, effect)
+            if effect.shift is Shift.SHARED_LOST:
+                harmed &= self._rightly_sharing(before, provider)
+            if harmed:
+                found.append(Effect(effect.shift, provider, harmed))
+        return found
+
+    def _rightly_sharing(
+        self, before: Reach, provider: Provider
+    ) -> ProjectSet:
+        # A released node lingers in its former owner's aggregate. That is no
+        # claim to it, unless the former owner is due the pool anyway.
+        return self._pooled | union(
+            projects
+            for aggregate, projects in before.routes(provider)
+            if not aggregate or self._cloud.role(aggregate) is not Role.PROJECT
+        )

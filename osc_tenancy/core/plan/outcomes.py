@@ -1,15 +1,11 @@
 """What became of each change, and whether the cloud agrees."""
 
-import collections
 from collections.abc import Iterable
 import enum
 from typing import NamedTuple
 
-import msgspec
-
-from osc_tenancy.core.access.verdicts import Survey
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind, Stage
+from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state.index import CloudIndex
 
 
@@ -43,11 +39,15 @@ def having(outcomes: list[Outcome], *results: Result) -> list[Change]:
 
 
 def confirm(outcomes: list[Outcome], after: CloudIndex) -> list[Outcome]:
-    """Believe the read-back over the replies, which can be lost."""
+    """Believe the read-back over the replies, which can be lost or wrong."""
+    names = {aggregate.name for aggregate in after.aggregates.values()}
     confirmed = []
     for outcome in outcomes:
         change, result, _ = outcome
         holds = changes.current_value(after, change) == change.new
+        if change.kind is Kind.AGGREGATE and change.new:
+            # If the reply was lost, so was the new aggregate's UUID.
+            holds = holds or change.aggregate_name in names
         if result is Result.APPLIED and not holds:
             outcome = Outcome(
                 change, Result.FAILED, 'written, but not there when read back'
@@ -59,68 +59,13 @@ def confirm(outcomes: list[Outcome], after: CloudIndex) -> list[Outcome]:
 
 
 def machines_touched(cloud: CloudIndex, sent: list[Change]) -> set[str]:
-    """Return the nodes and VM hosts whose reach or traits were changed."""
+    """Return the nodes and VM hosts that were written to, or granted."""
     machines = {
         c.node or c.target for c in sent if c.node or c.kind is Kind.MEMBER
     }
     for host in {c.item for c in sent if c.kind is Kind.HOST}:
-        machines |= cloud.nodes_of(cloud.providers_on[host])
-    for name in {c.target for c in sent if _is_key_grant(c)}:
-        machines |= cloud.nodes_of(cloud.members.get(name, ()))
+        machines |= cloud.nodes_of(cloud.providers_on.get(host, ()))
+    for uuid in {c.target for c in sent if c.is_tenant_key and c.new}:
+        if aggregate := cloud.aggregates.get(uuid):
+            machines |= cloud.nodes_of(cloud.members(aggregate))
     return machines
-
-
-def stale_grants(
-    before: Survey, after: Survey, applied: list[Change]
-) -> set[Change]:
-    """Return the grants that a change of entitlement has made wrong."""
-    cloud = after.cloud
-    moved = {
-        uuid: claimants
-        for uuid, claimants in after.claimants.items()
-        if before.claimants.get(uuid, claimants) != claimants
-    }
-    stale = {
-        change
-        for change in applied
-        if change.new
-        and change.node in moved
-        and change.project not in moved[change.node]
-    }
-    taken_back = {(c.target, c.item) for c in stale if c.kind is Kind.MEMBER}
-    # Keys and hosts grant nodes wholesale: who may be admitted through each?
-    admitted = collections.defaultdict(list)
-    for uuid, claimants in moved.items():
-        for provider in cloud.providers_of.get(uuid, ()) if claimants else ():
-            admitted[Kind.HOST, provider.host].append(claimants)
-            for aggregate in cloud.aggregates_of(provider):
-                if (provider.uuid, aggregate.name) not in taken_back:
-                    admitted[Kind.KEY, aggregate.name].append(claimants)
-    for change in applied:
-        is_host = change.kind is Kind.HOST
-        if _is_key_grant(change) or (is_host and change.new):
-            limits = admitted[
-                change.kind, change.item if is_host else change.target
-            ]
-            if any(change.project not in claimants for claimants in limits):
-                stale.add(change)
-    return stale
-
-
-def retractions(stale: Iterable[Change]) -> list[Change]:
-    """Undo stale memberships; removing a key or a host could open more."""
-    return [
-        msgspec.structs.replace(
-            change.inverted(), stage=Stage.FILL, needs=(), gives=()
-        )
-        for change in stale
-        if change.kind is Kind.MEMBER
-    ]
-
-
-def _is_key_grant(change: Change) -> bool:
-    return (
-        change.kind is Kind.KEY
-        and change.new is not None
-        and change.new == change.project
-    )

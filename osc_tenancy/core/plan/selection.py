@@ -1,22 +1,20 @@
 """The part of the cloud that a run is about: narrowing and ignore rules.
 
-The whole cloud is always judged. These only choose among the results.
+The whole cloud is always judged. These only choose among the results, and
+know nothing of safety: whatever they choose still has to pass the gate.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+import functools
+import shlex
 from typing import NamedTuple
 
-from osc_tenancy.core.access.verdicts import Survey
 from osc_tenancy.core.findings.catalogue import Code, Finding
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state import lookup
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import Crowd
+from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.snapshot import Value
-
-Item = Finding | Change
-# What kind of thing to ignore, and which.
-Rule = tuple[str, str | None]
 
 
 class Selection(Value, frozen=True):
@@ -30,50 +28,104 @@ class Selection(Value, frozen=True):
     ignore_aggregates: tuple[str, ...] = ()
 
 
-class Subject(NamedTuple):
+class Rule(NamedTuple):
+    kind: str
+    text: str
+
+    def __str__(self) -> str:
+        return f'--ignore-{self.kind} {shlex.quote(self.text)}'
+
+
+class _Subject(NamedTuple):
     """What a finding or a change is about."""
 
-    code: str | None
-    # Nodes, or a provider that is not one.
-    machines: frozenset[str]
+    code: Code | None
+    # Nodes, or a provider that has none.
+    machines: Collection[str]
     projects: Collection[str]
     aggregate: str | None
+    aggregate_name: str | None
 
 
-class Focus:
-    def __init__(self, survey: Survey, selection: Selection) -> None:
-        self._survey, cloud = survey, survey.cloud
+class _Subjects:
+    def __init__(self, cloud: CloudIndex) -> None:
+        self._cloud = cloud
+        self._tenants = functools.cache(
+            lambda uuid: cloud.numbering.set_of(
+                cloud.tenants(cloud.aggregates[uuid], loosely=True)
+            )
+        )
+
+    def of(self, item: Finding | Change) -> _Subject:
+        if isinstance(item, Change):
+            return self._of_change(item)
+        aggregate = item.aggregate
+        return _Subject(
+            item.code,
+            item.nodes or ([item.provider] if item.provider else []),
+            item.projects,
+            aggregate.uuid if aggregate else None,
+            aggregate.name if aggregate else None,
+        )
+
+    def _of_change(self, change: Change) -> _Subject:
+        cloud, numbering = self._cloud, self._cloud.numbering
+        machines: Collection[str] = [change.node] if change.node else []
+        if change.kind is Kind.HOST:
+            machines = cloud.nodes_of(cloud.providers_on[change.item])
+        elif change.kind is Kind.MEMBER:
+            machines = machines or [change.target]
+        projects: Collection[str] = [change.project] if change.project else []
+        if machines and not projects and change.aggregate in cloud.aggregates:
+            # It concerns those who get or lose the machine by this aggregate.
+            claimants = numbering.set_of(change.claimants)
+            others = self._tenants(change.aggregate) & ~claimants
+            projects = numbering.ids(others)
+        return _Subject(
+            change.finding,
+            machines,
+            projects,
+            change.aggregate,
+            change.aggregate_name,
+        )
+
+
+class Narrowing:
+    def __init__(self, ownership: Ownership, selection: Selection) -> None:
+        cloud, self._claimants = ownership.cloud, ownership.claimants
+        self._subjects, names = _Subjects(cloud), lookup.Lookup(cloud.snapshot)
         self._machines = {
-            lookup.one('node', text, lookup.machines(cloud, text))
+            lookup.one('node', text, names.machines(text))
             for text in selection.nodes
         }
         self._projects = {
-            lookup.one('project', text, lookup.holders(cloud, text))
+            lookup.one('project', text, names.holders(text))
             for text in selection.projects
         }
-        # A key or an aggregate concerns a node through these.
+        # A key or an aggregate names no node. It concerns one if it is about
+        # the node's owner or lessee, or if the node is in it.
         self._their_projects = {
             project
             for machine in self._machines
-            for project in survey.claimants.get(machine, ())
+            for project in self._claimants.get(machine, ())
         }
         self._their_aggregates = {
-            aggregate.name
+            aggregate.uuid
             for machine in self._machines
             for provider in cloud.providers_of.get(machine, ())
             for aggregate in cloud.aggregates_of(provider)
-            if aggregate is not survey.pool
+            if aggregate is not cloud.pool
         }
 
-    def includes(self, item: Item) -> bool:
+    def includes(self, item: Finding | Change) -> bool:
         if not (self._machines or self._projects):
             return True
-        subject = _subject(self._survey.cloud, item)
-        return subject.code == Code.NOT_ENFORCED or (
+        subject = self._subjects.of(item)
+        return subject.code is Code.NOT_ENFORCED or (
             self._about_machines(subject) and self._about_projects(subject)
         )
 
-    def _about_machines(self, subject: Subject) -> bool:
+    def _about_machines(self, subject: _Subject) -> bool:
         if not self._machines:
             return True
         if subject.machines:
@@ -82,83 +134,71 @@ class Focus:
             project in subject.projects for project in self._their_projects
         )
 
-    def _about_projects(self, subject: Subject) -> bool:
-        claimants = self._survey.claimants
+    def _about_projects(self, subject: _Subject) -> bool:
         return not self._projects or any(
             project in subject.projects
-            or any(project in claimants.get(m, ()) for m in subject.machines)
+            or any(
+                project in self._claimants.get(machine, ())
+                for machine in subject.machines
+            )
             for project in self._projects
         )
 
 
 class IgnoreRules:
-    def __init__(self, survey: Survey, selection: Selection) -> None:
-        self._survey = survey
-        self._as_given: dict[Rule, Rule] = {
-            ('code', code): ('code', code) for code in selection.ignore_codes
-        }
+    def __init__(self, ownership: Ownership, selection: Selection) -> None:
+        self._claimants = ownership.claimants
+        self._subjects = _Subjects(ownership.cloud)
+        names = lookup.Lookup(ownership.cloud.snapshot)
+        #: By kind and ID: the rules as they were given.
+        self._rules: dict[tuple[str, str | None], list[Rule]] = {}
         for kind, texts, find in (
-            ('node', selection.ignore_nodes, lookup.machines),
-            ('project', selection.ignore_projects, lookup.holders),
-            ('aggregate', selection.ignore_aggregates, lookup.aggregates),
+            ('code', selection.ignore_codes, lambda _: []),
+            ('node', selection.ignore_nodes, names.machines),
+            ('project', selection.ignore_projects, names.holders),
+            ('aggregate', selection.ignore_aggregates, names.aggregates),
         ):
-            for text in texts:
+            for text in dict.fromkeys(texts):
                 # A rule may outlive its subject, but must not be ambiguous.
-                found = find(survey.cloud, text) or [text]
-                self._as_given[kind, text] = (
-                    kind,
-                    lookup.one(kind, text, found),
-                )
-        self._rules = set(self._as_given.values())
-        self._used: set[Rule] = set()
+                meant = lookup.one(kind, text, find(text) or [text])
+                rule = Rule(kind, text)
+                self._rules.setdefault((kind, meant), []).append(rule)
 
-    def cover(self, item: Item) -> bool:
-        """Do the rules cover all that this is about?"""
+    def covering(self, item: Finding | Change) -> list[Rule]:
+        """Return the rules that cover all that this is about."""
         if not self._rules:
-            return False
-        code, machines, projects, aggregate = _subject(
-            self._survey.cloud, item
-        )
-        used = self._rules & {('code', code), ('aggregate', aggregate)}
-        if all(('project', project) in self._rules for project in projects):
-            used.update(('project', project) for project in projects)
-        if all(map(self._covering, machines)):
-            used.update(*map(self._covering, machines))
-        self._used |= used
-        return bool(used)
+            return []
+        subject = self._subjects.of(item)
+        found = [
+            *self._for('code', subject.code),
+            *self._for('aggregate', subject.aggregate),
+            *self._for('aggregate', subject.aggregate_name),
+        ]
+        if all(map(self._for_machine, subject.machines)):
+            for machine in subject.machines:
+                found += self._for_machine(machine)
+        if all(self._for('project', each) for each in subject.projects):
+            for project in subject.projects:
+                found += self._for('project', project)
+        return found
 
-    def unused(self) -> Iterator[Finding]:
-        """Note the rules that ``cover`` has had no use for."""
-        if ('code', Code.IGNORE_UNUSED) in self._rules:
+    def unused(self, used: Iterable[Rule]) -> Iterator[Finding]:
+        if self._for('code', Code.IGNORE_UNUSED):
             return
-        for (kind, text), rule in self._as_given.items():
-            if rule not in self._used:
-                yield Finding(
-                    Code.IGNORE_UNUSED,
-                    f'The rule to ignore {kind} {text!r} matches nothing.',
-                    'Correct it or remove it.',
-                )
+        given = {rule for rules in self._rules.values() for rule in rules}
+        for kind, text in given.difference(used):
+            yield Finding(
+                Code.IGNORE_UNUSED,
+                f'The rule to ignore {kind} {text!r} matches nothing.',
+                'Correct it or remove it.',
+            )
 
-    def _covering(self, machine: str) -> set[Rule]:
-        claimants = self._survey.claimants.get(machine, ())
-        return self._rules & {
-            ('node', machine),
-            *(('project', p) for p in claimants),
-        }
+    def _for(self, kind: str, meant: str | None) -> list[Rule]:
+        return self._rules.get((kind, meant), [])
 
-
-def _subject(cloud: CloudIndex, item: Item) -> Subject:
-    if isinstance(item, Finding):
-        machines = item.nodes or frozenset(filter(None, [item.provider]))
-        return Subject(item.code, machines, item.projects, item.aggregate)
-    machines = frozenset(filter(None, [item.node]))
-    if item.kind is Kind.HOST:
-        machines = cloud.nodes_of(cloud.providers_on[item.item])
-    elif item.kind is Kind.MEMBER:
-        machines = machines or frozenset([item.target])
-    projects = Crowd(filter(None, [item.project]))
-    aggregate = cloud.by_name.get(item.aggregate or '')
-    if aggregate and machines and not projects:
-        tenants = cloud.tenants(aggregate, loosely=True)
-        projects = Crowd(tenants, but=item.claimants)
-    return Subject(item.finding, machines, projects, item.aggregate)
+    def _for_machine(self, machine: str) -> list[Rule]:
+        return self._for('node', machine) + [
+            rule
+            for project in self._claimants.get(machine, ())
+            for rule in self._for('project', project)
+        ]

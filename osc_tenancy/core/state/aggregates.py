@@ -21,6 +21,8 @@ _NAME_SUFFIX = re.compile(r'\.\d+$')
 
 
 class Role(enum.Enum):
+    """Whose an aggregate is: the operator's, or one of our three kinds."""
+
     OPERATORS = enum.auto()
     PROJECT = enum.auto()
     POOL = enum.auto()
@@ -35,7 +37,11 @@ def marker(aggregate: Aggregate, project_ids: Container[str]) -> str:
     """
     if aggregate.metadata or aggregate.hosts:
         return aggregate.metadata.get(MARKER_KEY, '')
-    name = _NAME_SUFFIX.sub('', aggregate.name)
+    return marker_for_name(_NAME_SUFFIX.sub('', aggregate.name), project_ids)
+
+
+def marker_for_name(name: str, project_ids: Container[str]) -> str:
+    """Return the marker that heal gives to an aggregate of this name."""
     if name == POOL_NAME:
         return POOL_MARKER
     project = name.removeprefix(NAME_PREFIX)
@@ -44,6 +50,11 @@ def marker(aggregate: Aggregate, project_ids: Container[str]) -> str:
     ):
         return PROJECT_MARKER_PREFIX + project
     return ''
+
+
+def not_yet_created(name: str) -> Aggregate:
+    """Stand in for a planned aggregate, until Nova gives it a UUID."""
+    return Aggregate(0, f'new:{name}', name)
 
 
 def role(marker: str) -> Role:
@@ -76,14 +87,21 @@ def required_traits(aggregate: Aggregate) -> frozenset[str]:
     )
 
 
+def is_reservation(aggregate: Aggregate) -> bool:
+    """Did Blazar make this for one lease? It deletes it when that ends."""
+    return any(
+        key == 'reservation' or key.startswith('blazar:')
+        for key in aggregate.metadata
+    )
+
+
 def other_use(aggregate: Aggregate) -> str | None:
     """Say what else a provider gains or loses with its membership."""
-    keys = aggregate.metadata
-    if keys.get('availability_zone'):
+    if aggregate.metadata.get('availability_zone'):
         return 'an availability zone'
     if required_traits(aggregate):
         return 'an isolated aggregate'
-    if 'reservation' in keys or any(k.startswith('blazar:') for k in keys):
+    if is_reservation(aggregate):
         return 'a Blazar reservation'
     if aggregate.name.startswith('Neutron segment id '):
         return 'a routed network segment'
@@ -98,6 +116,7 @@ def is_meaningful(key: str) -> bool:
 
 
 def members_matter(aggregate: Aggregate) -> bool:
+    """Could being in this aggregate change who reaches a provider?"""
     return bool(
         aggregate.name.startswith(NAME_PREFIX)
         or MARKER_KEY in aggregate.metadata
@@ -116,5 +135,5 @@ def free_name(wanted: str, taken: Container[str]) -> str:
 
 
 def key_for(project: str) -> str:
-    """Return the key that names a project among others."""
+    """Return a project's key for an aggregate that names several."""
     return f'{TENANT_KEY}_{re.sub("[^a-zA-Z0-9-]", "_", project)}'

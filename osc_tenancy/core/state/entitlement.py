@@ -25,8 +25,9 @@ class Ownership(Protocol):
 class Rules:
     lessee: LesseePolicy = 'both'
     shared_owners: frozenset[str] = frozenset()
-    # Only the owner filter acts on these two.
+    # These projects are entitled to every private node.
     exempt_projects: frozenset[str] = frozenset()
+    # Only the owner filter can close unowned nodes.
     unowned_open: bool = True
 
     def owner_of(self, node: Ownership) -> str | None:
@@ -35,7 +36,8 @@ class Rules:
         return node.owner or None
 
     def lessee_of(self, node: Ownership) -> str | None:
-        # An automatic lessee records who landed there; it grants nothing.
+        # Ironic makes whoever deploys a node its automatic lessee. That
+        # records who landed there, rightly or not, so it grants nothing.
         if self.lessee == 'ignore' or node.automatic_lessee:
             return None
         return node.lessee or None

@@ -1,96 +1,52 @@
-"""A snapshot, indexed and joined."""
+"""A snapshot, with the four services' records joined to each other."""
 
 import collections
 from collections.abc import Iterable
 import functools
-import unicodedata
 
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.project_sets import Numbering
 from osc_tenancy.core.state.snapshot import Aggregate, Provider, Snapshot
-
-_SHORT_ID = 8
-
-
-def _as_mysql_compares(text: str) -> str:
-    """Drop what the usual collations ignore: case, accents, end spaces."""
-    if not text.isascii():
-        letters = unicodedata.normalize('NFKD', text)
-        text = ''.join(c for c in letters if not unicodedata.combining(c))
-    return text.lower().rstrip(' ')
-
-
-def _as_people_write(text: str) -> str:
-    return _as_mysql_compares(text).strip().strip('\'"').replace('-', '')
-
-
-def label(name: str | None, uuid: str) -> str:
-    return f'{name} ({uuid[:_SHORT_ID]})' if name and name != uuid else uuid
+from osc_tenancy.core.state.spelling import Spellings
 
 
 class CloudIndex:
+    """Everything here is looked up by ID or UUID, never by name."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.projects = {p.id: p for p in snapshot.projects}
-        self.everyone = frozenset(self.projects)
+        self.numbering = Numbering(self.projects)
+        self.spellings = Spellings(self.projects)
         self.nodes = {n.uuid: n for n in snapshot.nodes}
         self.providers = {p.uuid: p for p in snapshot.providers}
         self.aggregates = {
             a.uuid: a for a in sorted(snapshot.aggregates, key=lambda a: a.id)
         }
-        self.by_name = {a.name: a for a in self.aggregates.values()}
-        self.markers = {
-            a.name: aggregates.marker(a, self.projects)
-            for a in snapshot.aggregates
-        }
+        #: The Ironic node behind each provider that has one.
         self.node_of = {
             p.uuid: node
             for p in snapshot.providers
             if (node := self.nodes.get(p.uuid) or self.nodes.get(p.name))
         }
-        self._keys_by_tenant = {
-            a.name: self._index_keys(a) for a in snapshot.aggregates
+        self.markers = {
+            uuid: aggregates.marker(aggregate, self.projects)
+            for uuid, aggregate in self.aggregates.items()
         }
-        loose = {
-            n: frozenset(keys) for n, keys in self._keys_by_tenant.items()
-        }
-        exact = {
-            name: tenants.intersection(
-                aggregates.tenant_keys(self.by_name[name]).values()
-            )
-            for name, tenants in loose.items()
-        }
-        self._tenants = {True: loose, False: exact}
-
-    def _index_keys(self, aggregate: Aggregate) -> dict[str, list[str]]:
-        keys = collections.defaultdict(list)
-        for key, value in aggregates.tenant_keys(aggregate).items():
-            for project in self.matches(value, loosely=True):
-                keys[project].append(key)
-        return dict(keys)
+        self._tenants: dict[tuple[str, bool], frozenset[str]] = {}
 
     @functools.cached_property
     def providers_of(self) -> dict[str, list[Provider]]:
-        """By node UUID."""
+        """Return each node's providers."""
         providers = collections.defaultdict(list)
         for uuid, node in self.node_of.items():
             providers[node.uuid].append(self.providers[uuid])
         return dict(providers)
 
     @functools.cached_property
-    def members(self) -> dict[str, list[Provider]]:
-        """By aggregate name."""
-        members: dict[str, list[Provider]] = {
-            name: [] for name in self.by_name
-        }
-        for provider in self.snapshot.providers:
-            for aggregate in self.aggregates_of(provider):
-                members[aggregate.name].append(provider)
-        return members
-
-    @functools.cached_property
     def providers_on(self) -> dict[str, list[Provider]]:
-        """By nova-compute host."""
+        """Return the compute nodes of each nova-compute host."""
         providers = collections.defaultdict(list)
         for provider in self.snapshot.providers:
             if provider.host and provider.kind == 'compute':
@@ -99,7 +55,7 @@ class CloudIndex:
 
     @functools.cached_property
     def aggregates_with(self) -> dict[str, list[Aggregate]]:
-        """By nova-compute host."""
+        """Return the aggregates that each nova-compute host is in."""
         found = collections.defaultdict(list)
         for aggregate in self.aggregates.values():
             for host in aggregate.hosts:
@@ -107,11 +63,15 @@ class CloudIndex:
         return dict(found)
 
     def aggregates_of(self, provider: Provider) -> list[Aggregate]:
+        """Return the Nova aggregates that Placement has a provider in."""
         return [
             self.aggregates[uuid]
             for uuid in sorted(provider.aggregates)
             if uuid in self.aggregates
         ]
+
+    def members(self, aggregate: Aggregate) -> list[Provider]:
+        return self._members.get(aggregate.uuid, [])
 
     def nodes_of(self, providers: Iterable[Provider]) -> frozenset[str]:
         return frozenset(
@@ -120,84 +80,83 @@ class CloudIndex:
             if p.uuid in self.node_of
         )
 
-    def role(self, aggregate: Aggregate) -> Role:
-        return aggregates.role(self.markers[aggregate.name])
-
-    def matches(self, value: str, loosely: bool = False) -> frozenset[str]:
-        """Return the projects that the pre-filter finds in a key's value.
-
-        On MySQL it may match loosely; on other databases it does not.
-        """
-        if loosely:
-            return self._by_mysql_id.get(
-                _as_mysql_compares(value), frozenset()
-            )
-        return frozenset([value] if value in self.projects else [])
-
     def tenants(
         self, aggregate: Aggregate, loosely: bool = False
     ) -> frozenset[str]:
-        return self._tenants[loosely][aggregate.name]
+        """Return the projects that the pre-filter finds in an aggregate."""
+        key = aggregate.uuid, loosely
+        if key not in self._tenants:
+            self._tenants[key] = frozenset(self.named_in(aggregate, loosely))
+        return self._tenants[key]
 
-    def keys_naming(self, aggregate: Aggregate, project: str) -> list[str]:
-        return self._keys_by_tenant[aggregate.name].get(project, [])
+    def named_in(self, aggregate: Aggregate, loosely: bool) -> list[str]:
+        """Like ``tenants``, for an aggregate as a plan would leave it."""
+        return [
+            project
+            for key, value in aggregate.metadata.items()
+            if key.startswith(aggregates.TENANT_KEY)
+            for project in self.spellings.matches(value, loosely)
+        ]
 
-    def likely_projects(self, text: str) -> list[str]:
-        """Return the projects that the author of a bad value had in mind."""
-        if whole := self._likely_project(text):
-            return [whole]
-        return sorted(
-            set(filter(None, map(self._likely_project, text.split(','))))
-        )
-
-    def _likely_project(self, text: str) -> str | None:
-        if text.strip() in self.projects:
-            return text.strip()
-        found = self._by_spelling.get(_as_people_write(text), [])
-        return found[0] if len(found) == 1 else None
-
-    @functools.cached_property
-    def _by_mysql_id(self) -> dict[str, frozenset[str]]:
-        found: dict[str, frozenset[str]] = collections.defaultdict(frozenset)
-        for project in self.projects:
-            found[_as_mysql_compares(project)] |= {project}
-        return dict(found)
+    def named_by(
+        self, found: Iterable[Aggregate], loosely: bool = False
+    ) -> frozenset[str]:
+        return frozenset().union(*(self.tenants(a, loosely) for a in found))
 
     @functools.cached_property
-    def _by_spelling(self) -> dict[str, list[str]]:
-        found = collections.defaultdict(list)
-        for project in self.snapshot.projects:
-            for text in set(map(_as_people_write, (project.id, project.name))):
-                if text:
-                    found[text].append(project.id)
-        return dict(found)
+    def confined(self) -> frozenset[str]:
+        """Return the projects that some aggregate names."""
+        return self.named_by(self.aggregates.values())
 
-    def project_label(self, project_id: str) -> str:
-        project = self.projects.get(project_id)
-        return label(project.name, project.id) if project else repr(project_id)
+    def role(self, aggregate: Aggregate) -> Role:
+        return self._roles[aggregate.uuid]
 
-    def node_label(self, uuid: str) -> str:
-        node = self.nodes.get(uuid)
-        return label(node.name if node else None, uuid)
+    def having_role(self, *roles: Role) -> list[Aggregate]:
+        return [a for a in self.aggregates.values() if self.role(a) in roles]
 
-    def provider_label(self, uuid: str) -> str:
-        if node := self.node_of.get(uuid):
-            return self.node_label(node.uuid)
-        provider = self.providers.get(uuid)
-        return label(provider.name if provider else None, uuid)
+    @functools.cached_property
+    def pool(self) -> Aggregate | None:
+        """Return the shared pool, in preference to a blank of its name."""
+        pools = self.having_role(Role.POOL)
+        return min(pools, key=lambda a: not a.metadata, default=None)
 
-    def aggregate_label(self, name: str) -> str:
-        """Name an aggregate; ours are named after IDs, which read badly."""
-        project = name.removeprefix(aggregates.NAME_PREFIX)
-        if project != name and project in self.projects:
-            return f"{self.projects[project].name}'s aggregate"
-        if name == aggregates.POOL_NAME:
-            return 'the shared pool'
-        return f'aggregate {name}'
+    @functools.cached_property
+    def pooled(self) -> frozenset[str]:
+        return self.tenants(self.pool) if self.pool else frozenset()
 
-    def trait_label(self, trait: str, project_id: str | None) -> str:
-        """Name an owner or lessee trait, whose ID would fill a row."""
-        if project_id not in self.projects:
-            return trait
-        kind = trait.split('_')[1].lower()
-        return f'the {kind} trait of {self.project_label(project_id)}'
+    @functools.cached_property
+    def duplicate_markers(self) -> dict[str, list[Aggregate]]:
+        """Return each marker that several aggregates carry, with those."""
+        carriers = collections.defaultdict(list)
+        for uuid, marker in self.markers.items():
+            unique = aggregates.role(marker) in (Role.POOL, Role.PROJECT)
+            if unique and self.aggregates[uuid].metadata:
+                carriers[marker].append(self.aggregates[uuid])
+        return {m: found for m, found in carriers.items() if len(found) > 1}
+
+    @functools.cached_property
+    def _roles(self) -> dict[str, Role]:
+        roles = {u: aggregates.role(m) for u, m in self.markers.items()}
+        # A marker that was copied does not make the copy ours. The original
+        # most likely has the name that heal gave it, or else the most keys.
+        for marker, carriers in self.duplicate_markers.items():
+            original = max(
+                carriers,
+                key=lambda a: (
+                    aggregates.marker_for_name(a.name, self.projects)
+                    == marker,
+                    len(aggregates.tenant_keys(a)),
+                ),
+            )
+            for copy in carriers:
+                if copy is not original:
+                    roles[copy.uuid] = Role.OPERATORS
+        return roles
+
+    @functools.cached_property
+    def _members(self) -> dict[str, list[Provider]]:
+        members = collections.defaultdict(list)
+        for provider in self.snapshot.providers:
+            for uuid in provider.aggregates:
+                members[uuid].append(provider)
+        return dict(members)

@@ -1,43 +1,72 @@
 """From the names that people type to IDs."""
 
+import collections
 from collections.abc import Iterable
+import functools
 
 from osc_tenancy import errors
-from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Snapshot
 
 
-def projects(cloud: CloudIndex, text: str) -> list[str]:
-    if text in cloud.projects:
-        return [text]
-    return [p.id for p in cloud.projects.values() if p.name == text]
+class Lookup:
+    """Each method returns all that a name or ID could mean."""
 
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
 
-def holders(cloud: CloudIndex, text: str) -> list[str]:
-    """Return project IDs, or else an owner or lessee that is no project."""
-    named = any(text in (n.owner, n.lessee) for n in cloud.nodes.values())
-    return projects(cloud, text) or [text] * named
+    def projects(self, text: str) -> list[str]:
+        return self._projects.get(text, [])
 
+    def holders(self, text: str) -> list[str]:
+        """Return project IDs, or else an owner or lessee that is none."""
+        return self.projects(text) or [text] * self.is_holder(text)
 
-def machines(cloud: CloudIndex, text: str) -> list[str]:
-    """Return node UUIDs, or else the UUIDs of providers that are no node."""
-    for things in cloud.nodes, cloud.providers:
-        found = [t.uuid for t in things.values() if t.name == text]
-        if text.lower() in things:
-            found = [text.lower()]
-        if found:
-            return [
-                cloud.node_of[u].uuid if u in cloud.node_of else u
-                for u in found
-            ]
-    return []
+    def is_holder(self, text: str) -> bool:
+        return text in self._holders
 
+    def machines(self, text: str) -> list[str]:
+        """Return node UUIDs, or else the UUIDs of providers with no node."""
+        known = self._machines
+        by_uuid = known.get(text.lower(), []) if text.count('-') == 4 else []
+        return by_uuid or known.get(text, [])
 
-def aggregates(cloud: CloudIndex, text: str) -> list[str]:
-    """Return aggregate names."""
-    if text in cloud.by_name:
-        return [text]
-    found = cloud.aggregates.values()
-    return [a.name for a in found if text in (a.uuid, str(a.id))]
+    def aggregates(self, text: str) -> list[str]:
+        return self._aggregates.get(text, [])
+
+    @functools.cached_property
+    def _projects(self) -> dict[str, list[str]]:
+        found = self._snapshot.projects
+        return _index((p.name, p.id) for p in found) | {
+            p.id: [p.id] for p in found
+        }
+
+    @functools.cached_property
+    def _holders(self) -> set[str | None]:
+        return {h for n in self._snapshot.nodes for h in (n.owner, n.lessee)}
+
+    @functools.cached_property
+    def _machines(self) -> dict[str, list[str]]:
+        nodes = {n.uuid: [n.uuid] for n in self._snapshot.nodes}
+        providers = [
+            (p, p.name if p.name in nodes else p.uuid)
+            for p in self._snapshot.providers
+        ]
+        # Where a text means several things, the later index wins.
+        return (
+            _index((p.name, machine) for p, machine in providers)
+            | _index((p.uuid, machine) for p, machine in providers)
+            | _index((n.name, n.uuid) for n in self._snapshot.nodes if n.name)
+            | nodes
+        )
+
+    @functools.cached_property
+    def _aggregates(self) -> dict[str, list[str]]:
+        found = self._snapshot.aggregates
+        return {
+            **{str(a.id): [a.uuid] for a in found},
+            **{a.uuid: [a.uuid] for a in found},
+            **{a.name: [a.uuid] for a in found},
+        }
 
 
 def one(noun: str, text: str, matches: Iterable[str]) -> str:
@@ -49,4 +78,11 @@ def one(noun: str, text: str, matches: Iterable[str]) -> str:
             f'More than one {noun} is named {text!r}; give one of these IDs: '
             f'{", ".join(found)}.'
         )
-    return found[0]
+    return found.pop()
+
+
+def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    found = collections.defaultdict(list)
+    for text, meaning in pairs:
+        found[text].append(meaning)
+    return dict(found)

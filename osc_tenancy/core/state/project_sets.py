@@ -1,50 +1,88 @@
-"""Arithmetic on large sets of projects that many nodes have in common."""
+"""Sets of projects, held as integers with one bit for each project.
 
-from collections.abc import Iterable, Iterator
+A verdict compares sets of thousands of projects for each of thousands of
+nodes. Python's own sets would take gigabytes and minutes for that. With
+bits, ``a | b`` is the union, ``a & b`` the intersection and ``a & ~b`` the
+difference, each in about a microsecond, and the empty set is 0.
+"""
+
+import collections
+from collections.abc import Collection, Iterable, Iterator
 import functools
-import itertools
+import operator
 
-Projects = frozenset[str]
-
-
-@functools.lru_cache(maxsize=64)
-def _in_order(projects: Projects) -> list[str]:
-    return sorted(projects)
+ProjectSet = int
+NOBODY: ProjectSet = 0
 
 
-class Crowd:
-    """A large set less a small one, without the cost of copying it."""
+def union(sets: Iterable[ProjectSet]) -> ProjectSet:
+    return functools.reduce(operator.or_, sets, NOBODY)
 
-    __slots__ = ('_but', '_projects')
 
-    def __init__(
-        self, projects: Iterable[str] = (), but: Projects = frozenset()
-    ) -> None:
-        self._projects = frozenset(projects)
-        self._but = but & self._projects
+class Numbering:
+    """Gives each of a cloud's projects its bit."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        # The highest bit is the quickest to find, so it gets the first ID.
+        self._ids = sorted(ids, reverse=True)
+        self._positions = {each: n for n, each in enumerate(self._ids)}
+        self.everyone: ProjectSet = (1 << len(self._ids)) - 1
+
+    def set_of(self, ids: Iterable[str]) -> ProjectSet:
+        """Return these as a set, without any ID that is no project's."""
+        projects = NOBODY
+        for each in ids:
+            if each in self._positions:
+                projects |= 1 << self._positions[each]
+        return projects
+
+    def has(self, projects: ProjectSet, project: str) -> bool:
+        position = self._positions.get(project)
+        return position is not None and bool(projects >> position & 1)
+
+    def each(self, projects: ProjectSet) -> Iterator[str]:
+        """Yield the IDs in a set, in sorted order."""
+        while projects:
+            position = projects.bit_length() - 1
+            yield self._ids[position]
+            projects ^= 1 << position
+
+    def ids(self, projects: ProjectSet) -> Collection[str]:
+        """Return the IDs in a set, without spelling them all out."""
+        return _Ids(self, projects)
+
+    def count(self, sets: Iterable[ProjectSet]) -> collections.Counter[str]:
+        """Count the sets that each project is in.
+
+        This is binary addition for all projects at once: ``digits[n]`` holds
+        the projects whose count has a 1 in its nth binary place.
+        """
+        digits: dict[int, ProjectSet] = collections.defaultdict(int)
+        for carry in sets:
+            place = 0
+            while carry:
+                digits[place], carry = (
+                    digits[place] ^ carry,
+                    digits[place] & carry,
+                )
+                place += 1
+        counts: collections.Counter[str] = collections.Counter()
+        for place, projects in digits.items():
+            counts.update(dict.fromkeys(self.each(projects), 1 << place))
+        return counts
+
+
+class _Ids(Collection[str]):
+    __slots__ = ('_numbering', '_projects')
+
+    def __init__(self, numbering: Numbering, projects: ProjectSet) -> None:
+        self._numbering, self._projects = numbering, projects
 
     def __len__(self) -> int:
-        return len(self._projects) - len(self._but)
+        return self._projects.bit_count()
 
     def __contains__(self, project: object) -> bool:
-        return project in self._projects and project not in self._but
+        return self._numbering.has(self._projects, str(project))
 
     def __iter__(self) -> Iterator[str]:
-        return (p for p in _in_order(self._projects) if p not in self._but)
-
-    def first(self, count: int) -> list[str]:
-        return list(itertools.islice(self, count))
-
-
-class Subtractor:
-    """Subtracts sets from a set, and remembers the costly steps."""
-
-    def __init__(self) -> None:
-        self._minus = functools.cache(frozenset.difference)
-
-    def __call__(
-        self, projects: Projects, others: Iterable[Projects]
-    ) -> Projects:
-        for other in sorted(others, key=len, reverse=True):
-            projects = self._minus(projects, other)
-        return projects
+        return self._numbering.each(self._projects)

@@ -59,7 +59,10 @@ class Settings(Value, frozen=True):
     traits: bool = True
     shared_pool: bool = False
     append_only: bool = False
+    # UUIDs of the aggregates to make ours.
     adopt: frozenset[str] = frozenset()
+    # IDs of the projects to keep out of the shared pool.
+    confine: frozenset[str] = frozenset()
     # By provider UUID, provider name or $COMPUTE_NODE.
     static_traits: dict[str, StaticTraits] = msgspec.field(
         default_factory=dict
@@ -67,7 +70,7 @@ class Settings(Value, frozen=True):
 
     @property
     def schedulers(self) -> tuple[Scheduler, ...]:
-        """Return each set-up that a verdict must hold for."""
+        """Return the stated scheduler, or else both pre-filter modes."""
         if self.scheduler:
             return (self.scheduler,)
         return (
@@ -77,11 +80,24 @@ class Settings(Value, frozen=True):
 
     @property
     def prefilter(self) -> bool:
-        return self.schedulers[0].prefilter
+        return not self.scheduler or self.scheduler.prefilter
 
     @property
     def host_filter(self) -> bool:
-        return self.schedulers[0].host_filter
+        return bool(self.scheduler and self.scheduler.host_filter)
+
+    @property
+    def owner_filter(self) -> bool:
+        return bool(self.scheduler and self.scheduler.owner_filter)
+
+    @property
+    def enforces_nothing(self) -> bool:
+        return not (self.prefilter or self.host_filter or self.owner_filter)
+
+    @property
+    def limited_by_placement(self) -> bool:
+        """Must the owner filter find a project's nodes among everyone's?"""
+        return self.owner_filter and not self.prefilter
 
     @property
     def unconfined_reach_all(self) -> bool:
@@ -92,6 +108,7 @@ class Settings(Value, frozen=True):
 
     @property
     def unconfined_reach_nothing(self) -> bool:
+        """Might the pre-filter refuse a project that is in no aggregate?"""
         return any(
             s.prefilter and s.aggregate_required for s in self.schedulers
         )

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-ProviderKind = Literal['compute', 'orphan', 'auxiliary']
+ProviderKind = Literal['compute', 'orphan', 'auxiliary', 'other']
 
 
 class Value(
@@ -21,6 +21,11 @@ class Project(Value, frozen=True):
     id: str
     name: str
     enabled: bool = True
+
+
+class User(Value, frozen=True):
+    id: str
+    name: str
 
 
 class Instance(Value, frozen=True):
@@ -43,8 +48,10 @@ class Node(Value, frozen=True):
 class Provider(Value, frozen=True):
     """A resource provider, with just the aggregates and traits that matter.
 
-    An orphan is named after a node that Ironic no longer has. An auxiliary
-    provider is a child or a sharing provider: no instance lands on it.
+    Instances land only on a ``compute`` provider, which is a Nova compute
+    node. An ``orphan`` is named after a node that Ironic no longer has. An
+    ``auxiliary`` provider is a child or a sharing provider. An ``other``
+    provider belongs to another service, as Neutron's segments do.
     """
 
     uuid: str
@@ -53,6 +60,8 @@ class Provider(Value, frozen=True):
     aggregates: frozenset[str] = frozenset()
     traits: frozenset[str] = frozenset()
     host: str | None = None
+    # For a VM host with no disk of its own, the sharing providers that have.
+    disk_from: frozenset[str] = frozenset()
 
 
 class Aggregate(Value, frozen=True):
@@ -71,5 +80,5 @@ class Snapshot(Value, frozen=True):
     nodes: tuple[Node, ...]
     providers: tuple[Provider, ...]
     aggregates: tuple[Aggregate, ...]
-    # Nova's newest microversion; read along with the providers' hosts.
+    # Nova's newest microversion. Only the host filter needs it.
     nova_version: tuple[int, int] | None = None

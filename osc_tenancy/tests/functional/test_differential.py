@@ -5,12 +5,12 @@ import random
 
 import msgspec
 
-from osc_tenancy.core.access.reach import Reach
+from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Scheduler
 from osc_tenancy.core.state.snapshot import Project
-from osc_tenancy.files import documents
+from osc_tenancy.files import snapshots
 from osc_tenancy.tests import messy
 from osc_tenancy.tests.functional import base
 
@@ -42,6 +42,9 @@ class TestDifferential(base.CloudTest):
         cloud = messy.cloud(rng, tuple(projects))
         self.build(cloud)
         settings = messy.settings(rng, cloud, modes)
+        # The real aggregates have other UUIDs, so the flags give names.
+        names = {a.name for a in cloud.aggregates if a.uuid in settings.adopt}
+        settings = msgspec.structs.replace(settings, adopt=names)
         isolation = rng.random() < 0.3
         # Heal is for one set-up, but reach must be right for any.
         schedulers = [
@@ -125,9 +128,7 @@ class TestDifferential(base.CloudTest):
     def compare(self, schedulers):
         """Return the real reach under the last of the schedulers."""
         self.tenancy('snapshot', 'save', 'cloud.json', expect=0)
-        known = CloudIndex(
-            documents.load_snapshot(str(self.home / 'cloud.json'))
-        )
+        known = CloudIndex(snapshots.load(str(self.home / 'cloud.json')))
         isolating = any(
             map(aggregates.required_traits, known.aggregates.values())
         )
@@ -137,9 +138,11 @@ class TestDifferential(base.CloudTest):
             )
             ours = Reach(
                 known,
-                scheduler,
-                loose_values=self.box.database == 'mariadb',
-                suffixed_host_keys=self.box.release != 'zed',
+                SetUp(
+                    scheduler,
+                    loose_values=self.box.database == 'mariadb',
+                    suffixed_host_keys=self.box.release != 'zed',
+                ),
             )
             for asked in ({'CUSTOM_GPU'}, set()) if isolating else (set(),):
                 real = self.box.reachable_by_project(known.projects, asked)
@@ -149,7 +152,9 @@ class TestDifferential(base.CloudTest):
                         for uuid, provider in known.providers.items()
                         if provider.kind == 'compute'
                         and asked <= provider.traits
-                        and ours.reaches(project, provider, asked)
+                        and ours.isolating_traits(provider) <= asked
+                        and project
+                        in known.numbering.ids(ours.projects(provider))
                     }
                     for project in known.projects
                 }

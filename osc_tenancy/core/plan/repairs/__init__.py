@@ -1,5 +1,6 @@
-"""The changes that would put the whole cloud right.
+"""The changes that would take the whole cloud to its desired state.
 
-``layout`` decides where everything belongs. The other modules each turn one
-part of that into changes.
+Each module drafts one kind of change, and gives each change the code of the
+finding that it repairs, so that ignoring the finding also skips the change.
+A change that repairs no leak or lockout gets a drift code.
 """

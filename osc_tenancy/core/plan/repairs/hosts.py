@@ -2,43 +2,30 @@
 
 from collections.abc import Iterator
 
-from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.core.findings.catalogue import Code, Found
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind, Stage
-from osc_tenancy.core.plan.desired import Layout
-from osc_tenancy.core.plan.repairs import conditions
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.desired import DesiredState
 
 
-def draft(layout: Layout) -> Iterator[Change]:
-    survey = layout.survey
-    for host, wrong in layout.host_leaves.items():
-        claimants = survey.claimants[survey.uniform_hosts[host].node.uuid]
-        for project in layout.host_joins.get(host, []):
-            name = layout.homes[project]
+def draft(desired: DesiredState, found: Found) -> Iterator[Change]:
+    ownership = desired.ownership
+    for host, wrong in desired.host_leaves.items():
+        cause = found.cause(host, Code.OPEN_HOST, Code.HOST_LOCKOUT)
+        node = ownership.dedicated_hosts[host].node
+        joining = desired.host_joins.get(host, [])
+        for aggregate, project in (
+            *((desired.homes[project], project) for project in joining),
+            *((aggregate, None) for aggregate in wrong),
+        ):
+            drift = Code.UNFINISHED if project else Code.STALE_MEMBER
             yield Change(
-                Stage.ADD_HOSTS,
                 Kind.HOST,
-                name,
+                aggregate.uuid,
                 host,
-                new=changes.PRESENT,
-                project=project,
-                claimants=claimants,
-                finding=Code.UNFINISHED,
-                needs=(conditions.keyed(name), conditions.unkeyed(name)),
-                gives=(conditions.gated(host),),
-            )
-        for aggregate in wrong:
-            yield Change(
-                Stage.REMOVE_HOSTS,
-                Kind.HOST,
+                *changes.old_and_new(add=project is not None),
                 aggregate.name,
-                host,
-                old=changes.PRESENT,
-                claimants=claimants,
-                finding=Code.STALE_MEMBER,
-                needs=(
-                    conditions.made(aggregate.name),
-                    conditions.gated(host),
-                ),
-                gives=(conditions.unhosted(aggregate.name),),
+                project=project,
+                claimants=ownership.claimants[node.uuid],
+                finding=cause or drift,
             )

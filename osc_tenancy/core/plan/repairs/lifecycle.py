@@ -4,131 +4,94 @@ from collections.abc import Iterator
 
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind, Stage
-from osc_tenancy.core.plan.desired import Layout
-from osc_tenancy.core.plan.repairs import conditions, members
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.desired import DesiredState
 from osc_tenancy.core.state import aggregates
-from osc_tenancy.core.state.aggregates import Role
-from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Aggregate
+from osc_tenancy.core.state.aggregates import MARKER_KEY, Role
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
-NAME_THE_SCHEDULER = (
-    'right under only one pre-filter mode: give --scheduler prefilter or '
-    '--scheduler prefilter-required'
+_NAME_THE_SCHEDULER = (
+    'the pool is right under only one pre-filter mode: give --scheduler '
+    'prefilter or --scheduler prefilter-required'
 )
 
 
-def adoptions(cloud: CloudIndex, names: frozenset[str]) -> list[Change]:
+def adoptions(snapshot: Snapshot, adopt: frozenset[str]) -> list[Change]:
+    projects = {project.id for project in snapshot.projects}
     return [
-        Change(
-            Stage.CREATE,
-            Kind.KEY,
-            name,
-            aggregates.MARKER_KEY,
-            old=cloud.by_name[name].metadata.get(aggregates.MARKER_KEY),
-            new=aggregates.ADOPTED_MARKER,
-            finding=Code.UNFINISHED,
-            gives=(conditions.made(name),),
+        changes.to_key(
+            each, MARKER_KEY, aggregates.ADOPTED_MARKER, None, Code.UNFINISHED
         )
-        for name in sorted(names)
-        if name in cloud.by_name
-        and cloud.role(cloud.by_name[name]) is Role.OPERATORS
+        for each in snapshot.aggregates
+        if each.uuid in adopt
+        and aggregates.role(aggregates.marker(each, projects))
+        is Role.OPERATORS
     ]
 
 
-def draft(layout: Layout) -> Iterator[Change]:
-    if layout.pool:
-        settings = layout.settings
+def draft(desired: DesiredState) -> Iterator[Change]:
+    if desired.pool:
+        settings = desired.settings
         in_doubt = not (settings.scheduler or settings.shared_pool)
-        yield from _make(
-            layout,
-            Stage.KEY_POOL,
-            layout.pool,
-            aggregates.POOL_MARKER,
-            held=NAME_THE_SCHEDULER if in_doubt else None,
-        )
-    for project, name in sorted(layout.homes.items()):
+        for change in _make(desired, desired.pool, aggregates.POOL_MARKER):
+            creates = change.kind is Kind.AGGREGATE
+            yield (
+                change.hold(_NAME_THE_SCHEDULER)
+                if creates and in_doubt
+                else change
+            )
+    for project, aggregate in sorted(desired.homes.items()):
         marker = aggregates.PROJECT_MARKER_PREFIX + project
-        yield from _make(layout, Stage.KEY, name, marker, project)
-    for aggregate in layout.retiring.values():
-        if _ends_up_empty(layout, aggregate):
-            yield from _delete(layout, aggregate)
+        yield from _make(desired, aggregate, marker, project)
+    for aggregate in desired.retiring.values():
+        if _ends_up_empty(desired, aggregate):
+            yield from _delete(desired, aggregate)
 
 
 def _make(
-    layout: Layout,
-    marking_stage: Stage,
-    name: str,
+    desired: DesiredState,
+    aggregate: Aggregate,
     marker: str,
     project: str | None = None,
-    held: str | None = None,
 ) -> Iterator[Change]:
-    existing = layout.cloud.by_name.get(name)
-    if not existing:
-        yield Change(
-            Stage.CREATE,
-            Kind.AGGREGATE,
-            name,
-            new=changes.PRESENT,
-            project=project,
-            gives=(conditions.made(name),),
-            held=held,
-        )
-    if not existing or not existing.metadata:
-        # It rides along with the tenant keys; until then the name will do.
-        yield Change(
-            marking_stage,
-            Kind.KEY,
-            name,
-            aggregates.MARKER_KEY,
-            new=marker,
-            project=project,
-            finding=Code.UNFINISHED if existing else None,
-            needs=(conditions.made(name),),
-            gives=(conditions.marked(name),),
-        )
+    exists = aggregate.uuid in desired.cloud.aggregates
+    if not exists:
+        yield _existence(aggregate, True, project, None)
+    if not aggregate.metadata:
+        finding = Code.UNFINISHED if exists else None
+        yield changes.to_key(aggregate, MARKER_KEY, marker, project, finding)
 
 
-def _ends_up_empty(layout: Layout, aggregate: Aggregate) -> bool:
+def _ends_up_empty(desired: DesiredState, aggregate: Aggregate) -> bool:
     return not (
-        layout.hosts_left(aggregate)
+        desired.keeps_hosts(aggregate)
         or aggregates.has_other_keys(aggregate)
         or any(
-            members.stays_regardless(layout, aggregate, provider)
-            for provider in layout.cloud.members[aggregate.name]
+            desired.keeps_member(aggregate, provider)
+            for provider in desired.cloud.members(aggregate)
         )
     )
 
 
-def _delete(layout: Layout, aggregate: Aggregate) -> Iterator[Change]:
-    name = aggregate.name
-    is_pool = layout.cloud.role(aggregate) is Role.POOL
-    project = None if is_pool else layout.project_of(aggregate)
-    # Deleting an aggregate would leave its UUID on any remaining providers.
-    empty = (
-        conditions.cleared(name),
-        conditions.emptied(name),
-        conditions.unhosted(name),
-        conditions.unkeyed(name),
-    )
+def _delete(desired: DesiredState, aggregate: Aggregate) -> Iterator[Change]:
+    is_pool = desired.cloud.role(aggregate) is Role.POOL
+    project = None if is_pool else desired.project_of(aggregate)
+    finding = Code.STALE_AGGREGATE
     if aggregate.metadata:
-        yield Change(
-            Stage.UNMARK,
-            Kind.KEY,
-            name,
-            aggregates.MARKER_KEY,
-            old=layout.cloud.markers[name],
-            project=project,
-            finding=Code.STALE_AGGREGATE,
-            needs=empty,
-            gives=(conditions.marked(name),),
-        )
-    yield Change(
-        Stage.DELETE,
+        # A change of its own, so that undo knows which marker to put back.
+        yield changes.to_key(aggregate, MARKER_KEY, None, project, finding)
+    yield _existence(aggregate, False, project, finding)
+
+
+def _existence(
+    aggregate: Aggregate, add: bool, project: str | None, finding: Code | None
+) -> Change:
+    return Change(
         Kind.AGGREGATE,
-        name,
-        old=changes.PRESENT,
+        aggregate.uuid,
+        '',
+        *changes.old_and_new(add),
+        aggregate.name,
         project=project,
-        finding=Code.STALE_AGGREGATE,
-        needs=(*empty, conditions.marked(name)),
+        finding=finding,
     )

@@ -1,144 +1,124 @@
-"""Providers' memberships of Placement aggregates."""
+"""Providers' memberships of aggregates, in Placement."""
 
 from collections.abc import Iterator
 
-from osc_tenancy.core.access.verdicts import Private
-from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.core.findings.catalogue import Code, Found
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind, Stage
-from osc_tenancy.core.plan.desired import Layout
-from osc_tenancy.core.plan.repairs import conditions
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.desired import DesiredState
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.ownership import PrivateNode
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
-
-def draft(layout: Layout) -> Iterator[Change]:
-    cloud = layout.cloud
-    for uuid, private in layout.survey.private.items():
-        current = cloud.aggregates_of(private.provider)
-        for aggregate in current:
-            if aggregate.name in layout.retiring or (
-                layout.settings.prefilter and layout.evicts(aggregate, private)
-            ):
-                yield _evict(layout, private, aggregate)
-        for project, name in layout.joins.get(uuid, {}).items():
-            if cloud.by_name.get(name) not in current:
-                yield _join(layout, private, project, name)
-    for provider in layout.survey.shared:
-        yield from _share(layout, provider)
+_LEAKS = Code.FOREIGN_GRANT, Code.NODE_IN_POOL
+_LOCKOUTS = Code.NODE_UNREACHABLE, Code.VALUE_UNMATCHED
 
 
-def stays_regardless(
-    layout: Layout,
-    aggregate: Aggregate,
-    provider: Provider,
-) -> bool:
-    """Is this a member of an aggregate of ours that heal leaves there?"""
-    if provider.uuid in layout.survey.private:
-        return False
-    is_vm_host = provider.uuid not in layout.cloud.node_of
-    return bool(
-        provider.kind != 'compute'
-        or aggregates.other_use(aggregate)
-        # Nova keeps a VM host's membership in step with the host list.
-        or (is_vm_host and layout.hosts_left(aggregate))
-    )
+def draft(desired: DesiredState, found: Found) -> Iterator[Change]:
+    for private in desired.ownership.private.values():
+        yield from _private(desired, found, private)
+    for provider in desired.ownership.shared:
+        yield from _shared(desired, found, provider)
+    for provider in desired.cloud.providers.values():
+        if provider.kind == 'other':
+            yield from _leave_ours(desired, provider, Role.PROJECT, Role.POOL)
 
 
-def _evict(
-    layout: Layout,
-    private: Private,
-    aggregate: Aggregate,
+def confining(
+    desired: DesiredState, found: Found, project: str
+) -> Code | None:
+    """Return the finding that a project's first aggregate is to repair."""
+    code = Code.UNCONFINED_PROJECTS
+    unconfined = code in found.codes and project not in desired.cloud.confined
+    return code if unconfined else None
+
+
+def _private(
+    desired: DesiredState, found: Found, private: PrivateNode
+) -> Iterator[Change]:
+    provider, uuid = private.provider, private.provider.uuid
+    for aggregate in desired.cloud.aggregates_of(provider):
+        if aggregate.uuid in desired.retiring or (
+            desired.settings.prefilter and desired.evicts(aggregate, private)
+        ):
+            leak = found.cause(uuid, *_LEAKS, through=aggregate)
+            eviction = _change(
+                desired, provider, aggregate, False, leak or Code.STALE_MEMBER
+            )
+            yield _sparing_other_uses(desired, aggregate, eviction)
+    for project, aggregate in desired.joins.get(uuid, {}).items():
+        if aggregate.uuid not in provider.aggregates:
+            finding = (
+                found.cause(uuid, *_LOCKOUTS, project=project)
+                or confining(desired, found, project)
+                # It replaces a way in that leaks.
+                or found.cause(uuid, *_LEAKS)
+                or Code.UNFINISHED
+            )
+            yield _change(desired, provider, aggregate, True, finding, project)
+
+
+def _sparing_other_uses(
+    desired: DesiredState, aggregate: Aggregate, eviction: Change
 ) -> Change:
-    name, held = aggregate.name, None
-    if layout.cloud.role(aggregate) is Role.OPERATORS and (
+    if desired.cloud.role(aggregate) is Role.OPERATORS and (
         use := aggregates.other_use(aggregate)
     ):
-        held = (
-            f'the aggregate is also {use}: move its tenant keys to another, '
-            f'or give --adopt {aggregate.uuid}'
+        return eviction.hold(
+            f'the aggregate is also {use}. Move its tenant keys to another '
+            'or, to remove its inexact keys and the nodes that leak, heal '
+            f'with --adopt {aggregate.uuid}'
         )
-    return Change(
-        Stage.FILL,
-        Kind.MEMBER,
-        private.provider.uuid,
-        name,
-        old=changes.PRESENT,
-        node=private.node.uuid,
-        claimants=layout.survey.claimants[private.node.uuid],
-        finding=Code.STALE_MEMBER,
-        needs=(conditions.made(name),),
-        gives=(conditions.cleared(name),),
-        held=held,
-    )
+    return eviction
 
 
-def _join(layout: Layout, private: Private, project: str, name: str) -> Change:
-    existing = layout.cloud.by_name.get(name)
-    names_strangers = existing and not (
-        layout.cloud.tenants(existing, loosely=True) <= private.allowed
-    )
-    needs = [conditions.made(name)]
-    if names_strangers:
-        needs.append(conditions.unkeyed(name))
-    return Change(
-        Stage.REFILL if names_strangers else Stage.FILL,
-        Kind.MEMBER,
-        private.provider.uuid,
-        name,
-        new=changes.PRESENT,
-        node=private.node.uuid,
-        project=project,
-        claimants=layout.survey.claimants[private.node.uuid],
-        finding=Code.UNFINISHED,
-        needs=tuple(needs),
-        gives=(conditions.homed(project),),
-    )
-
-
-def _share(layout: Layout, provider: Provider) -> Iterator[Change]:
-    cloud, pool = layout.cloud, layout.survey.pool
-    node = min(cloud.nodes_of([provider]), default=None)
-    if layout.pool and not (pool and pool.uuid in provider.aggregates):
-        yield Change(
-            Stage.FILL,
-            Kind.MEMBER,
-            provider.uuid,
-            layout.pool,
-            new=changes.PRESENT,
-            node=node,
-            finding=Code.UNFINISHED if pool else None,
-            needs=(conditions.made(layout.pool),),
-            gives=(conditions.POOL_FILLED, conditions.in_pool(provider.uuid)),
+def _shared(
+    desired: DesiredState, found: Found, provider: Provider
+) -> Iterator[Change]:
+    pool = desired.pool
+    if pool and pool.uuid not in provider.aggregates:
+        finding = found.cause(provider.uuid, Code.POOL_INCOMPLETE) or (
+            Code.UNFINISHED if desired.cloud.pool else None
         )
-    for aggregate in cloud.aggregates_of(provider):
-        unwanted = aggregate.name in layout.retiring or (
-            layout.settings.prefilter and cloud.role(aggregate) is Role.PROJECT
-        )
-        if unwanted and not stays_regardless(layout, aggregate, provider):
-            waits_for = _other_way_in(layout, aggregate)
-            yield Change(
-                Stage.REFILL if waits_for else Stage.FILL,
-                Kind.MEMBER,
-                provider.uuid,
-                aggregate.name,
-                old=changes.PRESENT,
-                node=node,
-                finding=Code.STALE_MEMBER,
-                needs=(conditions.in_pool(provider.uuid), *waits_for),
-                gives=(conditions.emptied(aggregate.name),),
+        yield _change(desired, provider, pool, True, finding)
+    roles = [Role.PROJECT] if desired.settings.prefilter else []
+    yield from _leave_ours(desired, provider, *roles)
+
+
+def _leave_ours(
+    desired: DesiredState, provider: Provider, *roles: Role
+) -> Iterator[Change]:
+    """Take a provider out of retiring aggregates, and those of these roles."""
+    for aggregate in desired.cloud.aggregates_of(provider):
+        if (
+            aggregate.uuid in desired.retiring
+            or desired.cloud.role(aggregate) in roles
+        ) and not desired.keeps_member(aggregate, provider):
+            yield _change(
+                desired, provider, aggregate, False, Code.STALE_MEMBER
             )
 
 
-def _other_way_in(layout: Layout, aggregate: Aggregate) -> list[str]:
-    """Return what its tenants still lack to reach shared capacity."""
-    survey = layout.survey
-    tenants = layout.cloud.tenants(aggregate, loosely=True)
-    unpooled = sorted((tenants & survey.poolable) - survey.pooled)
-    lacking = list(map(conditions.keyed, layout.newly_naming(tenants)))
-    if layout.pool:
-        lacking += map(conditions.pooled, unpooled)
-    elif unpooled and layout.settings.unconfined_reach_all:
-        lacking.append(conditions.unkeyed(aggregate.name))
-    return lacking
+def _change(
+    desired: DesiredState,
+    provider: Provider,
+    aggregate: Aggregate,
+    add: bool,
+    finding: Code | None,
+    project: str | None = None,
+) -> Change:
+    node = desired.cloud.node_of.get(provider.uuid)
+    return Change(
+        Kind.MEMBER,
+        provider.uuid,
+        aggregate.uuid,
+        *changes.old_and_new(add),
+        aggregate.name,
+        node=node.uuid if node else None,
+        project=project,
+        claimants=desired.ownership.claimants[node.uuid]
+        if node
+        else frozenset(),
+        finding=finding,
+    )

@@ -1,16 +1,17 @@
 """Findings and changes as rows. The column titles are part of the API."""
 
 from collections.abc import Iterable
+import itertools
 
-from osc_tenancy.cli import report
+from osc_tenancy.cli.report import Cell, Table
 from osc_tenancy.core.findings.catalogue import Finding
-from osc_tenancy.core.plan import changes
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.plan.outcomes import Outcome, Result
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
 
-# A pool can name thousands of projects, and its findings come node by node.
+# A pool can name thousands of projects. Listing them all in each node's row
+# would make the output grow as projects times nodes.
 _MOST_PROJECTS_A_NODE = 20
 
 FINDING_COLUMNS = (
@@ -50,13 +51,13 @@ CHANGE_COLUMNS = (
 
 def of_findings(
     cloud: CloudIndex, found: list[Finding], compact: bool
-) -> report.Table:
+) -> Table:
     if compact:
-        return report.Table(
+        return Table(
             ('Severity', 'Code', 'Problem'),
             [(str(f.severity), f.code.value, sentence(f)) for f in found],
         )
-    return report.Table(FINDING_COLUMNS, [_finding(cloud, f) for f in found])
+    return Table(FINDING_COLUMNS, [_finding(cloud, f) for f in found])
 
 
 def sentence(finding: Finding) -> str:
@@ -70,11 +71,11 @@ def sentence(finding: Finding) -> str:
 
 def of_changes(
     cloud: CloudIndex, outcomes: Iterable[Outcome], compact: bool
-) -> report.Table:
+) -> Table:
     rank = {result: position for position, result in enumerate(Result)}
     ordered = sorted(outcomes, key=lambda each: rank[each.result])
     if compact:
-        return report.Table(
+        return Table(
             ('Result', 'Change'),
             [
                 (
@@ -85,31 +86,25 @@ def of_changes(
                 for change, result, reason in ordered
             ],
         )
-    return report.Table(
-        CHANGE_COLUMNS, [_change(cloud, *each) for each in ordered]
-    )
+    return Table(CHANGE_COLUMNS, [_change(cloud, *each) for each in ordered])
 
 
-def _finding(cloud: CloudIndex, finding: Finding) -> tuple[report.Cell, ...]:
-    node = min(finding.nodes) if len(finding.nodes) == 1 else None
-    count = len(finding.projects)
-    per_node = finding.provider or finding.host
-    projects = finding.projects.first(
-        _MOST_PROJECTS_A_NODE if per_node else count
-    )
-    aggregate = cloud.by_name.get(finding.aggregate or '')
+def _finding(cloud: CloudIndex, finding: Finding) -> tuple[Cell, ...]:
+    most = _MOST_PROJECTS_A_NODE if finding.provider or finding.host else None
+    aggregate = finding.aggregate
+    exists = aggregate and aggregate.uuid in cloud.aggregates
     return (
         str(finding.severity),
         finding.code.value,
-        node,
-        _node_name(cloud, node),
+        finding.only_node,
+        _node_name(cloud, finding.only_node),
         len(finding.nodes),
         finding.provider,
-        ' '.join(projects) or None,
-        _project_name(cloud, projects[0]) if count == 1 else None,
-        count,
-        aggregate.uuid if aggregate else None,
-        finding.aggregate,
+        ' '.join(itertools.islice(finding.projects, most)) or None,
+        _project_name(cloud, finding.only_project),
+        len(finding.projects),
+        aggregate.uuid if aggregate and exists else None,
+        aggregate.name if aggregate else None,
         finding.host,
         finding.trait,
         finding.problem,
@@ -119,16 +114,18 @@ def _finding(cloud: CloudIndex, finding: Finding) -> tuple[report.Cell, ...]:
 
 
 def _change(
-    cloud: CloudIndex,
-    change: Change,
-    result: Result,
-    reason: str | None,
-) -> tuple[report.Cell, ...]:
+    cloud: CloudIndex, change: Change, result: Result, reason: str | None
+) -> tuple[Cell, ...]:
+    target, item = change.target, change.item
+    if change.kind is Kind.MEMBER:
+        item = _aggregate_name(cloud, change)
+    elif change.aggregate:
+        target = _aggregate_name(cloud, change)
     return (
         result.value,
         change.kind.value,
-        change.target,
-        change.item or None,
+        target,
+        item or None,
         change.old,
         change.new,
         change.node,
@@ -151,35 +148,43 @@ def _project_name(cloud: CloudIndex, project_id: str | None) -> str | None:
     return project.name if project else None
 
 
+def _aggregate_name(cloud: CloudIndex, change: Change) -> str:
+    """Prefer today's name to the one in a plan or a journal."""
+    aggregate = cloud.aggregates.get(change.aggregate or '')
+    return aggregate.name if aggregate else change.aggregate_name
+
+
 def _describe(cloud: CloudIndex, change: Change) -> str:
     verb, to = ('remove', 'from') if change.new is None else ('add', 'to')
-    aggregate = cloud.aggregate_label(change.aggregate or '')
-    what, where = change.item, aggregate
-    if change.stage in changes.TRAIT_STAGES:
-        what = cloud.trait_label(change.item, change.project)
+    if not change.aggregate:
+        where = (
+            f'{labels.node(cloud, change.target)} in Ironic'
+            if change.kind is Kind.NODE_TRAIT
+            else f'{labels.provider(cloud, change.target)} in Placement'
+        )
+        trait = labels.trait(cloud, change.item, change.project)
+        return f'{verb} {trait} {to} {where}'
+    name = _aggregate_name(cloud, change)
+    aggregate = labels.aggregate(cloud, name)
     match change.kind:
         case Kind.AGGREGATE:
             verb = 'create' if change.new else 'delete'
-            name = '' if change.target in aggregate else f', {change.target}'
-            return f'{verb} {aggregate}{name}'
+            full_name = '' if name in aggregate else f', {name}'
+            return f'{verb} {aggregate}{full_name}'
         case Kind.KEY if change.old is not None and change.new:
             return (
                 f'change {change.item} on {aggregate} from '
-                f'{cloud.project_label(change.old)} to '
-                f'{cloud.project_label(change.new)}'
+                f'{labels.project(cloud, change.old)} to '
+                f'{labels.project(cloud, change.new)}'
             )
         case Kind.KEY:
             value = change.new or change.old or ''
             # A key that ends in the whole ID would fill a row by itself.
             long_key = change.item == aggregates.key_for(value)
             key = f'{aggregates.TENANT_KEY}_<ID>' if long_key else change.item
-            what = f'{key} = {cloud.project_label(value)}'
+            what = f'{key} = {labels.project(cloud, value)}'
         case Kind.HOST:
             what = f'host {change.item}'
-        case Kind.MEMBER:
-            what = cloud.provider_label(change.target)
-        case Kind.NODE_TRAIT:
-            where = f'{cloud.node_label(change.target)} in Ironic'
-        case Kind.PROVIDER_TRAIT:
-            where = f'{cloud.provider_label(change.target)} in Placement'
-    return f'{verb} {what} {to} {where}'
+        case _:
+            what = labels.provider(cloud, change.target)
+    return f'{verb} {what} {to} {aggregate}'

@@ -1,17 +1,16 @@
-"""The operator's choices: flags, over the tenancy block, over defaults."""
+"""A command's options: flags, over the tenancy block, over defaults."""
 
 import argparse
 from collections.abc import Iterable
 import difflib
-import shlex
 from typing import Any
 
 from osc_tenancy import errors
-from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.v1 import flags
 
 _BY_KEY = {flag.key: flag for flag in flags.SETTINGS}
-# Two ways to say one thing: a flag for either outranks the block's other.
+# These are two ways to say what Nova enforces, so a flag for either replaces
+# both in the block.
 _SCHEDULER_KEYS = 'scheduler', 'nova_conf'
 
 
@@ -24,41 +23,27 @@ def merge(
         from_block = {
             k: v for k, v in from_block.items() if k not in _SCHEDULER_KEYS
         }
-    chosen = argparse.Namespace()
+    options = argparse.Namespace()
     for flag in flags.ALL:
-        setattr(chosen, flag.key, [] if flag.repeatable else flag.default)
+        setattr(options, flag.key, [] if flag.repeatable else flag.default)
     for flag in accepted:
         for value in from_block.get(flag.key), getattr(args, flag.key):
             if value is not None:
-                setattr(chosen, flag.key, value)
-    if chosen.scheduler and chosen.nova_conf:
+                setattr(options, flag.key, value)
+    if options.scheduler and options.nova_conf:
         raise errors.TenancyError(
             'Give either --scheduler or --nova-conf, not both.'
         )
-    for code in chosen.ignore_code:
-        if code not in list(Code):
-            raise errors.TenancyError(
-                f'No finding has the code {code!r}.{_guess(code, Code)}'
-            )
-    return chosen
+    return options
 
 
-def as_typed(
-    args: argparse.Namespace, some: Iterable[flags.Flag]
-) -> list[str]:
-    """Return those of the flags that were given, quoted for a shell."""
-    words = []
-    for flag in some:
-        value = getattr(args, flag.key, None)
-        if value is None:
-            continue
-        if flag.is_switch:
-            words.append(f'--{"" if value else "no-"}{flag.name}')
-            continue
-        for each in map(str, value if flag.repeatable else [value]):
-            joint = '=' if each.startswith('-') else ' '
-            words.append(f'--{flag.name}{joint}{shlex.quote(each)}')
-    return words
+def metrics_file(args: argparse.Namespace, block: object) -> str | None:
+    """Find the file even if the block is faulty, to report that failure."""
+    if not hasattr(args, 'metrics_file'):
+        return None
+    in_block = block.get('metrics_file') if isinstance(block, dict) else None
+    path = args.metrics_file or in_block
+    return path if isinstance(path, str) else None
 
 
 def _parse_block(block: object) -> dict[str, Any]:

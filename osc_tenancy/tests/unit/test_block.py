@@ -4,15 +4,14 @@ import argparse
 import unittest
 
 from osc_tenancy import errors
-from osc_tenancy.cli import choices
-from osc_tenancy.v1 import flags
+from osc_tenancy.v1 import block, flags
 
 
-def merged(block, *argv):
+def merged(settings, *argv):
     parser = argparse.ArgumentParser()
     for flag in flags.ALL:
         flag.add_to(parser)
-    return choices.merge(parser.parse_args(argv), flags.ALL, block)
+    return block.merge(parser.parse_args(argv), flags.ALL, settings)
 
 
 class TestBlock(unittest.TestCase):
@@ -38,13 +37,18 @@ class TestBlock(unittest.TestCase):
         )
 
     def test_flags_win(self):
-        block = {
+        settings = {
             'scheduler': ['host-filter'],
             'shared_pool': True,
             'ignore_node': ['a'],
         }
         chosen = merged(
-            block, '--nova-conf', 'f', '--no-shared-pool', '--ignore-node', 'b'
+            settings,
+            '--nova-conf',
+            'f',
+            '--no-shared-pool',
+            '--ignore-node',
+            'b',
         )
         self.assertEqual(
             ([], False, ['b']),
@@ -52,7 +56,7 @@ class TestBlock(unittest.TestCase):
         )
 
     def test_mistakes_are_named(self):
-        for block, cause in (
+        for settings, cause in (
             (['scheduler'], 'must be a mapping'),
             ({'shared_owners': 'a'}, 'Did you mean shared_owner'),
             ({'scheduler': 'prefilter, host-filter'}, 'must be one of'),
@@ -61,11 +65,10 @@ class TestBlock(unittest.TestCase):
             ({'max_revoke': 'nan'}, 'between 0 and 100'),
             ({'shared_owner': [False]}, 'quote it'),
             ({'shared_pool': 'maybe'}, 'true or false'),
-            ({'ignore_code': 'trait_missing'}, 'Did you mean trait-missing'),
             ({'scheduler': 'prefilter', 'nova_conf': 'f'}, 'not both'),
         ):
             with (
-                self.subTest(block),
+                self.subTest(settings),
                 self.assertRaisesRegex(errors.TenancyError, cause),
             ):
-                merged(block)
+                merged(settings)

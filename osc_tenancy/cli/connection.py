@@ -1,0 +1,100 @@
+"""The cloud that a command is about: a login made on first use, or a file."""
+
+import argparse
+from collections.abc import Callable, Iterator
+import contextlib
+import functools
+import signal
+from typing import Any
+
+from keystoneauth1.exceptions import ClientException
+from openstack.exceptions import SDKException
+from osc_lib.exceptions import CommandError
+
+from osc_tenancy import errors
+from osc_tenancy.cloud.login import Login
+from osc_tenancy.cloud.reader import Reader, Wanted
+from osc_tenancy.cloud.run import Run
+from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.files import snapshots
+
+DEFAULT_TIMEOUT = 60
+_TIMEOUTS_A_LOGIN = 3
+
+
+class Connection:
+    def __init__(
+        self,
+        shell: Any,
+        log_in: Callable[[], None],
+        options: argparse.Namespace,
+    ) -> None:
+        """``log_in`` has the ``openstack`` shell make its usual login."""
+        self._shell, self._log_in, self._options = shell, log_in, options
+        self._run: Run | None = None
+
+    @functools.cached_property
+    def services(self) -> Services:
+        run = self._run = Run(self._options.concurrency)
+        timeout = float(self._shell.cloud.config.get('api_timeout') or 0)
+        if not timeout:
+            timeout = self._shell.options.api_timeout = DEFAULT_TIMEOUT
+        with _logging_in(self._shell.cloud.name, timeout):
+            self._log_in()
+            main = Login(self._shell.cloud, run)
+        if not (name := self._options.baremetal_cloud):
+            return Services(run, main)
+        with _logging_in(name, timeout):
+            return Services(run, main, Login(self._other_cloud(name), run))
+
+    def snapshot(self, wanted: Wanted) -> Snapshot:
+        if self._options.snapshot:
+            return snapshots.load(self._options.snapshot)
+        return Reader(self.services, wanted).everything()
+
+    def require_cloud(self, identity: str, path: str) -> None:
+        if identity != self.services.identity:
+            raise errors.TenancyError(
+                f'{path} is from another cloud or region: {identity}, while '
+                f'this one is {self.services.identity} (Keystone service '
+                'ID/region).'
+            )
+
+    def close(self) -> None:
+        """Stop any reads in flight, which the process would wait for."""
+        if self._run:
+            self._run.stopping.set()
+
+    def _other_cloud(self, name: str) -> Any:
+        other, main = self._shell.cloud_config.get_one(name), self._shell.cloud
+        for key in 'api_timeout', 'region_name':
+            other.config[key] = other.config.get(key) or main.config.get(key)
+        return other
+
+
+@contextlib.contextmanager
+def _logging_in(cloud: str, timeout: float) -> Iterator[None]:
+    """Explain a failed login, and end one that would never finish.
+
+    If auth_url answers version discovery with 401, keystoneauth deadlocks on
+    its own lock, and no request timeout ends that.
+    """
+    patience = _TIMEOUTS_A_LOGIN * timeout
+
+    def give_up(_number: int, _frame: object) -> None:
+        raise CommandError(
+            f'no token came in {patience:g} s. Is auth_url right?'
+        )
+
+    previous = signal.signal(signal.SIGALRM, give_up)
+    signal.setitimer(signal.ITIMER_REAL, patience)
+    try:
+        yield
+    except (ClientException, SDKException, CommandError) as error:
+        raise errors.TenancyError(
+            f'Could not log in to cloud {cloud!r}: {error}'
+        ) from error
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)

@@ -1,0 +1,135 @@
+"""The terminal or cron job that a command talks to.
+
+Owners and names are other people's text, so everything is escaped on its way
+out, as the output format needs.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+import contextlib
+import re
+import shutil
+import textwrap
+from typing import Any, TextIO
+
+from cliff.formatters.table import TableFormatter
+
+from osc_tenancy import errors
+from osc_tenancy.cli.report import Report, Table
+
+
+class Console:
+    def __init__(
+        self,
+        args: argparse.Namespace,
+        streams: tuple[TextIO, TextIO, TextIO],
+        command_line: Callable[[str], str],
+    ) -> None:
+        self._args = args
+        self._stdin, self._stdout, self._stderr = streams
+        self._format: str = getattr(args, 'formatter', 'table')
+        self._columns: list[str] = getattr(args, 'columns', [])
+        #: Returns another of our commands, with this one's cloud and settings.
+        self.command_line = command_line
+
+    @property
+    def compact(self) -> bool:
+        """Is this the default table, which has few columns so as to fit?"""
+        chosen = self._columns or getattr(self._args, 'sort_columns', None)
+        return self._format == 'table' and not chosen
+
+    @property
+    def on_terminal(self) -> bool:
+        return self._stdout.isatty()
+
+    @property
+    def can_ask(self) -> bool:
+        return self._stdin.isatty()
+
+    def require_columns(self, known: Sequence[str]) -> None:
+        """Refuse a bad -c now. cliff would refuse it only after the writes."""
+
+        def spelling(title: str) -> str:
+            return title.strip().lower().replace(' ', '_')
+
+        wanted = set(map(spelling, self._columns))
+        if wanted and wanted.isdisjoint(map(spelling, known)):
+            raise errors.TenancyError(
+                f'No column is called {" or ".join(self._columns)}. The '
+                f'columns are: {", ".join(known)}.'
+            )
+
+    def agrees(
+        self, table: Table, lines: Sequence[str], question: str
+    ) -> bool:
+        columns, rows = self.cells(table)
+        TableFormatter().emit_list(columns, rows, self._stderr, self._args)
+        for line in lines:
+            self.say(line)
+        print(f'{question} [y/N] ', end='', file=self._stderr, flush=True)
+        return self._stdin.readline().strip().lower() in ('y', 'yes')
+
+    @contextlib.contextmanager
+    def progress(self, total: int) -> Iterator[Callable[[int], object]]:
+        if not self._stderr.isatty():
+            yield lambda done: None
+            return
+        import tqdm  # It is slow to import, and cron has no use for it.
+
+        with tqdm.tqdm(
+            total=total, unit='change', file=self._stderr, leave=False
+        ) as bar:
+            yield bar.update
+
+    def prints(self, table: Table) -> bool:
+        """For an empty table cliff prints a newline, which cron would mail."""
+        return bool(
+            table.rows
+            or self._format != 'table'
+            or getattr(self._args, 'print_empty', False)
+        )
+
+    def cells(self, table: Table) -> tuple[Sequence[str], list[list[Any]]]:
+        return table.columns, [list(map(self._cell, r)) for r in table.rows]
+
+    def summarise(self, report: Report) -> None:
+        if report.newsworthy or self.on_terminal or self._stderr.isatty():
+            self._stdout.flush()
+            for line in report.summary:
+                self.say(line)
+
+    def say(self, line: str) -> None:
+        line = _printable(line)
+        # A command must stay on one line, to be copied.
+        if self._stderr.isatty() and 'openstack ' not in line:
+            line = textwrap.fill(
+                line,
+                shutil.get_terminal_size().columns,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        print(line, file=self._stderr, flush=True)
+
+    def _cell(self, cell: object) -> object:
+        if isinstance(cell, tuple):
+            bullet = '* ' if self._format == 'table' and len(cell) > 1 else ''
+            cell = '\n'.join(bullet + _printable(line) for line in cell)
+        elif not isinstance(cell, str):
+            return '' if cell is None and self._format == 'table' else cell
+        elif self._format not in ('json', 'yaml'):
+            cell = _printable(cell)
+        if self._format == 'csv' and cell.lstrip().startswith(
+            ('=', '+', '-', '@')
+        ):
+            return f"'{cell}"  # A spreadsheet would run it as a formula.
+        if self._format == 'shell':
+            # cliff escapes quotes, but not what a shell expands inside them.
+            return re.sub(r'[$`\\]', r'\\\g<0>', cell)
+        return cell
+
+
+def _printable(text: str) -> str:
+    """Spell out the control characters that a terminal would act on."""
+    if text.isprintable():
+        return text
+    return ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,75 @@
+"""The sentences that follow a command's rows."""
+
+import collections
+
+from osc_tenancy.core.access.effects import Shift
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings.catalogue import Finding, Severity
+from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.state import labels
+
+_UNSTATED = (
+    "Nova's settings were not given, so this is judged by the worse of the "
+    'two pre-filter modes. Give --scheduler or --nova-conf.'
+)
+_RULES_TO_NAME = 3
+_SHIFTS = {
+    Shift.LEAK_OPENED: ('let onto', 'foreign node'),
+    Shift.OWN_LOST: ('shut out of', 'own node'),
+    Shift.SHARED_LOST: ('shut out of', 'shared machine'),
+    Shift.LEAK_CLOSED: ('shut out of', 'foreign node'),
+    Shift.OWN_GAINED: ('let onto', 'own node'),
+    Shift.SHARED_GAINED: ('let onto', 'shared machine'),
+}
+
+
+def of_findings(found: list[Finding], ignored: int = 0) -> str:
+    counts = collections.Counter(finding.severity for finding in found)
+    parts = [
+        f'{count:,} drift'
+        if severity is Severity.DRIFT
+        else labels.counted(count, str(severity))
+        for severity, count in sorted(counts.items())
+    ]
+    return ', '.join(parts or ['No findings']) + (
+        f' ({ignored:,} ignored)' if ignored else ''
+    )
+
+
+def of_outcomes(outcomes: list[Outcome]) -> str:
+    counts = collections.Counter(each.result for each in outcomes)
+    parts = [f'{counts[r]:,} {r}' for r in reversed(Result) if counts[r]]
+    return f'Changes: {", ".join(parts)}.' if parts else 'Nothing to change.'
+
+
+def of_effect(plan: Plan) -> list[str]:
+    parts = [
+        f'{labels.counted(extent.projects.bit_count(), "project")} {verb} '
+        f'{labels.counted(extent.providers, noun)}'
+        for shift, (verb, noun) in _SHIFTS.items()
+        if (extent := plan.effect.get(shift))
+    ]
+    return [f'Effect: {"; ".join(parts)}.'] if parts else []
+
+
+def caveats(audit: Audit, from_file: bool) -> list[str]:
+    lines = [] if audit.settings.scheduler else [_UNSTATED]
+    if from_file:
+        lines.append(
+            f'This is the cloud as it was at {audit.snapshot.taken_at}.'
+        )
+    return lines
+
+
+def of_kept_out(audit: Audit) -> list[str]:
+    """Say which ignore rules keep shared capacity from pooled projects."""
+    if not audit.kept_out_of_pool:
+        return []
+    rules = sorted(set(audit.kept_out_of_pool.values()))
+    named = labels.listed(map(str, rules[:_RULES_TO_NAME]), len(rules))
+    machines = labels.counted(audit.kept_out_of_pool, 'shared machine')
+    return [
+        f'Kept out of the pool by {named}: {machines}, which pooled projects '
+        'do without.'
+    ]

@@ -1,0 +1,185 @@
+"""Findings about the records themselves, which only a person can mend."""
+
+from collections.abc import Iterator
+import shlex
+
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.findings import remedies
+from osc_tenancy.core.findings.catalogue import Code, Finding
+from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Node
+from osc_tenancy.core.state.traits import OwnerTraits
+
+
+def find(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud, settings = verdicts.cloud, verdicts.settings
+    for node in cloud.nodes.values():
+        yield from _node(verdicts, node)
+    yield from _providers(verdicts)
+    yield from _disabled_projects(verdicts)
+    yield from _duplicate_markers(cloud)
+    if settings.traits and settings.static_traits:
+        yield from _traits_from_config(verdicts)
+    if settings.prefilter:
+        yield from _inert_values(verdicts)
+    elif cloud.pool and not settings.enforces_nothing:
+        yield Finding(
+            Code.AGGREGATES_UNUSED,
+            'The pre-filter is off, so the shared pool does nothing and heal '
+            'does not keep it up.',
+            'Heal with --scheduler prefilter before turning that on again.',
+            aggregate=cloud.pool,
+        )
+
+
+def _node(verdicts: Verdicts, node: Node) -> Iterator[Finding]:
+    cloud, rules = verdicts.cloud, verdicts.settings.rules
+    holders = {'owner': rules.owner_of(node), 'lessee': rules.lessee_of(node)}
+    for field, value in holders.items():
+        if value and value not in cloud.projects:
+            yield _unknown_project(cloud, node, field, value)
+    if node.uuid not in cloud.providers_of:
+        yield Finding(
+            Code.NO_PROVIDER,
+            f'{labels.node(cloud, node.uuid)} has no resource provider, so '
+            'Nova cannot use it.',
+            'If it should, check that a nova-compute manages it.',
+            nodes=frozenset([node.uuid]),
+        )
+    instance, private = node.instance, verdicts.ownership.claimants[node.uuid]
+    if instance and private and not instance.project:
+        yield Finding(
+            Code.OCCUPANT_UNKNOWN,
+            f'No service records whose instance {instance.uuid} on '
+            f'{labels.node(cloud, node.uuid)} is.',
+            'Expected if it was deployed without Nova.',
+            nodes=frozenset([node.uuid]),
+        )
+
+
+def _unknown_project(
+    cloud: CloudIndex, node: Node, field: str, value: str
+) -> Finding:
+    problem = (
+        f'The {field} of {labels.node(cloud, node.uuid)}, {value!r}, is no '
+        "project's ID, so it entitles nobody."
+    )
+    remedy = f'Set the {field} to a project ID, or clear it.'
+    likely = cloud.spellings.likely_projects(value)
+    if len(likely) == 1:
+        [meant] = likely
+        problem += f' It may mean {labels.project(cloud, meant)}.'
+        remedy = (
+            f'If so: openstack baremetal node set {node.uuid} '
+            f'--{field} {shlex.quote(meant)}'
+        )
+    return Finding(
+        Code.UNKNOWN_PROJECT,
+        problem,
+        remedy,
+        nodes=frozenset([node.uuid]),
+        projects=likely,
+    )
+
+
+def _providers(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud = verdicts.cloud
+    for provider in cloud.providers.values():
+        if provider.kind == 'orphan':
+            yield Finding(
+                Code.ORPHAN_PROVIDER,
+                f'Provider {provider.name} is named like a node, but Ironic '
+                'has no such node.',
+                'nova-compute should delete it; heal leaves it alone.',
+                provider=provider.uuid,
+            )
+    for provider in verdicts.ownership.shared:
+        if provider.uuid in cloud.node_of and not verdicts.on(provider).shared:
+            yield Finding(
+                Code.SHARED_UNREACHABLE,
+                f'{labels.provider(cloud, provider.uuid)} is shared, but no '
+                'project can reach it.',
+                'If the pre-filter keeps them out, heal with --shared-pool.',
+                nodes=cloud.nodes_of([provider]),
+                provider=provider.uuid,
+            )
+
+
+def _disabled_projects(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud = verdicts.cloud
+    for project in sorted(verdicts.ownership.holders):
+        if not cloud.projects[project].enabled:
+            yield Finding(
+                Code.PROJECT_DISABLED,
+                f'{labels.project(cloud, project)} is disabled, so its nodes '
+                'stand idle.',
+                'Enable it, or give its nodes to another project.',
+                projects=(project,),
+            )
+
+
+def _duplicate_markers(cloud: CloudIndex) -> Iterator[Finding]:
+    for marker, carriers in cloud.duplicate_markers.items():
+        names = labels.listed((a.name for a in carriers), len(carriers))
+        for copy in carriers:
+            if cloud.role(copy) is Role.OPERATORS:
+                yield Finding(
+                    Code.DUPLICATE_MARKER,
+                    f'Aggregates {names} carry the same marker, '
+                    f'{aggregates.MARKER_KEY}={marker}, so heal writes to '
+                    'none of them.',
+                    f'If {copy.name} is the copy: openstack aggregate unset '
+                    f'--property {aggregates.MARKER_KEY} {copy.id}',
+                    aggregate=copy,
+                )
+
+
+def _traits_from_config(verdicts: Verdicts) -> Iterator[Finding]:
+    """Find the wrong traits that nova-compute would only put back."""
+    cloud = verdicts.cloud
+    traits = OwnerTraits(cloud, verdicts.settings)
+    for uuid, node in cloud.node_of.items():
+        provider = cloud.providers[uuid]
+        wrong = traits.ours_among(provider.traits) - traits.wanted_on(node)
+        for trait, file in traits.from_config(provider).items():
+            if trait in wrong:
+                yield Finding(
+                    Code.TRAIT_FROM_CONFIG,
+                    f'{file} gives {labels.node(cloud, node.uuid)} the wrong '
+                    f'trait {trait}.',
+                    'Remove it from that file and restart nova-compute.',
+                    nodes=frozenset([node.uuid]),
+                    provider=uuid,
+                    trait=trait,
+                )
+
+
+def _inert_values(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud = verdicts.cloud
+    for aggregate in cloud.having_role(Role.OPERATORS):
+        # The host filter splits commas, so there such a value is not inert.
+        if verdicts.settings.host_filter and aggregate.hosts:
+            continue
+        inert = {
+            key: value
+            for key, value in aggregates.tenant_keys(aggregate).items()
+            if not cloud.spellings.matches(value)
+        }
+        advice = remedies.adopting(verdicts, aggregate) if inert else ''
+        for key, value in inert.items():
+            problem = (
+                f'{key}={value!r} on aggregate {aggregate.name} is not '
+                "exactly one project's ID, so the pre-filter cannot be relied "
+                'on to match it.'
+            )
+            if likely := cloud.spellings.likely_projects(value):
+                problem += f' It may mean {labels.projects(cloud, likely)}.'
+            yield Finding(
+                Code.INERT_VALUE,
+                problem,
+                f'Correct it. Or, {advice}',
+                projects=likely,
+                aggregate=aggregate,
+            )

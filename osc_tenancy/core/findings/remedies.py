@@ -1,0 +1,45 @@
+"""Advice that more than one finding gives."""
+
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Aggregate, Provider
+
+_KEYS_IN_A_SENTENCE = 3
+
+ALIGN_THE_FILTER = 'Make [tenancy] in nova.conf agree with the settings here.'
+SPLIT_THE_HOST = (
+    'The host filter cannot tell nodes apart. Give each tenant its own '
+    'nova-compute (shard or conductor group), or turn on the pre-filter or '
+    'the owner filter and take the host out of its tenant aggregates.'
+)
+
+
+def adopting(verdicts: Verdicts, aggregate: Aggregate) -> str:
+    """Say what adoption would remove, ending with the flag to copy."""
+    inexact = [
+        key
+        for key, value in aggregates.tenant_keys(aggregate).items()
+        if not verdicts.cloud.spellings.matches(value)
+    ]
+    removed = 'the private nodes that are not for all of its projects'
+    if inexact and not aggregate.hosts:
+        keys = labels.listed(inexact[:_KEYS_IN_A_SENTENCE], len(inexact))
+        removed = f'{keys}, and {removed}'
+    elif inexact and verdicts.settings.host_filter:
+        removed += ', and its inexact keys once it has no hosts'
+    return (
+        'to give each of its projects an exact key, and remove '
+        f'{removed}, heal with --adopt {aggregate.uuid}'
+    )
+
+
+def pooling_disk(cloud: CloudIndex, host: Provider) -> str:
+    """Say how pooled projects get to a VM host that has only shared disk."""
+    disk = labels.provider(cloud, min(host.disk_from))
+    return (
+        f'add its sharing provider {disk} to the pool in Placement, if every '
+        'host there can use that disk (create the pool first if need be: '
+        f'openstack aggregate create {aggregates.POOL_NAME}). Otherwise '
+        'enforce with the owner filter, which needs no pool'
+    )

@@ -1,0 +1,237 @@
+"""``--max-revoke``: a guard against bad data in Ironic or Keystone.
+
+If a script clears every owner, or Keystone loses its projects, heal would
+faithfully make the scheduler agree. So when too much moves at once, the
+changes that are counted are held, and the rest of the plan goes ahead.
+"""
+
+import collections
+from collections.abc import Iterator
+import functools
+import math
+
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.plan import changes
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.ownership import PrivateNode
+from osc_tenancy.core.state.snapshot import Aggregate, Provider
+
+# Below this many, a share says little.
+_FLOOR = 10
+_FLOOR_FOR_OPENING_ALL = 3
+
+_CHANGE_HANDS = 'change hands'
+_LEFT_TO_NOBODY = 'be left to nobody (are their owners project IDs?)'
+_TAKEN_BY_LOGIN = (
+    'become private to the project of this login (if it only enrolled them, '
+    'give it as --shared-owner)'
+)
+
+
+def holds(
+    verdicts: Verdicts, ready: list[Change], percent: float
+) -> dict[Change, str]:
+    limit = _Limit(verdicts, ready, percent)
+    return limit.reassigning() | limit.opening() | limit.unpooling()
+
+
+class _Limit:
+    def __init__(
+        self, verdicts: Verdicts, ready: list[Change], percent: float
+    ) -> None:
+        self._verdicts, self._ready, self._percent = verdicts, ready, percent
+        self._cloud, self._ownership = verdicts.cloud, verdicts.ownership
+        self._kinds = changes.by_kind(ready)
+        self._login = self._cloud.snapshot.login_project
+        self._has_keys = functools.cache(
+            lambda uuid: bool(
+                aggregates.tenant_keys(self._cloud.aggregates[uuid])
+            )
+        )
+
+    def reassigning(self) -> dict[Change, str]:
+        """Count nodes that change hands, go to nobody or go to the login."""
+        by_first_keys = dict(self._taken_by_first_keys())
+        fates = by_first_keys | dict(self._taken_by_name())
+        total = len(self._cloud.nodes)
+        if not self._too_many(len(fates), total):
+            return {}
+        counts = collections.Counter(fates.values())
+        reason = self._reason(
+            f'{len(fates):,} of {total:,} nodes would move at once: '
+            + '; '.join(f'{n:,} would {fate}' for fate, n in counts.items()),
+            len(fates),
+            total,
+        )
+        counted = [*self._concerning(set(fates))]
+        if by_first_keys:
+            counted += self._first_keys
+        return dict.fromkeys(counted, reason)
+
+    def opening(self) -> dict[Change, str]:
+        """Count private nodes that become shared."""
+        moving = {change.target for change in self._kinds[Kind.MEMBER]}
+        opened = self._cloud.nodes_of(
+            provider
+            for provider in self._ownership.shared
+            if provider.uuid in moving and self._was_private(provider)
+        )
+        count = len(opened)
+        total = count + len(self._ownership.private)
+        floor = _FLOOR_FOR_OPENING_ALL if count == total else _FLOOR
+        if not self._too_many(count, total, floor):
+            return {}
+        reason = self._reason(
+            f'{count:,} of {total:,} private nodes would become shared',
+            count,
+            total,
+        )
+        return dict.fromkeys(self._concerning(opened), reason)
+
+    def unpooling(self) -> dict[Change, str]:
+        """Count the pool's keys for projects that Keystone no longer has."""
+        pool, spellings = self._cloud.pool, self._cloud.spellings
+        if not pool:
+            return {}
+        counted = [
+            change
+            for change in self._kinds[Kind.KEY]
+            if change.target == pool.uuid
+            and change.is_tenant_key
+            and change.old
+            and not spellings.likely_projects(change.old)
+        ]
+        total = len(aggregates.tenant_keys(pool))
+        if not self._too_many(len(counted), total):
+            return {}
+        reason = self._reason(
+            f"Keystone no longer has {len(counted):,} of the pool's "
+            f'{total:,} projects',
+            len(counted),
+            total,
+        )
+        return dict.fromkeys(counted, reason)
+
+    def _too_many(self, count: int, total: int, floor: int = _FLOOR) -> bool:
+        return count >= floor and count * 100 > total * self._percent
+
+    @staticmethod
+    def _reason(what: str, count: int, total: int) -> str:
+        enough = math.ceil(count * 100 / total)
+        return f'{what}. If that is right, give --max-revoke {enough}'
+
+    def _taken_by_name(self) -> Iterator[tuple[str, str]]:
+        """Yield each node that a change takes from its holder, and how."""
+        for provider, uuid, joins in self._moves():
+            if private := self._ownership.private.get(provider.uuid):
+                claimants = self._ownership.claimants[private.node.uuid]
+                if joins:
+                    fate = _TAKEN_BY_LOGIN if joins in claimants else None
+                else:
+                    fate = self._on_leaving(private, uuid)
+                if fate:
+                    yield private.node.uuid, fate
+
+    def _moves(self) -> Iterator[tuple[Provider, str, str | None]]:
+        """Yield providers that leave an aggregate or join the login's."""
+        cloud = self._cloud
+        for change in self._kinds[Kind.MEMBER] + self._kinds[Kind.HOST]:
+            if change.old or (self._login and change.project == self._login):
+                for provider in (
+                    cloud.providers_on[change.item]
+                    if change.kind is Kind.HOST
+                    else [cloud.providers[change.target]]
+                ):
+                    joins = self._login if change.new else None
+                    yield provider, change.aggregate or '', joins
+        # An aggregate that loses its key is left by all its members at once.
+        for uuid in {c.target for c in self._unkeying}:
+            for provider in cloud.members(cloud.aggregates[uuid]):
+                yield provider, uuid, None
+
+    def _on_leaving(self, private: PrivateNode, uuid: str) -> str | None:
+        cloud, aggregate = self._cloud, self._cloud.aggregates[uuid]
+        role, fate = cloud.role(aggregate), self._fate_if_closed(private)
+        if not self._has_keys(uuid):
+            return None
+        if role is Role.POOL:
+            return fate  # Otherwise, leaving the pool only closes a leak.
+        tenants = cloud.tenants(aggregate, loosely=True)
+        if (tenants or role is Role.PROJECT) and tenants.isdisjoint(
+            private.entitled
+        ):
+            return fate or _CHANGE_HANDS
+        return None
+
+    def _taken_by_first_keys(self) -> Iterator[tuple[str, str]]:
+        """Yield the nodes that a first heal closes by confining projects."""
+        for private in self._ownership.private.values():
+            if (
+                self._first_keys
+                and (fate := self._fate_if_closed(private))
+                and self._verdicts.on(private.provider).leak
+            ):
+                yield private.node.uuid, fate
+
+    def _fate_if_closed(self, private: PrivateNode) -> str | None:
+        claimants = self._ownership.claimants[private.node.uuid]
+        if claimants.isdisjoint(private.entitled):
+            return _LEFT_TO_NOBODY
+        return _TAKEN_BY_LOGIN if self._login in claimants else None
+
+    @functools.cached_property
+    def _first_keys(self) -> list[Change]:
+        # Once the pool works, these nodes are already closed to everyone
+        # else, and holding a new project's key would only leave it a leak.
+        settings = self._verdicts.settings
+        if self._cloud.pooled or not settings.unconfined_reach_all:
+            return []
+        return [
+            change
+            for change in self._kinds[Kind.KEY]
+            if change.is_tenant_key
+            and change.new
+            and change.new not in self._cloud.confined
+        ]
+
+    @functools.cached_property
+    def _unkeying(self) -> list[Change]:
+        cloud = self._cloud
+        return [
+            change
+            for change in self._kinds[Kind.KEY]
+            if change.is_tenant_key
+            and change.old is not None
+            and cloud.role(cloud.aggregates[change.target]) is Role.PROJECT
+        ]
+
+    def _was_private(self, provider: Provider) -> bool:
+        """Is an unowned node still set up as one project's?"""
+        cloud, found = self._cloud, self._cloud.aggregates_of(provider)
+
+        def is_one_projects(aggregate: Aggregate) -> bool:
+            return cloud.role(aggregate) is Role.PROJECT or bool(
+                cloud.pooled and len(cloud.tenants(aggregate)) == 1
+            )
+
+        in_pool = cloud.pool and cloud.pool.uuid in provider.aggregates
+        return not in_pool and any(map(is_one_projects, found))
+
+    def _concerning(self, nodes: set[str] | frozenset[str]) -> list[Change]:
+        """Return all that would act on these nodes' doubtful owners."""
+        cloud = self._cloud
+        providers = [p for node in nodes for p in cloud.providers_of[node]]
+        hosts = {provider.host for provider in providers}
+        holding = {uuid for p in providers for uuid in p.aggregates}
+        return [
+            *(change for change in self._ready if change.node in nodes),
+            *(c for c in self._kinds[Kind.HOST] if c.item in hosts),
+            *(
+                change
+                for change in self._unkeying
+                if change.target in holding
+                or not hosts.isdisjoint(cloud.aggregates[change.target].hosts)
+            ),
+        ]

@@ -1,0 +1,187 @@
+"""What a change needs besides doing no harm.
+
+An aggregate must exist before it is filled, and be empty before it is
+deleted. Each function takes changes, some of them held, and holds more.
+"""
+
+import collections
+from collections.abc import Iterable
+
+from osc_tenancy.core.access.reach import Reach
+from osc_tenancy.core.plan.changes import (
+    TRAIT_KINDS,
+    Change,
+    Kind,
+    by_target,
+    holding,
+)
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.traits import IRONIC_LIMIT
+
+_WAITS = 'waits for a held change: '
+_FULL = f"the node has Ironic's limit of {IRONIC_LIMIT} traits: remove one"
+_ADDED_TO = 'others have added to the aggregate since'
+_DUPLICATE = (
+    f'another aggregate carries the same {aggregates.MARKER_KEY} marker: '
+    'remove it from the copy'
+)
+
+
+def waiting_for(reason: str) -> str:
+    return _WAITS + reason.removeprefix(_WAITS)
+
+
+def of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+    """Hold changes to an aggregate that is missing, unmarked or in doubt."""
+    blocked = {
+        aggregate.uuid: _DUPLICATE
+        for carriers in cloud.duplicate_markers.values()
+        for aggregate in carriers
+    }
+    # An aggregate is not worth creating if nothing may join it.
+    blocked |= _with_all_held(
+        changes,
+        (
+            change
+            for change in changes
+            if change.kind in (Kind.MEMBER, Kind.HOST) and change.project
+        ),
+    )
+    unkeyed = {}
+    for change in changes:
+        if change.held and change.new:
+            if change.kind is Kind.AGGREGATE or change.is_marker:
+                blocked.setdefault(change.target, waiting_for(change.held))
+            elif change.is_tenant_key and is_adopted(cloud, change.target):
+                unkeyed[change.target] = waiting_for(change.held)
+    changes = _blocking(changes, blocked)
+    # On an adopted aggregate, an inexact key is the only record of whom the
+    # operator meant, until the exact key that replaces it is set.
+    return holding(
+        changes,
+        {
+            change: unkeyed[change.target]
+            for change in changes
+            if change.target in unkeyed
+            and change.is_tenant_key
+            and change.new is None
+        },
+    )
+
+
+def of_traits(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+    """Hold traits that must stay, do not fit, or would not last."""
+    by_node = collections.defaultdict(list)
+    for change in changes:
+        if change.kind in TRAIT_KINDS and change.node in cloud.nodes:
+            by_node[change.node].append(change)
+    reasons = {}
+    for uuid, group in by_node.items():
+        node = cloud.nodes[uuid]
+        held_in_ironic: dict[str, str] = {}
+        room = IRONIC_LIMIT - len(node.traits)
+        for change in group:
+            reason = change.held
+            instance = node.instance
+            if not change.new and instance and change.item in instance.traits:
+                reason = reason or (
+                    f'instance {instance.uuid} requires the trait, and could '
+                    'not be rebuilt without it'
+                )
+            if change.kind is Kind.PROVIDER_TRAIT:
+                # nova-compute would soon undo a write to Placement alone.
+                reason = reason or held_in_ironic.get(change.item)
+            elif reason or (change.new and room <= 0):
+                reason = reason or _FULL
+                held_in_ironic[change.item] = waiting_for(reason)
+            else:
+                room += -1 if change.new else 1
+            if reason and not change.held:
+                reasons[change] = reason
+    return holding(changes, reasons)
+
+
+def of_creation(changes: list[Change]) -> list[Change]:
+    """Hold a new aggregate that would get no key, and so grant nothing."""
+    keys = (change for change in changes if change.is_tenant_key)
+    return _blocking(changes, _with_all_held(changes, keys))
+
+
+def of_deletion(
+    cloud: CloudIndex, outcomes: Iterable[Reach], changes: list[Change]
+) -> list[Change]:
+    """Hold the unmarking and deletion of an aggregate that stays in use.
+
+    ``outcomes`` are the states that the other changes may leave. Without its
+    marker, an aggregate with tenant keys would pass for the operator's. And
+    Nova deletes an aggregate without telling Placement, which would keep its
+    UUID on the providers.
+    """
+    endings = by_target(
+        change
+        for change in changes
+        if change.new is None
+        and (change.kind is Kind.AGGREGATE or change.is_marker)
+        and change.old != aggregates.ADOPTED_MARKER
+    )
+    if not endings:
+        return changes
+    held = {c.aggregate: c.held for c in changes if c.held}
+    reasons: dict[Change, str] = {}
+    for reach in outcomes:
+        with_members = _with_members(cloud, reach)
+        for uuid, group in endings.items():
+            left = reach.aggregates[uuid]
+            keys_left = left.metadata.keys() - {c.item for c in group}
+            if any(change.kind is Kind.AGGREGATE for change in group):
+                in_use = bool(keys_left or left.hosts) or uuid in with_members
+            else:
+                in_use = bool(aggregates.tenant_keys(left))
+            if in_use or any(change.held for change in group):
+                reason = waiting_for(held[uuid]) if uuid in held else _ADDED_TO
+                reasons |= dict.fromkeys(group, reason)
+    return holding(changes, reasons)
+
+
+def is_adopted(cloud: CloudIndex, uuid: str) -> bool:
+    aggregate = cloud.aggregates.get(uuid)
+    return aggregate is not None and cloud.role(aggregate) is Role.ADOPTED
+
+
+def _with_members(cloud: CloudIndex, reach: Reach) -> set[str]:
+    # When a host leaves an aggregate, Nova takes its node out as well.
+    return {
+        uuid
+        for provider, member_of in reach.member_of.items()
+        for uuid in member_of
+        if uuid in cloud.aggregates
+        and cloud.providers[provider].host not in cloud.aggregates[uuid].hosts
+    }
+
+
+def _with_all_held(
+    changes: list[Change], contents: Iterable[Change]
+) -> dict[str, str]:
+    """Return the new aggregates for which all of ``contents`` are held."""
+    new = {c.target for c in changes if c.kind is Kind.AGGREGATE and c.new}
+    reasons, going_ahead = {}, set()
+    for change in contents if new else ():
+        if (uuid := change.aggregate) and uuid in new:
+            if change.held:
+                reasons[uuid] = waiting_for(change.held)
+            else:
+                going_ahead.add(uuid)
+    return {u: why for u, why in reasons.items() if u not in going_ahead}
+
+
+def _blocking(changes: list[Change], blocked: dict[str, str]) -> list[Change]:
+    if not blocked:
+        return changes
+    return [
+        change.hold(blocked[uuid])
+        if (uuid := change.aggregate) and uuid in blocked
+        else change
+        for change in changes
+    ]

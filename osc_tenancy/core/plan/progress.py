@@ -1,0 +1,75 @@
+"""A plan as it is being written: what is done, and what may go next."""
+
+import collections
+
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.order import Step
+from osc_tenancy.core.plan.outcomes import Outcome, Result
+
+_NEEDED_ANOTHER = 'a change that must come first did not succeed'
+
+
+class Progress:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._steps = collections.deque(plan.steps)
+        self._outcomes: dict[Change, Outcome] = {}
+        self._failed_in_ironic: set[tuple[str | None, str]] = set()
+        self._off_course = False
+
+    def record(
+        self, batch: list[Change], result: Result, reason: str | None = None
+    ) -> None:
+        for change in batch:
+            self._outcomes[change] = Outcome(change, result, reason)
+            if result is Result.APPLIED:
+                continue
+            if change.kind is Kind.NODE_TRAIT:
+                self._failed_in_ironic.add((change.node, change.item))
+            elif change.aggregate:
+                self._off_course = True
+
+    def next_step(self) -> Step | None:
+        """Return the next step, once all of the one before is recorded."""
+        if self._off_course and self._steps:
+            self._judge_again()
+        self._off_course = False
+        return self._steps.popleft() if self._steps else None
+
+    def without_failed_traits(self, batch: list[Change]) -> list[Change]:
+        """Skip Placement's copy of each trait that failed in Ironic."""
+        failed = [
+            c for c in batch if (c.node, c.item) in self._failed_in_ironic
+        ]
+        self.record(failed, Result.SKIPPED, _NEEDED_ANOTHER)
+        return [change for change in batch if change not in failed]
+
+    def outcomes(self, why_unsent: str) -> list[Outcome]:
+        return [
+            Outcome(change, Result.HELD, change.held)
+            if change.held
+            else self._outcomes.get(change)
+            or Outcome(change, Result.SKIPPED, why_unsent)
+            for change in self.plan.changes
+        ]
+
+    def _judge_again(self) -> None:
+        """Pass the rest through the gate, since its order assumed success."""
+        results = collections.defaultdict(list)
+        for step in self.plan.steps:
+            for change in step:
+                outcome = self._outcomes.get(change)
+                results[outcome.result if outcome else None].append(change)
+        unsent, failed = results[None], results[Result.FAILED]
+        missed = [
+            change.hold(_NEEDED_ANOTHER)
+            for change in failed + results[Result.SKIPPED]
+        ]
+        rest = self.plan.gate.resume(
+            unsent + missed, done=results[Result.APPLIED], doubtful=failed
+        )
+        self._steps = collections.deque(rest.steps)
+        still_safe = set(rest.ready)
+        unsafe = [change for change in unsent if change not in still_safe]
+        self.record(unsafe, Result.SKIPPED, _NEEDED_ANOTHER)

@@ -1,0 +1,57 @@
+"""Keeping a fresh plan to what a person has reviewed.
+
+A reviewed plan is never run as it stands, since the cloud may have changed.
+The command plans afresh, and the reviewed plan only says what is approved.
+"""
+
+from typing import NamedTuple
+
+from osc_tenancy.core.plan import changes, identity
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.state.ownership import Ownership
+
+_NOT_REVIEWED = 'not in the reviewed plan'
+
+
+class Reviewed(NamedTuple):
+    #: The fresh changes, of which those not approved are held.
+    changes: list[Change]
+    #: Approved changes that are no longer right, all held.
+    outdated: list[Change]
+
+
+def restrict(
+    ownership: Ownership, fresh: list[Change], reviewed: list[Change]
+) -> Reviewed:
+    cloud = ownership.cloud
+    reviewed = changes.ready(identity.resolve(cloud, reviewed))
+    approved = set(map(_essence, reviewed))
+    still_wanted = set(map(_essence, fresh))
+    outdated = {
+        change.fact: change.hold(_why_outdated(ownership, change))
+        for change in reviewed
+        if _essence(change) not in still_wanted
+        and changes.current_value(cloud, change) != change.new
+    }
+    restricted = []
+    for change in fresh:
+        if _essence(change) not in approved:
+            earlier = outdated.pop(change.fact, None)
+            change = change.hold((earlier and earlier.held) or _NOT_REVIEWED)
+        restricted.append(change)
+    return Reviewed(restricted, list(outdated.values()))
+
+
+def _essence(change: Change) -> tuple[object, ...]:
+    return *change.fact, change.old, change.new, change.claimants
+
+
+def _why_outdated(ownership: Ownership, change: Change) -> str:
+    if (
+        change.node
+        and ownership.claimants.get(change.node) != change.claimants
+    ):
+        return "the node's entitlement has changed since the plan was made"
+    if changes.current_value(ownership.cloud, change) != change.old:
+        return 'the old value has changed since the plan was made'
+    return 'the cloud has changed since the plan was made'

@@ -1,0 +1,84 @@
+"""Grants that went wrong because a node changed hands during the run."""
+
+import collections
+from collections.abc import Collection, Iterable
+
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.ownership import Ownership
+from osc_tenancy.core.state.settings import Settings
+
+_STALE = "the node's entitlement changed during the run"
+
+
+def grants(
+    before: Ownership, after: CloudIndex, applied: list[Change]
+) -> set[Change]:
+    rules = before.settings.rules
+    entitled_now = {
+        uuid: claimants and claimants | rules.exempt_projects
+        for uuid, node in after.nodes.items()
+        if (claimants := rules.claimants(node))
+        != before.claimants.get(uuid, claimants)
+    }
+    if not entitled_now:
+        return set()
+    stale = {
+        change
+        for change in applied
+        if change.new
+        and change.node in entitled_now
+        and change.project not in entitled_now[change.node]
+    }
+    # A key or a host grants many nodes at once, and is stale if any of them
+    # is now private to others.
+    taken_back = {(c.target, c.item) for c in stale if c.kind is Kind.MEMBER}
+    behind = collections.defaultdict(list)
+    for uuid, entitled in entitled_now.items():
+        for provider in after.providers_of.get(uuid, ()) if entitled else ():
+            behind[Kind.HOST, provider.host].append(entitled)
+            for aggregate in provider.aggregates:
+                if (provider.uuid, aggregate) not in taken_back:
+                    behind[Kind.KEY, aggregate].append(entitled)
+    for change in applied:
+        if change.new and (change.is_tenant_key or change.kind is Kind.HOST):
+            where = change.item if change.kind is Kind.HOST else change.target
+            nodes = behind[change.kind, where]
+            if any(change.project not in entitled for entitled in nodes):
+                stale.add(change)
+    return stale
+
+
+def retraction(
+    after: CloudIndex, settings: Settings, stale: Iterable[Change]
+) -> Plan:
+    """Plan to take back stale memberships, which may be leaks of our making.
+
+    That only restores what was there before the run, so any loss is excused.
+    Stale keys and hosts stay, since removing one could open far more.
+    """
+    gate = Gate(Verdicts(after, settings), lambda _, harm: harm.projects)
+    return gate.judge([c.inverted() for c in stale if c.kind is Kind.MEMBER])
+
+
+def as_failures(
+    outcomes: list[Outcome],
+    stale: Collection[Change],
+    retracted: Iterable[Change],
+) -> list[Outcome]:
+    taken_back = {change.fact for change in retracted}
+    return [
+        Outcome(
+            each.change,
+            Result.FAILED,
+            f'{_STALE}, so it was taken back'
+            if each.change.fact in taken_back
+            else _STALE,
+        )
+        if each.change in stale
+        else each
+        for each in outcomes
+    ]

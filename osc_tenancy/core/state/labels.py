@@ -1,0 +1,69 @@
+"""How projects, nodes and aggregates are named in a sentence."""
+
+from collections.abc import Collection, Iterable, Sized
+import itertools
+
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.index import CloudIndex
+
+_SHORT_ID = 8
+_NAMES_IN_A_SENTENCE = 3
+
+
+def counted(things: Sized | int, noun: str) -> str:
+    count = things if isinstance(things, int) else len(things)
+    return f'{count:,} {noun}{"" if count == 1 else "s"}'
+
+
+def listed(first_few: Iterable[str], total: int) -> str:
+    """Return 'a', 'a and b' or 'a, b, c and 4 more'."""
+    names = list(first_few)
+    if total > len(names):
+        names.append(f'{total - len(names):,} more')
+    *others, last = names or ['nobody']
+    return f'{", ".join(others)} and {last}' if others else last
+
+
+def project(cloud: CloudIndex, project_id: str) -> str:
+    found = cloud.projects.get(project_id)
+    return _label(found.name, found.id) if found else repr(project_id)
+
+
+def projects(cloud: CloudIndex, ids: Collection[str]) -> str:
+    in_order = sorted(ids) if isinstance(ids, frozenset) else ids
+    few = itertools.islice(in_order, _NAMES_IN_A_SENTENCE)
+    return listed(sorted(project(cloud, each) for each in few), len(ids))
+
+
+def node(cloud: CloudIndex, uuid: str) -> str:
+    found = cloud.nodes.get(uuid)
+    return _label(found.name if found else None, uuid)
+
+
+def provider(cloud: CloudIndex, uuid: str) -> str:
+    if its_node := cloud.node_of.get(uuid):
+        return _label(its_node.name, its_node.uuid)
+    found = cloud.providers.get(uuid)
+    return _label(found.name if found else None, uuid)
+
+
+def aggregate(cloud: CloudIndex, name: str) -> str:
+    """Name an aggregate. Ours are named after IDs, which read badly."""
+    project_id = name.removeprefix(aggregates.NAME_PREFIX)
+    if project_id != name and project_id in cloud.projects:
+        return f"{cloud.projects[project_id].name}'s aggregate"
+    if name == aggregates.POOL_NAME:
+        return 'the shared pool'
+    return f'aggregate {name}'
+
+
+def trait(cloud: CloudIndex, name: str, project_id: str | None) -> str:
+    """Name an owner or lessee trait, whose ID would fill a row."""
+    if project_id not in cloud.projects:
+        return name
+    _custom, owner_or_lessee, _id = name.lower().split('_', 2)
+    return f'the {owner_or_lessee} trait of {project(cloud, project_id)}'
+
+
+def _label(name: str | None, uuid: str) -> str:
+    return f'{name} ({uuid[:_SHORT_ID]})' if name and name != uuid else uuid

@@ -1,0 +1,98 @@
+"""Who should reach what: the entitlement rules, applied to a whole cloud."""
+
+import functools
+from typing import NamedTuple
+
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.project_sets import ProjectSet
+from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.snapshot import Node, Provider
+
+
+class PrivateNode(NamedTuple):
+    node: Node
+    provider: Provider
+    # Its owner and lessee, where those are projects, and the exempt projects.
+    entitled: frozenset[str]
+    entitled_set: ProjectSet
+
+
+class Ownership:
+    """Sorts Nova's compute nodes into private and shared.
+
+    No other provider is either, since no instance lands on it.
+    """
+
+    def __init__(self, cloud: CloudIndex, settings: Settings) -> None:
+        self.cloud, self.settings = cloud, settings
+        #: By node: the owner and lessee that make it private, if any.
+        self.claimants = {
+            uuid: settings.rules.claimants(node)
+            for uuid, node in cloud.nodes.items()
+        }
+        #: By provider.
+        self.private: dict[str, PrivateNode] = {}
+        self.shared: list[Provider] = []
+        entitled = functools.cache(self._entitled)
+        for provider in cloud.providers.values():
+            if provider.kind != 'compute':
+                continue
+            node = cloud.node_of.get(provider.uuid)
+            if node and (claimants := self.claimants[node.uuid]):
+                self.private[provider.uuid] = PrivateNode(
+                    node, provider, *entitled(claimants)
+                )
+            else:
+                self.shared.append(provider)
+
+    @functools.cached_property
+    def holders(self) -> frozenset[str]:
+        """Return the projects that own or lease a node."""
+        claimed = frozenset().union(*self.claimants.values())
+        return claimed.intersection(self.cloud.projects)
+
+    @functools.cached_property
+    def entitled(self) -> frozenset[str]:
+        """Return the projects that are entitled to some node."""
+        return self.holders.union(*(p.entitled for p in self.private.values()))
+
+    @functools.cached_property
+    def poolable(self) -> frozenset[str]:
+        """Return the projects that belong in the shared pool.
+
+        A project that is in the pool stays in it. An aggregate that the
+        operator makes later may be gone tomorrow, and a project left with no
+        aggregate would reach every node. A project that the operator
+        confined before it was pooled stays out. A Blazar reservation lends
+        capacity for a while, so it never counts as confining.
+        """
+        cloud = self.cloud
+        kept_out = cloud.named_by(
+            aggregate
+            for aggregate in cloud.having_role(Role.OPERATORS, Role.ADOPTED)
+            if not aggregates.is_reservation(aggregate)
+        )
+        everyone = frozenset(cloud.projects)
+        return everyone - (kept_out - cloud.pooled) - self.settings.confine
+
+    @functools.cached_property
+    def dedicated_hosts(self) -> dict[str, PrivateNode]:
+        """Return the hosts whose nodes are all private to the same projects.
+
+        Each comes with one of its nodes, which stands for them all.
+        """
+        dedicated = {}
+        for host, providers in self.cloud.providers_on.items():
+            first, *rest = [self.private.get(p.uuid) for p in providers]
+            if first and all(p and p.entitled == first.entitled for p in rest):
+                dedicated[host] = first
+        return dedicated
+
+    def _entitled(
+        self, claimants: frozenset[str]
+    ) -> tuple[frozenset[str], ProjectSet]:
+        named = claimants | self.settings.rules.exempt_projects
+        entitled = frozenset(p for p in named if p in self.cloud.projects)
+        return entitled, self.cloud.numbering.set_of(entitled)

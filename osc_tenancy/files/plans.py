@@ -1,0 +1,62 @@
+"""Saved plans."""
+
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.plan import excerpt
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.selection import Selection
+from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.snapshot import Snapshot, User
+from osc_tenancy.files import documents, format_1
+
+
+class _Common(documents.Header, frozen=True):
+    cloud: str
+    made_at: str
+    settings: Settings
+    selection: Selection
+
+
+class SavedPlan(_Common, frozen=True):
+    # None if it was made from a snapshot, or is of format 1.
+    user: User | None
+    changes: list[Change]
+    # The part of the cloud that it names or affects. None in format 1.
+    before: Snapshot | None
+
+
+class _Format1(_Common, frozen=True):
+    changes: list[format_1.OldChange]
+
+
+def save(path: str, audit: Audit, plan: Plan, user: User | None) -> None:
+    saved = SavedPlan(
+        *documents.header('plan'),
+        audit.snapshot.cloud,
+        audit.snapshot.taken_at,
+        audit.settings,
+        audit.selection,
+        user,
+        plan.changes,
+        excerpt.of(plan),
+    )
+    documents.save(path, saved)
+
+
+def load(path: str) -> SavedPlan:
+    shapes: dict[int, type[SavedPlan | _Format1]] = {1: _Format1, 2: SavedPlan}
+    found = documents.decode(
+        path, documents.read(path, 'plan'), 'plan', shapes
+    )
+    if isinstance(found, SavedPlan):
+        return found
+    return SavedPlan(
+        *documents.header('plan'),
+        found.cloud,
+        found.made_at,
+        found.settings,
+        found.selection,
+        user=None,
+        changes=[change.upgraded() for change in found.changes],
+        before=None,
+    )

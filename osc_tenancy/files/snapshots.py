@@ -1,0 +1,19 @@
+"""Saved snapshots."""
+
+from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.files import documents
+
+
+class _File(documents.Header, frozen=True):
+    snapshot: Snapshot
+
+
+def save(path: str, snapshot: Snapshot) -> None:
+    documents.save(path, _File(*documents.header('snapshot'), snapshot))
+
+
+def load(path: str) -> Snapshot:
+    text = documents.read(path, 'snapshot')
+    # Format 2 only adds to what format 1 can say of a provider.
+    shapes = {1: _File, 2: _File}
+    return documents.decode(path, text, 'snapshot', shapes).snapshot

@@ -151,6 +151,9 @@ class InMemory:
             return
         existing = {aggregate.uuid for aggregate in self._cloud.aggregates}
         for change in plan.harms:
+            # Keys that close a host together are held together.
+            if change.kind == 'key' and 'host-filter' in self._nova.modes:
+                continue
             if created.get(change.aggregate, change.aggregate) in existing:
                 trial = InMemory(self._cloud, self._nova)
                 trial.write(change, created)

@@ -15,6 +15,7 @@ owner filter a node          whom Ironic entitles; all, if it is shared
 from collections.abc import Iterable, Mapping
 import copy
 import enum
+import itertools
 from typing import NamedTuple, Self
 
 from osc_tenancy.core.state import aggregates
@@ -60,12 +61,15 @@ def set_ups(
     ``planned_values`` are the values of tenant keys that are yet to be set.
     """
     matches = cloud.spellings.matches
-    collation_matters = settings.prefilter and (
-        any(
-            cloud.tenants(aggregate) != cloud.tenants(aggregate, loosely=True)
-            for aggregate in cloud.aggregates.values()
-        )
-        or any(matches(v) != matches(v, loosely=True) for v in planned_values)
+    values = itertools.chain(
+        planned_values,
+        *(
+            aggregates.tenant_keys(a).values()
+            for a in cloud.aggregates.values()
+        ),
+    )
+    collation_matters = settings.prefilter and any(
+        matches(value) != matches(value, loosely=True) for value in values
     )
     version = cloud.snapshot.nova_version or _NOVA_29_OR_30
     suffixes = [version > _NOVA_29_OR_30]

@@ -174,7 +174,10 @@ class DesiredState:
                 others.append(aggregate.uuid)
         self.host_leaves[host] = wrong
         reaches, has = self._verdicts.reaches, self.cloud.numbering.has
-        closed = any(reach.admitted_to(host) is not None for reach in reaches)
+        # An aggregate of ours that has lost its key will close it again.
+        closed = missing != node.entitled or any(
+            reach.admitted_to(host) is not None for reach in reaches
+        )
         if closed or self._heeded.cause(host, Code.OPEN_HOST):
             admitted = [r.admitted_through(others) or NOBODY for r in reaches]
             self.host_joins[host] = sorted(

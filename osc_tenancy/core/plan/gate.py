@@ -132,7 +132,16 @@ class Gate:
             changes, self._reasons(changes, waiting, order.harms)
         )
 
-        changes = prerequisites.of_creation(changes)
+        # With its keys or members held, a new aggregate is not worth making.
+        # Leaving it out can change what else is safe, so judge that again.
+        if (
+            order.harms
+            and (fewer := prerequisites.of_aggregates(cloud, changes))
+            != changes
+        ):
+            plan = self.resume(fewer, done, doubtful)
+            return dataclasses.replace(plan, harms=order.harms | plan.harms)
+
         outcomes = [state.reach for state in order.states]
         changes = prerequisites.of_deletion(cloud, outcomes, changes)
         in_order = steps.around(order.steps, ready(changes))
@@ -226,7 +235,7 @@ class _Rules:
         self._before = {r.set_up: r for r in gate.verdicts.reaches}
         self._pooled = cloud.numbering.set_of(
             cloud.pooled.union(
-                c.new for c in changes if c.new and c.target in pools
+                c.new for c in ready(changes) if c.new and c.target in pools
             )
         )
 

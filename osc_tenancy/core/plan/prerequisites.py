@@ -40,18 +40,27 @@ def of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
         for carriers in cloud.duplicate_markers.values()
         for aggregate in carriers
     }
-    # An aggregate is not worth creating if nothing may join it.
+    # An aggregate is not worth creating if it would be left without a key,
+    # or without any of the nodes that it is for.
+    blocked |= _with_all_held(changes, (c for c in changes if c.is_tenant_key))
     blocked |= _with_all_held(
         changes,
         (
-            change
-            for change in changes
-            if change.kind in (Kind.MEMBER, Kind.HOST) and change.project
+            c
+            for c in changes
+            if c.kind in (Kind.MEMBER, Kind.HOST) and c.project
         ),
     )
+    carried = {
+        cloud.markers[aggregate.uuid]
+        for aggregate in cloud.having_role(Role.POOL, Role.PROJECT)
+        if aggregate.metadata
+    }
     unkeyed = {}
     for change in changes:
-        if change.held and change.new:
+        if change.is_marker and change.new in carried:
+            blocked[change.target] = 'another aggregate has its marker now'
+        elif change.held and change.new:
             if change.kind is Kind.AGGREGATE or change.is_marker:
                 blocked.setdefault(change.target, waiting_for(change.held))
             elif change.is_tenant_key and is_adopted(cloud, change.target):
@@ -101,12 +110,6 @@ def of_traits(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
             if reason and not change.held:
                 reasons[change] = reason
     return holding(changes, reasons)
-
-
-def of_creation(changes: list[Change]) -> list[Change]:
-    """Hold a new aggregate that would get no key, and so grant nothing."""
-    keys = (change for change in changes if change.is_tenant_key)
-    return _blocking(changes, _with_all_held(changes, keys))
 
 
 def of_deletion(

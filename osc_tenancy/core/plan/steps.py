@@ -27,9 +27,8 @@ def around(ordered: list[Step], ready: list[Change]) -> list[Step]:
         else:
             unmarking.append(change)
 
-    still_ready, middle = set(ready), []
+    middle = []
     for step in ordered:
-        step = [change for change in step if change in still_ready]
         # A blank aggregate is known by its name. Its marker shares a request
         # with its first key, without which it would pass for the operator's.
         riding = [

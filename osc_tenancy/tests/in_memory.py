@@ -146,8 +146,13 @@ class InMemory:
 
     def _avoided(self, plan, created):
         # The gate also allows for what it cannot know: Nova's database and
-        # release, and which node Nova moves along with a host.
-        if len(plan.gate.verdicts.reaches) > 1 or len(self._nova.modes) > 1:
+        # release, the node that moves with a host, and which pool is the copy.
+        if (
+            self._nova.mysql
+            or len(plan.gate.verdicts.reaches) > 1
+            or len(self._nova.modes) > 1
+            or plan.cloud.duplicate_markers
+        ):
             return
         existing = {aggregate.uuid for aggregate in self._cloud.aggregates}
         for change in plan.harms:

@@ -280,10 +280,16 @@ class Weeks:
         own = {pair for pair in before.reach if nova.entitled(cloud, *pair)}
         own -= may_lose
         rightful = nova.reach(_without_lingering(cloud))
+        pools = [
+            a
+            for a in cloud.aggregates
+            if naive.marker(a) == 'pool' and a.metadata
+        ]
         pooled = {
             project.id
             for project in cloud.projects
-            if 'pool' in map(naive.marker, nova.naming(cloud, project.id))
+            if pools
+            and all(a in nova.naming(cloud, project.id) for a in pools)
         }
         shared = {
             (project, provider)

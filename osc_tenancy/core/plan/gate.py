@@ -112,12 +112,11 @@ class Gate:
         changes = prerequisites.of_aggregates(cloud, changes)
         changes = prerequisites.of_traits(cloud, changes)
 
-        pools = self._pools(everything)
         order = Order(
             cloud,
             self._possibilities(everything, done, doubtful),
-            pools,
-            _Rules(self, everything, pools).harms,
+            self._pools(everything),
+            _Rules(self).harms,
         )
         if done or doubtful:
             order.accept_harm_so_far()
@@ -227,17 +226,11 @@ class Gate:
 class _Rules:
     """The three rules, always against the cloud as it was before the run."""
 
-    def __init__(
-        self, gate: Gate, changes: list[Change], pools: set[str]
-    ) -> None:
+    def __init__(self, gate: Gate) -> None:
         self._verdicts, self._exceptions = gate.verdicts, gate.exceptions
         cloud = self._cloud = gate.verdicts.cloud
         self._before = {r.set_up: r for r in gate.verdicts.reaches}
-        self._pooled = cloud.numbering.set_of(
-            cloud.pooled.union(
-                c.new for c in ready(changes) if c.new and c.target in pools
-            )
-        )
+        self._pooled = cloud.numbering.set_of(cloud.pooled)
 
     def harms(self, after: Reach, provider: Provider) -> list[Effect]:
         before, found = self._before[after.set_up], []
@@ -255,7 +248,7 @@ class _Rules:
         self, before: Reach, provider: Provider
     ) -> ProjectSet:
         # A released node lingers in its former owner's aggregate. That is no
-        # claim to it, unless the former owner is due the pool anyway.
+        # claim to it, unless the former owner is in the pool.
         return self._pooled | union(
             projects
             for aggregate, projects in before.routes(provider)

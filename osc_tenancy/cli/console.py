@@ -7,6 +7,7 @@ out, as the output format needs.
 import argparse
 from collections.abc import Callable, Iterator, Sequence
 import contextlib
+import io
 import re
 import shutil
 import textwrap
@@ -27,6 +28,10 @@ class Console:
     ) -> None:
         self._args = args
         self._stdin, self._stdout, self._stderr = streams
+        if isinstance(self._stdout, io.TextIOWrapper):
+            # Containers often set PYTHONUNBUFFERED, under which a large JSON
+            # list would take millions of system calls.
+            self._stdout.reconfigure(write_through=False)
         self._format: str = getattr(args, 'formatter', 'table')
         self._columns: list[str] = getattr(args, 'columns', [])
         #: Returns another of our commands, with this one's cloud and settings.
@@ -93,8 +98,8 @@ class Console:
         return table.columns, [list(map(self._cell, r)) for r in table.rows]
 
     def summarise(self, report: Report) -> None:
+        self._stdout.flush()
         if report.newsworthy or self.on_terminal or self._stderr.isatty():
-            self._stdout.flush()
             for line in report.summary:
                 self.say(line)
 

@@ -13,6 +13,7 @@ import psutil
 from tools import sandbox
 
 WALL = 'wall s'
+CPU = 'client CPU'
 
 #: Measured values, by column heading.
 Figures = dict[str, float]
@@ -65,7 +66,7 @@ def run(
     return figures | {
         'peak MB': round(usage['megabytes']),
         'requests': len(requests),
-        'client CPU': usage['cpu'],
+        CPU: usage['cpu'],
         **{f'{name} CPU': cpu_after[name] - cpu_before[name] for name in pids},
     }
 

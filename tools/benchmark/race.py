@@ -22,6 +22,8 @@ class Race:
     #: Seconds that a proxy adds to each request.
     delay: float = 0
     plotted: bool = False
+    #: The column that the ratio compares.
+    judged_by: str = measure.WALL
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,10 +52,10 @@ class Result:
         table.align = 'r'
         table.align[''] = 'l'
         for name, row in self.medians.items():
-            wall = row[measure.WALL]
-            ratio = f'{wall / baseline[measure.WALL]:.2f}x' if baseline else ''
+            by = self.race.judged_by
+            ratio = f'{row[by] / baseline[by]:.2f}x' if baseline else ''
             cells = [_cell(row.get(column)) for column in columns]
-            table.add_row([name, _cell(wall), ratio, *cells])
+            table.add_row([name, _cell(row[measure.WALL]), ratio, *cells])
         return table.get_string()
 
 

@@ -5,8 +5,9 @@ import dataclasses
 import pathlib
 import sys
 
+from osc_tenancy.files import snapshots
 from tools import sandbox
-from tools.benchmark import fleets, measure, owner_filter, race, seed
+from tools.benchmark import fleets, measure, owner_filter, race, seed, shapes
 
 Races = abc.Iterator[race.Race]
 
@@ -130,6 +131,33 @@ class Scenarios:
         count = 50 if self.quick else 5_000
         fleet = self._fleet(10_000, 200, vm_hosts=count)
         yield self._shape(f'{count:,} VM hosts', fleet)
+
+    def shapes(self) -> Races:
+        """Audit and plan awkward snapshots, against healed ones (by CPU)."""
+        for make in shapes.ALL:
+            shape = make(100 if self.quick else 10_000)
+            snapshots.save(str(self.box.home / 'healed.json'), shape.healed)
+            snapshots.save(str(self.box.home / 'awkward.json'), shape.awkward)
+            mode = f'--scheduler {shape.scheduler} --snapshot'
+            awkward = f'{mode} awkward.json {" ".join(shape.flags)}'
+            status = 0 if shape.clean else _FINDINGS
+            yield race.Race(
+                str(make.__doc__),
+                [
+                    measure.Contender(
+                        'healed', _tenancy(f'audit {mode} healed.json')
+                    ),
+                    measure.Contender(
+                        'audit', _tenancy(f'audit {awkward}'), status
+                    ),
+                    measure.Contender(
+                        'dry run',
+                        _tenancy(f'heal --dry-run {awkward}'),
+                        status,
+                    ),
+                ],
+                judged_by=measure.CPU,
+            )
 
     def filter(self) -> Races:
         """Filter 1,000 candidates among 10,000 nodes."""
@@ -281,6 +309,7 @@ ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
         Scenarios.projects,
         Scenarios.leases,
         Scenarios.hosts,
+        Scenarios.shapes,
         Scenarios.filter,
         Scenarios.startup,
         Scenarios.commands,

@@ -177,7 +177,7 @@ class Explainer:
             names = [
                 labels.aggregate(cloud, each.name)
                 for each in cloud.aggregates_with[provider.host]
-                if aggregates.tenant_keys(each)
+                if reach.admitted_through([each.uuid]) is not None
             ]
             steps.append(
                 f'admitted to host {provider.host} by {" or ".join(names)}'

@@ -115,6 +115,9 @@ def _isolated_nodes(verdicts: Verdicts) -> Iterator[Finding]:
     cloud, scheduler = verdicts.cloud, verdicts.settings.scheduler
     if not (scheduler and scheduler.isolation):
         return
+    requiring = {
+        u: aggregates.required_traits(a) for u, a in cloud.aggregates.items()
+    }
     for node, provider, entitled, _ in verdicts.ownership.private.values():
         required = frozenset().union(
             *(reach.isolating_traits(provider) for reach in verdicts.reaches)
@@ -125,7 +128,7 @@ def _isolated_nodes(verdicts: Verdicts) -> Iterator[Finding]:
         aggregate = next(
             a
             for a in cloud.aggregates_of(provider)
-            if aggregates.required_traits(a) & (lacking or required)
+            if requiring[a.uuid] & (lacking or required)
         )
         traits = ', '.join(sorted(lacking or required))
         who = labels.projects(cloud, entitled)

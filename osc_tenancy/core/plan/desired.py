@@ -87,7 +87,7 @@ class DesiredState:
         is_vm_host = provider.uuid not in self.cloud.node_of
         return bool(
             provider.kind != 'compute'
-            or aggregates.other_use(aggregate)
+            or aggregate.uuid in self.cloud.other_uses
             # Nova keeps a VM host's membership in step with the host list.
             or (is_vm_host and self.keeps_hosts(aggregate))
         )
@@ -270,7 +270,7 @@ class DesiredState:
                 )
                 and not aggregate.hosts
                 and not aggregates.has_other_keys(aggregate)
-                and not aggregates.other_use(aggregate)
+                and aggregate.uuid not in self.cloud.other_uses
             ):
                 reusable.setdefault(min(tenants), aggregate)
         return reusable

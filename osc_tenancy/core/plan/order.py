@@ -94,6 +94,9 @@ class Order:
         find_harm: Callable[[Reach, Provider], list[Effect]],
     ) -> None:
         self._cloud, self._pools, self._find_harm = cloud, pools, find_harm
+        self._on_shared_disk = [
+            u for u, p in cloud.providers.items() if p.disk_from
+        ]
         self.steps: list[Step] = []
         #: Where the steps so far may have led.
         self.states = start
@@ -273,16 +276,17 @@ class Order:
             if before.unconfined != after.unconfined:
                 return cloud.providers.values()
             hosts.update(*(after.aggregates[uuid].hosts for uuid in keyed))
-            uuids.update(
-                uuid
-                for uuid, member_of in after.member_of.items()
-                if keyed and not keyed.isdisjoint(member_of)
-            )
-        return [
-            p
-            for p in cloud.providers.values()
-            if p.uuid in uuids or p.host in hosts or p.disk_from
-        ]
+            if keyed and after.scheduler.prefilter:
+                uuids.update(
+                    uuid
+                    for uuid, member_of in after.member_of.items()
+                    if not keyed.isdisjoint(member_of)
+                )
+        uuids.update(
+            p.uuid for h in hosts for p in cloud.providers_on.get(h, ())
+        )
+        uuids.update(self._on_shared_disk)
+        return [cloud.providers[uuid] for uuid in sorted(uuids)]
 
     def _harms(
         self, states: list[Possibility], providers: Iterable[Provider]

@@ -108,6 +108,15 @@ class CloudIndex:
         """Return the projects that some aggregate names."""
         return self.named_by(self.aggregates.values())
 
+    @functools.cached_property
+    def other_uses(self) -> dict[str, str]:
+        """Return what else each aggregate is for, if not just tenancy."""
+        return {
+            uuid: use
+            for uuid, aggregate in self.aggregates.items()
+            if (use := aggregates.other_use(aggregate))
+        }
+
     def role(self, aggregate: Aggregate) -> Role:
         return self._roles[aggregate.uuid]
 

@@ -6,7 +6,6 @@ from osc_tenancy.core.findings.catalogue import Code, Found
 from osc_tenancy.core.plan import changes
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.plan.desired import DesiredState
-from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
@@ -63,7 +62,7 @@ def _sparing_other_uses(
     desired: DesiredState, aggregate: Aggregate, eviction: Change
 ) -> Change:
     if desired.cloud.role(aggregate) is Role.OPERATORS and (
-        use := aggregates.other_use(aggregate)
+        use := desired.cloud.other_uses.get(aggregate.uuid)
     ):
         return eviction.hold(
             f'the aggregate is also {use}. Move its tenant keys to another '

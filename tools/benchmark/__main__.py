@@ -1,8 +1,9 @@
 """Time the commands against their rivals, on seeded real services.
 
 Each figure is the median of the runs. A ratio is a row's wall time over the
-first row's, except where a scenario says that it goes by CPU. CPU is in seconds; a service whose CPU nears the wall time is the
-limit, since each is one Python process.
+first row's, except where a scenario says that it goes by CPU. CPU is in
+seconds; a service whose CPU nears the wall time is the limit, since each is
+one Python process.
 """
 
 import argparse

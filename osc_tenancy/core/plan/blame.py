@@ -1,13 +1,13 @@
 """Which changes of a step are behind the harm that the step would do."""
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import NOBODY
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 
 
 def subject(cloud: CloudIndex, change: Change) -> str | None:
@@ -40,17 +40,7 @@ def culprits(
     # Thousands of providers can show the same harm to the same projects.
     settled = NOBODY
     for harm in harms:
-        if kind is Kind.KEY:
-            unsettled = cloud.numbering.each(harm.projects & ~settled)
-            parts = [
-                (each, harm._replace(projects=cloud.numbering.set_of([each])))
-                for each in unsettled
-            ]
-        elif kind is Kind.HOST:
-            parts = [(harm.provider.host or '', harm)]
-        else:
-            parts = [(harm.provider.uuid, harm)]
-        for each, part in parts:
+        for each, part in _by_subject(cloud, kind, harm, settled):
             if not (suspects := by_subject.get(each)):
                 # A bystander is hit, as when a key closes a host.
                 return dict.fromkeys(step, harm) | found
@@ -61,6 +51,19 @@ def culprits(
             if kind is Kind.KEY and all(c in found for c in suspects):
                 settled |= part.projects
     return found
+
+
+def _by_subject(
+    cloud: CloudIndex, kind: Kind, harm: Effect, settled: ProjectSet
+) -> Iterator[tuple[str | None, Effect]]:
+    if kind is Kind.MEMBER:
+        yield harm.provider.uuid, harm
+    elif kind is Kind.HOST:
+        yield harm.provider.host, harm
+    else:
+        for project in cloud.numbering.each(harm.projects & ~settled):
+            alone = cloud.numbering.set_of([project])
+            yield project, harm._replace(projects=alone)
 
 
 def _narrow(

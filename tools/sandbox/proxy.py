@@ -22,6 +22,7 @@ from tools.sandbox import config, control_plane
 
 
 class Fault(enum.Enum):
+    BAD_REQUEST = enum.auto()
     UNAUTHORIZED = enum.auto()
     CONFLICT = enum.auto()
     TOO_MANY = enum.auto()
@@ -35,6 +36,8 @@ class Fault(enum.Enum):
     HANG = enum.auto()
     #: Forward, then close the connection.
     LOST_REPLY = enum.auto()
+    #: Forward, then answer 400 all the same.
+    FALSE_REFUSAL = enum.auto()
     #: Close the connection without forwarding.
     DROP = enum.auto()
 
@@ -75,10 +78,28 @@ class Proxy:
         self.urls: dict[str, str] = {}
         self._box = box
         self._cleanups = contextlib.ExitStack()
+        self._in_flight = 0
+        self._landed = threading.Condition()
 
     @property
     def writes(self) -> list[Request]:
         return [request for request in self.requests if request.is_write]
+
+    def drain(self) -> None:
+        """Wait for the requests under way, which outlive a killed client."""
+        with self._landed:
+            self._landed.wait_for(lambda: not self._in_flight)
+
+    @contextlib.contextmanager
+    def relaying(self) -> abc.Iterator[None]:
+        with self._landed:
+            self._in_flight += 1
+        try:
+            yield
+        finally:
+            with self._landed:
+                self._in_flight -= 1
+                self._landed.notify_all()
 
     def __enter__(self) -> typing.Self:
         # Each service gets its own port, and sees the client's Host header.
@@ -129,6 +150,7 @@ def _html_page(status: int, title: str) -> _Reply:
 
 
 _CANNED = {
+    Fault.BAD_REQUEST: _json_error(400, 'The request was not accepted.'),
     Fault.UNAUTHORIZED: _json_error(
         401, 'The request you have made requires authentication.'
     ),
@@ -209,6 +231,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.rfile.read(int(self.headers.get('Content-Length', 0))),
         )
         self._proxy.requests.append(request)
+        with self._proxy.relaying():
+            self._answer(request)
+
+    def _answer(self, request: Request) -> None:
         hook = self._proxy.hook
         fault = hook(request) if hook else None
         time.sleep(self._proxy.delay)
@@ -217,6 +243,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self._send(self._forward(request))
         elif fault in _CANNED:
             self._send(_CANNED[fault])
+        elif fault is Fault.FALSE_REFUSAL:
+            self._forward(request)
+            self._send(_CANNED[Fault.BAD_REQUEST])
         else:
             self.close_connection = True
             if fault is Fault.CUT_BODY:

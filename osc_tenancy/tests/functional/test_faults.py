@@ -16,6 +16,8 @@ from tools.sandbox import Fault
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '12')
+# Thread timing can save a heal a request, and with it the fault.
+ATTEMPTS = 5
 
 
 class FaultTest(base.FleetTest):
@@ -76,10 +78,13 @@ class TestEachRequest(FaultTest):
         random.Random(1).shuffle(cases)
         cases = cases[: None if CASES == 'all' else int(CASES)][quarter::4]
         self.drift()
-        met = sum(self.check(*case) for case in cases)
-        print(
-            f'{met} of {len(cases)} faults met, over {len(requests)} requests'
-        )
+        never_met = [
+            case
+            for case in cases
+            if not any(self.check(*case) for _ in range(ATTEMPTS))
+        ]
+        self.assertEqual([], never_met, 'no request met these faults')
+        print(f'{len(cases)} faults met, over {len(requests)} requests')
 
     def drift(self):
         """Hand a node to a new project: that takes every kind of write."""
@@ -95,6 +100,7 @@ class TestEachRequest(FaultTest):
         self.before = self.reach()
 
     def check(self, target, fault, lasting):
+        """Heal with this fault, and return whether a request met it."""
         number, struck = numbering(), []
 
         def hook(request):

@@ -64,6 +64,26 @@ class CloudTest(unittest.TestCase):
             box.admin_project: set(),
         }
 
+    def insert_projects(self, names_by_id):
+        """Add projects with known IDs, or more than the API makes quickly."""
+        self.box.db.insert(
+            'keystone',
+            'project',
+            (
+                {
+                    'id': project,
+                    'name': name,
+                    'extra': '{}',
+                    'description': '',
+                    'enabled': True,
+                    'domain_id': 'default',
+                    'parent_id': 'default',
+                    'is_domain': False,
+                }
+                for project, name in names_by_id.items()
+            ),
+        )
+
     def start(self, *argv, before=None):
         env = shell.environment(self.home, self.cloud_env)
         return shell.Running(argv, env, self.home, before)

@@ -19,7 +19,7 @@ from osc_tenancy.tests.weeks import Run
 from tools.sandbox import Fault
 
 # Most runs make a few writes, and a first heal makes dozens.
-STOPS_AT = 1, 1, 2, 2, 2, 3, 3, 4, 5, 7, 10
+STOPS_AT = 1, 1, 1, 2, 2, 2, 3, 3, 4, 6, 9
 
 
 def changes_the_cloud(method):

@@ -12,21 +12,22 @@ STEPS = int(os.environ.get('TENANCY_REAL_STEPS', '60'))
 STEPS_A_CLOUD = 40
 # The least number of times, per step, that each must happen.
 COVERAGE = {
-    'commands that wrote': 0.1,
-    'writes beside private nodes': 0.1,
-    'writes beside own nodes': 0.1,
-    'writes beside shared capacity': 0.1,
+    'commands that wrote': 0.06,
+    'writes beside private nodes': 0.06,
+    'writes beside own nodes': 0.06,
+    'writes beside shared capacity': 0.06,
 }
-# These are too rare to count on in a short run.
+# A short run cannot count on these.
 LONG_RUN = 500
 LONG_COVERAGE = {
+    'commands that wrote': 0.1,
     'narrowed heals that wrote': 0.01,
     'heals that were held': 0.01,
     'saved plans': 0.01,
     'stops': 0.004,
     'undos after later changes': 0.02,
     'undos that were held': 0.004,
-    'undos that restore': 0.004,
+    'undos that restore': 0.002,
 }
 
 

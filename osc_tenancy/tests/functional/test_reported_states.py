@@ -236,17 +236,15 @@ class TestOddStates(base.HealedTest):
             self.box.enrol(f'n{i}', self.box.admin_project) for i in range(10)
         }
         self.box.periodic()
-        with self.proxied() as proxy:
-            refusal = self.heal(*PREFILTER, expect=1).stderr
-        self.assertEqual([], proxy.writes)
-        self.assertIn('--shared-owner', refusal)
-        self.assertIn('--max-revoke 72', refusal)
-        self.assertNotIn(
-            'Refusing',
-            self.heal(
-                *PREFILTER, '--dry-run', '--max-revoke', '72', expect=3
-            ).stderr,
+        before = self.reach()
+        held = self.heal(*PREFILTER, expect=3).column('Reason', Result='held')
+        self.assertEqual(before, self.reach())
+        self.assertIn('--shared-owner', ' '.join(held))
+        self.assertIn('--max-revoke 72', ' '.join(held))
+        allowed = self.heal(
+            *PREFILTER, '--dry-run', '--max-revoke', '72', expect=3
         )
+        self.assertEqual({'planned'}, set(allowed.column('Result')))
         self.shared |= enrolled
         self.assert_heals(*PREFILTER, '--shared-owner', 'admin')
 

@@ -15,6 +15,7 @@ from tools import sandbox
 CHECKOUT = pathlib.Path(__file__).parents[3]
 PREFILTER = '--scheduler', 'prefilter'
 REQUIRED = '--scheduler', 'prefilter-required'
+NO_TRAITS = '--traits', 'off'
 POOL = 'tenancy-shared-pool'
 
 
@@ -201,15 +202,18 @@ class FleetTest(CloudTest):
         super().setUp()
         self.build_fleet()
 
+    def give(self, node, project):
+        """Change a node's owner, and what the scheduler should then say."""
+        self.box.update_node(node, owner=project)
+        self.expect_with(node, project)
+
+    def expect_with(self, node, project):
+        for own in (*self.holdings.values(), self.shared):
+            own.discard(node)
+        (self.holdings[project] if project else self.shared).add(node)
+
 
 class HealedTest(FleetTest):
     def setUp(self):
         super().setUp()
         self.heal(*PREFILTER)
-
-    def give(self, node, project):
-        """Change a node's owner, and what the scheduler should then say."""
-        self.box.update_node(node, owner=project)
-        for own in (*self.holdings.values(), self.shared):
-            own.discard(node)
-        (self.holdings[project] if project else self.shared).add(node)

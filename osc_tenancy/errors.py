@@ -9,6 +9,10 @@ class PartialView(TenancyError):
     """A service hides part of the cloud from this login."""
 
 
+class Inconclusive(TenancyError):
+    """A probe could not tell what the scheduler enforces."""
+
+
 class ServiceError(TenancyError):
     """A request failed. ``status`` is None if no usable reply came."""
 

@@ -7,8 +7,7 @@ from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.stated import Stated
-from osc_tenancy.core import exit_codes, prognosis
-from osc_tenancy.core.audit import Audit
+from osc_tenancy.core import exit_codes, next_step, prognosis
 from osc_tenancy.core.state import labels
 
 
@@ -16,21 +15,20 @@ def run(
     options: argparse.Namespace, connection: Connection, console: Console
 ) -> Report:
     stated = Stated(options)
-    snapshot = connection.snapshot(stated.wanted)
-    audit = Audit(snapshot, stated.settings(snapshot), stated.selection)
+    audit = stated.audit(stated.read(connection))
     found = prognosis.findings(audit, options.max_revoke)
 
-    scheduler = audit.settings.scheduler
+    scheduler = audit.verdicts.settings.scheduler
     modes = ' and '.join(scheduler.modes if scheduler else ())
     summary = [
         f'{summaries.of_findings(found, audit.ignored)} in '
-        f'{labels.counted(snapshot.nodes, "node")}'
+        f'{labels.counted(audit.cloud.nodes, "node")}'
         + (f', under {modes}.' if modes else '.'),
         *summaries.of_kept_out(audit),
         *summaries.caveats(audit, options.snapshot),
     ]
-    if any(finding.heals for finding in found):
-        summary.append(f'Next: {console.command_line("heal")} --dry-run')
+    if step := next_step.after_audit(audit, found, console.command_line):
+        summary.append(step)
     return Report(
         rows.of_findings(audit.cloud, found, console.compact),
         summary,

@@ -13,7 +13,7 @@ from osc_lib.exceptions import CommandError
 
 from osc_tenancy import errors
 from osc_tenancy.cloud.login import Login
-from osc_tenancy.cloud.reader import Reader, Wanted
+from osc_tenancy.cloud.reader import Choose, Reader, Wanted
 from osc_tenancy.cloud.run import Run
 from osc_tenancy.cloud.services import Services
 from osc_tenancy.core.state.snapshot import Snapshot
@@ -35,11 +35,14 @@ class Connection:
         self._run: Run | None = None
 
     @functools.cached_property
+    def timeout(self) -> float:
+        given = self._shell.cloud.config.get('api_timeout')
+        return float(given or 0) or DEFAULT_TIMEOUT
+
+    @functools.cached_property
     def services(self) -> Services:
         run = self._run = Run(self._options.concurrency)
-        timeout = float(self._shell.cloud.config.get('api_timeout') or 0)
-        if not timeout:
-            timeout = self._shell.options.api_timeout = DEFAULT_TIMEOUT
+        timeout = self._shell.options.api_timeout = self.timeout
         with _logging_in(self._shell.cloud.name, timeout):
             self._log_in()
             main = Login(self._shell.cloud, run)
@@ -48,7 +51,7 @@ class Connection:
         with _logging_in(name, timeout):
             return Services(run, main, Login(self._other_cloud(name), run))
 
-    def snapshot(self, wanted: Wanted) -> Snapshot:
+    def snapshot(self, wanted: Wanted | Choose) -> Snapshot:
         if self._options.snapshot:
             return snapshots.load(self._options.snapshot)
         return Reader(self.services, wanted).everything()

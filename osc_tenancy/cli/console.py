@@ -116,6 +116,8 @@ class Console:
         print(line, file=self._stderr, flush=True)
 
     def _cell(self, cell: object) -> object:
+        if isinstance(cell, list) and self._format not in ('json', 'yaml'):
+            cell = tuple(cell)
         if isinstance(cell, tuple):
             bullet = '* ' if self._format == 'table' and len(cell) > 1 else ''
             cell = '\n'.join(bullet + _printable(line) for line in cell)

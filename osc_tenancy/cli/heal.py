@@ -2,23 +2,28 @@
 
 import argparse
 
-import msgspec
+from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.cli import summaries
+from osc_tenancy.cli import probe, summaries
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.stated import Stated
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core import exit_codes, heal
+from osc_tenancy.core import exit_codes, heal, next_step
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
-from osc_tenancy.core.state import labels, lookup
+from osc_tenancy.core.state import labels, layers, lookup, stored
 from osc_tenancy.core.state.snapshot import Snapshot
 from osc_tenancy.files import plans
+
+_WILL_PROBE = (
+    'A real run first asks the scheduler what it enforces, which may change '
+    'this plan. --no-probe skips that.'
+)
 
 
 def run(
@@ -34,10 +39,25 @@ def run(
             options.plan, connection, stated if settings_typed else None
         )
     else:
-        snapshot = connection.snapshot(stated.wanted)
-        audit = Audit(snapshot, stated.settings(snapshot), stated.selection)
-        reviewed = None
+        audit, reviewed = stated.audit(stated.read(connection)), None
+    remarks = []
+    try:
+        layers.refuse_contradictions(audit.settings, audit.snapshot)
+    except errors.TenancyError as refusal:
+        if not options.dry_run:
+            raise
+        remarks.append(f'A real run would stop here. {refusal}')
     plan = heal.plan(audit, options.max_revoke, reviewed)
+    if options.probe is not False and audit.enforcement.calls_for_a_probe(
+        bool(plan.changes)
+    ):
+        if options.dry_run:
+            remarks.append(_WILL_PROBE)
+        elif probed := _probed(audit, connection, console):
+            audit, plan = (
+                probed,
+                heal.plan(probed, options.max_revoke, reviewed),
+            )
     if options.save_plan:
         user = None if options.snapshot else connection.services.user
         plans.save(options.save_plan, audit, plan, user)
@@ -46,14 +66,13 @@ def run(
         fresh = Audit(newer, audit.settings, audit.selection)
         return heal.plan(fresh, options.max_revoke, shown)
 
-    written = path.carry_out(plan, Wanted.by(audit.settings), replan)
+    written = path.carry_out(plan, lambda _: Wanted.by(audit.settings), replan)
     known = after = audit
     if written.after:
         known = after = audit.again(written.after)
     elif options.dry_run:
         after = audit.following(plan.ready)
 
-    remarks = []
     left = exit_codes.failing(after.findings, stated.fail_on)
     if left and not written.trouble:
         lead = 'It would leave' if options.dry_run else 'Left over:'
@@ -63,12 +82,32 @@ def run(
         remarks.append(f'Ignored: {labels.counted(after.ignored, "finding")}.')
     remarks += summaries.of_kept_out(audit)
     remarks += summaries.caveats(audit, options.snapshot)
+    # nova.conf must change only after the aggregates really have.
+    done = written.after or not plan.ready
+    if done and (step := next_step.after_heal(after, console.command_line)):
+        remarks.append(step)
     return path.report(
         written,
         exit_codes.of_writing(written.outcomes, left, stated.fail_on),
         remarks,
         known.findings if options.metrics_file else None,
     )
+
+
+def _probed(
+    audit: Audit, connection: Connection, console: Console
+) -> Audit | None:
+    """Probe, and return the same audit in the light of that."""
+    snapshot = audit.snapshot
+    try:
+        # A snapshot leaves out the aggregates of killed probes.
+        found = connection.services.nova.aggregates()
+        seen = probe.observe(connection, console, found)
+    except errors.TenancyError as error:
+        console.say(f'{error} Going on without a probe.')
+        return None
+    probed = stored.with_observation(replace(snapshot, killed_probes=()), seen)
+    return Audit(probed, audit.settings, audit.selection)
 
 
 def _check_flags(options: argparse.Namespace) -> None:
@@ -93,7 +132,7 @@ def _from_file(
     adopt = frozenset(
         u for a in saved.settings.adopt for u in names.aggregates(a)
     )
-    settings = msgspec.structs.replace(saved.settings, adopt=adopt)
+    settings = replace(saved.settings, adopt=adopt)
     if restated and (
         restated.settings(snapshot) != settings
         or restated.selection != saved.selection

@@ -8,7 +8,6 @@ from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report, Table
 from osc_tenancy.cli.stated import Stated
 from osc_tenancy.core.access import counts
-from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.state import labels
 
 _COLUMNS = 'Owned', 'Leased', 'Reachable', 'Wrongly Reachable', 'Locked Out'
@@ -19,8 +18,7 @@ def run(
     options: argparse.Namespace, connection: Connection, console: Console
 ) -> Report:
     stated = Stated(options)
-    snapshot = connection.snapshot(stated.wanted._replace(traits=False))
-    audit = Audit(snapshot, stated.settings(snapshot))
+    audit = stated.audit(stated.read(connection, stated.wanted(traits=False)))
     counted = counts.by_project(audit.verdicts)
     if console.compact:
         table = Table(

@@ -7,8 +7,8 @@ from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan.outcomes import Outcome
 
-# A tuple is several lines in one cell.
-Cell = str | int | bool | tuple[str, ...] | None
+# A tuple is several lines of text. A list stays a list in JSON and YAML.
+Cell = str | int | bool | tuple[str, ...] | list[str] | None
 
 
 class Table(NamedTuple):

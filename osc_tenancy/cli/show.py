@@ -14,6 +14,7 @@ from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code, Finding
 from osc_tenancy.core.state import labels, lookup
+from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Instance, Node, Snapshot
 
@@ -24,14 +25,19 @@ def node(
     text: str, options: argparse.Namespace, connection: Connection
 ) -> Report:
     stated = Stated(options)
-    wanted = stated.wanted._replace(all_occupants=True)
+    wanted = stated.wanted(all_occupants=True)
+    if options.snapshot:
+        snapshot = stated.read(connection)
+    else:
+        snapshot = Reader(connection.services, wanted).some([text])
     # The host filter makes a node's fate depend on its neighbours, and
     # Placement's limit on the size of the fleet. Otherwise one node will do.
-    alone = not (wanted.hosts or stated.mechanisms.limited_by_placement)
-    if alone and not options.snapshot:
-        snapshot = Reader(connection.services, wanted).some([text])
-    else:
-        snapshot = connection.snapshot(wanted)
+    judged_by = Enforcement(
+        stated.outline(snapshot.aggregates), snapshot
+    ).settings
+    alone = not (judged_by.host_filter or judged_by.placement_limit)
+    if not (alone or options.snapshot):
+        snapshot = stated.read(connection, wanted)
     uuid = lookup.one('node', text, lookup.Lookup(snapshot).machines(text))
     if alone:
         snapshot = _only(snapshot, uuid)
@@ -49,7 +55,7 @@ def project(
     text: str, options: argparse.Namespace, connection: Connection
 ) -> Report:
     stated = Stated(options)
-    snapshot = connection.snapshot(stated.wanted._replace(all_occupants=True))
+    snapshot = stated.read(connection, stated.wanted(all_occupants=True))
     selection = replace(stated.selection, projects=(text,))
     audit = Audit(snapshot, stated.settings(snapshot), selection)
     shown = audit.cloud.projects[
@@ -145,7 +151,7 @@ def _report(
         lines.append(
             f'... and {len(found) - len(lines):,} more, which audit lists'
         )
-    scheduler = audit.settings.scheduler
+    scheduler = audit.verdicts.settings.scheduler
     fields['scheduler'] = (
         (' and '.join(scheduler.modes) or 'none') if scheduler else 'not given'
     )

@@ -1,36 +1,81 @@
 """From the operator's options and Nova's files to the core's settings."""
 
 import argparse
+from collections.abc import Iterable
 import difflib
 
-import msgspec
+from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.cloud.reader import Wanted
+from osc_tenancy.cli.connection import Connection
+from osc_tenancy.cloud.reader import Choose, Wanted
+from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code, Severity
 from osc_tenancy.core.plan.selection import Selection
-from osc_tenancy.core.state import lookup
+from osc_tenancy.core.state import layers, lookup, stored
 from osc_tenancy.core.state.entitlement import Rules
-from osc_tenancy.core.state.settings import Scheduler, Settings, StaticTraits
-from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
+
+
+class Given:
+    """Those of a run's options that the cloud can store too."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.values: dict[str, tuple[str, ...]] = {}
+        for name in stored.STORABLE:
+            value = getattr(options, name.replace('-', '_'))
+            if isinstance(value, bool):
+                self.values[name] = (str(value).lower(),)
+            elif value:
+                each = value if isinstance(value, list) else [value]
+                self.values[name] = tuple(sorted(set(each)))
+        self.names_projects = not all(
+            stored.STORABLE[name].choices for name in self.values
+        )
+
+    def looked_up(
+        self, snapshot: Snapshot, whole: bool = True
+    ) -> stored.Values:
+        """Turn names into IDs. Unless ``whole``, the snapshot lacks nodes."""
+        names = lookup.Lookup(snapshot)
+
+        def ids(setting: str, text: str) -> list[str]:
+            # An owner is free text, so it need not be a project's ID.
+            is_an_owner = setting == 'shared-owner' and (
+                not whole or names.is_holder(text)
+            )
+            found = [text] if is_an_owner else []
+            if names.projects(text) or not is_an_owner:
+                found.append(lookup.one('project', text, names.projects(text)))
+            return found
+
+        return {
+            name: each
+            if stored.STORABLE[name].choices
+            else tuple(sorted({i for text in each for i in ids(name, text)}))
+            for name, each in self.values.items()
+        }
 
 
 class Stated:
     """Reads the files first, to refuse a bad one before any request."""
 
     def __init__(self, options: argparse.Namespace) -> None:
-        self._options = options
-        self._from_conf: Scheduler | None = None
-        self._static_traits: dict[str, StaticTraits] = {}
+        self._options, self._given = options, Given(options)
+        self._base = Settings(append_only=options.mode == 'append')
         # These import oslo.config and a YAML parser, which most runs need not.
         if options.nova_conf:
             from osc_tenancy.files import nova_conf
 
-            self._from_conf = nova_conf.load(options.nova_conf)
+            scheduler = nova_conf.load(options.nova_conf)
+            rules = scheduler.owner_filter or Rules()
+            self._base = replace(self._base, scheduler=scheduler, rules=rules)
         if options.provider_config:
             from osc_tenancy.files import provider_config
 
-            self._static_traits = provider_config.load(options.provider_config)
+            static = provider_config.load(options.provider_config)
+            self._base = replace(self._base, static_traits=static)
         self.fail_on = Severity[options.fail_on.upper()]
         self.selection = Selection(
             nodes=tuple(options.node),
@@ -40,69 +85,60 @@ class Stated:
             ignore_projects=tuple(options.ignore_project),
             ignore_aggregates=tuple(options.ignore_aggregate),
         )
-        #: The settings that are known without looking up any name.
-        self.mechanisms = Settings(
-            self._scheduler(Rules()), traits=options.traits == 'on'
-        )
-        if options.confine and not self.mechanisms.prefilter:
-            raise errors.TenancyError(
-                '--confine needs the pre-filter, since nothing else can keep '
-                'a project off shared nodes and VM hosts.'
+
+    def wanted(
+        self, all_occupants: bool = False, traits: bool = True
+    ) -> Choose:
+        """Ask for what the settings call for, once those are known."""
+
+        def choose(found: list[Aggregate]) -> Wanted:
+            settings = self.outline(found)
+            return Wanted(
+                traits and settings.traits, settings.host_filter, all_occupants
             )
 
-    @property
-    def wanted(self) -> Wanted:
-        return Wanted.by(self.mechanisms)
+        return choose
+
+    def read(
+        self, connection: Connection, wanted: Choose | None = None
+    ) -> Snapshot:
+        snapshot = connection.snapshot(wanted or self.wanted())
+        options = self._options
+        if options.snapshot and (options.scheduler or options.nova_conf):
+            # That asks what would be, whatever a probe has seen.
+            return stored.with_observation(snapshot, None)
+        return snapshot
+
+    def audit(self, snapshot: Snapshot) -> Audit:
+        return Audit(snapshot, self.settings(snapshot), self.selection)
+
+    def outline(self, found: Iterable[Aggregate]) -> Settings:
+        """Return the settings before any name is looked up."""
+        return self._layered(stored.values(found), self._given.values)
 
     def settings(self, snapshot: Snapshot, whole: bool = True) -> Settings:
-        """Look the names up. Unless ``whole``, the snapshot lacks nodes."""
-        options, names = self._options, lookup.Lookup(snapshot)
-
-        def project(text: str) -> str:
-            return lookup.one('project', text, names.projects(text))
-
-        # An owner is free text, so it need not be a project's ID.
-        owners = set()
-        for text in options.shared_owner:
-            is_an_owner = not whole or names.is_holder(text)
-            if is_an_owner:
-                owners.add(text)
-            if names.projects(text) or not is_an_owner:
-                owners.add(project(text))
-
-        # The owner filter's own rules apply unless a flag says otherwise.
-        base = (self._from_conf and self._from_conf.owner_filter) or Rules()
-        unowned = options.unowned_nodes
-        rules = Rules(
-            lessee=options.lessee or base.lessee,
-            shared_owners=frozenset(owners) or base.shared_owners,
-            exempt_projects=frozenset(map(project, options.exempt_project))
-            or base.exempt_projects,
-            unowned_open=unowned == 'open' if unowned else base.unowned_open,
-        )
-        return Settings(
-            scheduler=self._scheduler(rules),
-            rules=rules,
-            traits=self.mechanisms.traits,
-            shared_pool=bool(options.shared_pool),
-            append_only=options.mode == 'append',
+        names = lookup.Lookup(snapshot)
+        return replace(
+            self._layered(
+                layers.kept_in(snapshot),
+                self._given.looked_up(snapshot, whole),
+            ),
             adopt=frozenset(
                 lookup.one('aggregate', text, names.aggregates(text))
-                for text in options.adopt
+                for text in self._options.adopt
             ),
-            confine=frozenset(map(project, options.confine)),
-            static_traits=self._static_traits,
         )
 
-    def _scheduler(self, rules: Rules) -> Scheduler | None:
-        options, scheduler = self._options, self._from_conf
-        if options.scheduler:
-            scheduler = Scheduler.from_modes(options.scheduler, rules)
-        if scheduler and options.max_placement_results:
-            scheduler = msgspec.structs.replace(
-                scheduler, max_results=options.max_placement_results
-            )
-        return scheduler
+    def _layered(self, kept: stored.Values, given: stored.Values) -> Settings:
+        values = {**kept, **given}
+        if self._options.nova_conf:
+            values.pop('scheduler', None)
+        settings = layers.applied(self._base, values)
+        limit = self._options.max_placement_results
+        if settings.scheduler and limit:
+            scheduler = replace(settings.scheduler, max_results=limit)
+            return replace(settings, scheduler=scheduler)
+        return settings
 
 
 def _code(text: str) -> str:

@@ -9,10 +9,6 @@ from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.core.state import labels
 
-_UNSTATED = (
-    "Nova's settings were not given, so this is judged by the worse of the "
-    'two pre-filter modes. Give --scheduler or --nova-conf.'
-)
 _RULES_TO_NAME = 3
 _SHIFTS = {
     Shift.LEAK_OPENED: ('let onto', 'foreign node'),
@@ -54,7 +50,21 @@ def of_effect(plan: Plan) -> list[str]:
 
 
 def caveats(audit: Audit, from_file: bool) -> list[str]:
-    lines = [] if audit.settings.scheduler else [_UNSTATED]
+    known, lines = audit.enforcement, []
+    if known.is_unknown:
+        lines.append(
+            'What Nova enforces is not known, so this is judged by the worse '
+            'of the two pre-filter modes.'
+        )
+    elif known.probe and known.observed and not known.is_old:
+        lines.append(
+            f'The scheduler enforced {labels.modes(known.probe.modes)} when '
+            f'it was probed, at {known.probe.at:%Y-%m-%d %H:%M %Z}.'
+        )
+    if modes := known.unverified_modes:
+        lines.append(
+            f'This takes {" and ".join(modes)} as stated, not verified.'
+        )
     if from_file:
         lines.append(
             f'This is the cloud as it was at {audit.snapshot.taken_at}.'

@@ -10,7 +10,8 @@ from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core import exit_codes, undo
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change
 from osc_tenancy.core.plan.gate import Plan
-from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.core.state import layers, stored
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 from osc_tenancy.files import journal
 
 
@@ -22,9 +23,9 @@ def run(
 ) -> Report:
     path, record = WritePath(options, connection, console), journal.load(file)
     connection.require_cloud(record.cloud, file)
-    wanted = Wanted(
-        traits=any(change.kind in TRAIT_KINDS for change in record.written),
+    needed = Wanted(
         hosts=record.settings.host_filter,
+        traits=any(change.kind in TRAIT_KINDS for change in record.written),
         members_of={
             each
             for change in record.written
@@ -32,6 +33,10 @@ def run(
             for each in (change.aggregate, change.aggregate_name)
         },
     )
+
+    def wanted(found: list[Aggregate]) -> Wanted:
+        settings = layers.applied(record.settings, stored.values(found))
+        return needed._replace(hosts=needed.hosts or settings.host_filter)
 
     def plan(snapshot: Snapshot, shown: list[Change] | None = None) -> Plan:
         if record.before:

@@ -12,7 +12,7 @@ from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cloud import read_back
 from osc_tenancy.cloud.applier import Applier
-from osc_tenancy.cloud.reader import Wanted
+from osc_tenancy.cloud.reader import Choose
 from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan import excerpt, simulate, stale
@@ -58,7 +58,7 @@ class WritePath:
         self._console, self._asked = console, False
         console.require_columns(rows.CHANGE_COLUMNS)
 
-    def carry_out(self, plan: Plan, wanted: Wanted, replan: Replan) -> Written:
+    def carry_out(self, plan: Plan, wanted: Choose, replan: Replan) -> Written:
         options, console = self._options, self._console
         if options.dry_run or not plan.ready:
             return Written(plan, preview(plan.changes))
@@ -123,7 +123,7 @@ class WritePath:
             outcomes=outcomes,
         )
 
-    def _write(self, written: Written, wanted: Wanted) -> None:
+    def _write(self, written: Written, wanted: Choose) -> None:
         """Fill in ``written`` at each stage, in case the next one fails."""
         plan, services = written.plan, self._connection.services
         journal = Journal(
@@ -155,7 +155,7 @@ class WritePath:
     def _read_back(
         self,
         written: Written,
-        wanted: Wanted,
+        wanted: Choose,
         applier: Applier,
         journal: Journal,
     ) -> None:

@@ -5,8 +5,9 @@ import functools
 
 from msgspec.structs import replace
 
+from osc_tenancy.cloud.probe import names
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.state import aggregates, evidence
+from osc_tenancy.core.state import aggregates, evidence, probes
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.snapshot import (
     Node,
@@ -24,10 +25,31 @@ _DISK = 'DISK_GB:1'
 def complete(
     services: Services, snapshot: Snapshot, all_occupants: bool
 ) -> Snapshot:
+    snapshot = _without_probes(services, snapshot)
     snapshot = _shared_disks(services, _identify_providers(services, snapshot))
     snapshot = _occupants(services, snapshot, all_occupants)
     evidence.require_one_cloud(snapshot)
     return _unlisted_projects(services, snapshot)
+
+
+def _without_probes(services: Services, snapshot: Snapshot) -> Snapshot:
+    found = {a.name for a in snapshot.aggregates if probes.parse(a.name)}
+    killed = tuple(sorted(filter(names.is_of_a_killed_probe, found)))
+    unexplained = [
+        p
+        for p in snapshot.projects
+        if probes.parse(p.name) and p.name not in found
+    ]
+    if unexplained:
+        # A probe may have begun since the aggregates were listed, or ended.
+        found.update(
+            a.name for a in services.nova.aggregates() if probes.parse(a.name)
+        )
+        found.update(
+            p.name for p in unexplained if not services.keystone.project(p.id)
+        )
+    snapshot = probes.without_their_objects(snapshot, found)
+    return replace(snapshot, killed_probes=killed)
 
 
 def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:

@@ -40,7 +40,8 @@ class Ironic:
         """Use the login as it is, or else rescoped to the system."""
         problem = 'Ironic still refuses it'
         for system_scope in False, True:
-            ironic = cls(login.endpoint('baremetal', system_scope))
+            auth = login.rescoped(system_scope='all') if system_scope else None
+            ironic = cls(login.endpoint('baremetal', auth))
             try:
                 if node_list.shows_everything(ironic._get):
                     return ironic

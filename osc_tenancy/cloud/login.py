@@ -80,17 +80,39 @@ class Login:
         )
         return f'{min(filter(None, service_ids), default="")}/{region}'
 
+    @property
+    def can_be_rescoped(self) -> bool:
+        """Keystone ties application credentials and trusts to one project."""
+        token = self.token
+        return not token.trust_scoped and not (
+            isinstance(token, access.AccessInfoV3)
+            and token.application_credential_id
+        )
+
+    def rescoped(
+        self, project_id: str | None = None, system_scope: str | None = None
+    ) -> plugin.BaseAuthPlugin:
+        """Return the same user's login to another project, or the system."""
+        return _Rescoped(self._auth, self._session, project_id, system_scope)
+
+    def with_password(
+        self, user_id: str, password: str, project_id: str
+    ) -> plugin.BaseAuthPlugin:
+        return identity.V3Password(
+            auth_url=self._auth.auth_url or '',
+            user_id=user_id,
+            password=password,
+            project_id=project_id,
+        )
+
     def endpoint(
-        self, service_type: str, system_scope: bool = False
+        self, service_type: str, auth: plugin.BaseAuthPlugin | None = None
     ) -> Endpoint:
-        """Find a service, to be called with this or a system-scoped token."""
-        auth: plugin.BaseAuthPlugin = self._auth
-        if system_scope:
-            auth = _SystemScope(self._auth, self._session)
+        """Find a service, to be called with this login or with ``auth``."""
         channel = transport.Channel(
             _NAMES[service_type],
             self._session,
-            auth,
+            auth or self._auth,
             self._run.request_id,
             self._run.stopping,
         )
@@ -134,17 +156,24 @@ class Login:
         return {e.region_name or '' for each in found.values() for e in each}
 
 
-class _SystemScope(identity.V3Token):
-    """Trades a login's token for a system-scoped token of the same user."""
+class _Rescoped(identity.V3Token):
+    """Trades a login's token for one of the same user in another scope."""
 
     def __init__(
-        self, original: identity.BaseIdentityPlugin, base: session.Session
+        self,
+        original: identity.BaseIdentityPlugin,
+        base: session.Session,
+        project_id: str | None,
+        system_scope: str | None,
     ) -> None:
         self._original, self._base = original, base
         self._renewing = False
         # keystoneauth adds /v3 to an auth_url that lacks it.
         super().__init__(
-            auth_url=original.auth_url or '', token='', system_scope='all'
+            auth_url=original.auth_url or '',
+            token='',
+            project_id=project_id,
+            system_scope=system_scope,
         )
 
     def get_auth_ref(self, session: session.Session) -> access.AccessInfoV3:

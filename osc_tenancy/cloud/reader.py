@@ -3,7 +3,7 @@
 Any failed request fails the whole read. There is no partial snapshot.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 import datetime
 import functools
 import re
@@ -43,9 +43,14 @@ class Wanted(NamedTuple):
         return cls(settings.traits, settings.host_filter)
 
 
+#: Says what is wanted, given the aggregates, which hold the stored settings.
+Choose = Callable[[list[Aggregate]], Wanted]
+
+
 class Reader:
-    def __init__(self, services: Services, wanted: Wanted) -> None:
-        self._services, self._wanted = services, wanted
+    def __init__(self, services: Services, wanted: Wanted | Choose) -> None:
+        self._services = services
+        self._choose = wanted if callable(wanted) else lambda _: wanted
         self._placement = services.placement
 
     def everything(self) -> Snapshot:
@@ -53,10 +58,9 @@ class Reader:
         with services.run.threads(3) as pool:
             nodes = pool.submit(lambda: services.ironic.nodes())
             projects = pool.submit(services.keystone.projects)
-            hosts = pool.submit(
-                services.nova.hosts if self._wanted.hosts else dict
-            )
             found = services.nova.aggregates()
+            wanted = self._choose(found)
+            hosts = pool.submit(services.nova.hosts if wanted.hosts else dict)
             rows = self._placement.providers()
             others = {
                 row.uuid
@@ -64,7 +68,8 @@ class Reader:
                     required=f'!{evidence.COMPUTE_NODE}'
                 )
             }
-            member_of, having = self._memberships(found), self._traits(found)
+            member_of = self._memberships(found, wanted)
+            having = self._traits(found, wanted)
             host_of = hosts.result()
             providers = [
                 _provider(
@@ -140,7 +145,9 @@ class Reader:
                 )
         return node, providers
 
-    def _memberships(self, found: list[Aggregate]) -> grid.KeysByProvider:
+    def _memberships(
+        self, found: list[Aggregate], wanted: Wanted
+    ) -> grid.KeysByProvider:
         # Few providers are in more than one single-tenant aggregate, which
         # lets many of those be looked up at once.
         of_one_tenant, others = [], []
@@ -149,8 +156,8 @@ class Reader:
                 of_one_tenant.append(aggregate.uuid)
             elif (
                 aggregates.members_matter(aggregate)
-                or aggregate.name in self._wanted.members_of
-                or aggregate.uuid in self._wanted.members_of
+                or aggregate.name in wanted.members_of
+                or aggregate.uuid in wanted.members_of
             ):
                 others.append(aggregate.uuid)
         index = grid.Index(self._services.run, self._placement, 'aggregates')
@@ -158,13 +165,15 @@ class Reader:
         index.add_each(others)
         return index.found
 
-    def _traits(self, found: list[Aggregate]) -> grid.KeysByProvider:
+    def _traits(
+        self, found: list[Aggregate], wanted: Wanted
+    ) -> grid.KeysByProvider:
         index = grid.Index(self._services.run, self._placement, 'traits')
         names = {evidence.SHARING}.union(
             *map(aggregates.required_traits, found)
         )
         index.add_each(sorted(filter(_TRAIT.fullmatch, names)))
-        if self._wanted.traits:
+        if wanted.traits:
             in_use = self._placement.traits_in_use()
             for prefix in traits.PREFIXES:
                 index.add_sparse(
@@ -180,6 +189,7 @@ class Reader:
         found: list[Aggregate],
     ) -> Snapshot:
         services, now = self._services, datetime.datetime.now(datetime.UTC)
+        wanted = self._choose(found)
         listed = Snapshot(
             cloud=services.identity,
             taken_at=now.isoformat(timespec='seconds'),
@@ -188,11 +198,9 @@ class Reader:
             nodes=tuple(nodes),
             providers=tuple(providers),
             aggregates=tuple(found),
-            nova_version=services.nova.version()
-            if self._wanted.hosts
-            else None,
+            nova_version=services.nova.version() if wanted.hosts else None,
         )
-        return follow_up.complete(services, listed, self._wanted.all_occupants)
+        return follow_up.complete(services, listed, wanted.all_occupants)
 
 
 def _provider(

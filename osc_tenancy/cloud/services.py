@@ -21,7 +21,7 @@ class Services:
                 'Nova and Placement take only a login to a project. Use one: '
                 'it is rescoped to the system for Ironic.'
             )
-        self.run = run
+        self.run, self.login = run, main
         self.identity = main.cloud_identity
         self.login_project = main.token.project_id
         self.user = User(main.token.user_id or '', main.token.username or '')

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.findings import leaks, lockouts, records
+from osc_tenancy.core.findings import leaks, lockouts, records, scheduler
 from osc_tenancy.core.findings.catalogue import Code, Finding, Found
 from osc_tenancy.core.plan import drift, simulate
 from osc_tenancy.core.plan.changes import Change, Kind
@@ -24,6 +24,7 @@ from osc_tenancy.core.plan.selection import (
     Rule,
     Selection,
 )
+from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Snapshot
@@ -51,7 +52,8 @@ class Audit:
         if self._adoptions:
             snapshot = simulate.snapshot(snapshot, self._adoptions)
         self.cloud = CloudIndex(snapshot)
-        self.verdicts = Verdicts(self.cloud, settings)
+        self.enforcement = Enforcement(settings, snapshot)
+        self.verdicts = Verdicts(self.cloud, self.enforcement.settings)
         self.narrowing = Narrowing(self.verdicts.ownership, selection)
         self._rules = IgnoreRules(self.verdicts.ownership, selection)
 
@@ -79,7 +81,7 @@ class Audit:
     def repairs(self) -> list[Change]:
         """Return the changes that the whole cloud needs, in no set order."""
         drafts = list(self._adoptions)
-        if self.settings.prefilter or self.settings.host_filter:
+        if self.verdicts.settings.prefilter or self.settings.host_filter:
             found = heeded = Found(self._of_reach)
             if any(map(self._rules.covering, self._of_reach)):
                 heeded = Found(
@@ -132,6 +134,7 @@ class Audit:
             *self._of_reach,
             *drift.find(self.cloud, self.repairs),
             *records.find(self.verdicts),
+            *scheduler.find(self.verdicts, self.enforcement),
         ):
             rules = self._rules.covering(finding)
             used.update(rules)

@@ -19,6 +19,8 @@ from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes, identity, review, simulate
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.state import layers
+from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
@@ -44,7 +46,7 @@ def plan(
     inverses = _inverses(cloud, identity.resolve(cloud, _net(record.written)))
     verdicts = Verdicts(
         cloud,
-        record.settings,
+        settings_now(snapshot, record),
         [c.new for c in inverses if c.is_tenant_key and c.new],
     )
     inverses = _holding_outdated(verdicts.ownership, inverses)
@@ -55,6 +57,15 @@ def plan(
         )
     judged = Gate(verdicts, _RunsEffects(verdicts, record)).judge(inverses)
     return dataclasses.replace(judged, changes=judged.changes + outdated)
+
+
+def settings_now(snapshot: Snapshot, record: Record) -> Settings:
+    """Judge by the run's settings, unless the cloud now knows better."""
+    settings = layers.applied(record.settings, layers.kept_in(snapshot))
+    # Undo neither confines nor pools, so it has no use for that setting.
+    return Enforcement(
+        replace(settings, confine=frozenset()), snapshot
+    ).settings
 
 
 def with_inferred_before(

@@ -46,4 +46,5 @@ def settings_of(rules: Rules, written: list[Change]) -> Settings:
     if not any(change.kind is Kind.HOST for change in written):
         return Settings(rules=rules)  # Either of the pre-filter modes.
     prefilter = any(c.kind is Kind.MEMBER and c.new for c in written)
-    return Settings(Scheduler(prefilter=prefilter, host_filter=True), rules)
+    scheduler = Scheduler(prefilter=prefilter, host_filter=True)
+    return Settings(scheduler=scheduler, rules=rules)

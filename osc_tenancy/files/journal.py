@@ -86,8 +86,8 @@ class Journal:
                 now.isoformat(timespec='seconds'),
                 request_id,
                 user,
-                # Only these two decide a verdict.
-                Settings(settings.scheduler, settings.rules),
+                # Only these decide a verdict.
+                Settings(scheduler=settings.scheduler, rules=settings.rules),
             )
         )
         folder = platformdirs.user_state_path('osc-tenancy') / 'journals'

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import os
 from typing import Any
 
+from nova import exception
 import nova.conf
 from nova.scheduler import filters
 from nova.scheduler import utils as scheduler_utils
@@ -14,6 +15,7 @@ from oslo_log import log
 from oslo_utils import uuidutils
 
 from osc_tenancy import errors, options
+from osc_tenancy.core.state import filter_answer
 from osc_tenancy.scheduler import ironic_client, ownership_cache
 
 LOG = log.getLogger(__name__)
@@ -35,6 +37,14 @@ class NodeOwnerFilter(filters.BaseHostFilter):
     def filter_all(
         self, filter_obj_list: Iterable[Any], spec_obj: Any
     ) -> list[Any]:
+        if spec_obj.get_scheduler_hint(filter_answer.HINT):
+            # No API shows the enabled filters. The reason for a failed request
+            # is the one way to tell `openstack tenancy probe` of this one.
+            answer = filter_answer.Answer(
+                filter_answer.digest(options.rules(CONF)),
+                CONF.scheduler.max_placement_results,
+            )
+            raise exception.NoValidHost(reason=str(answer))
         hosts = list(filter_obj_list)
         nodes = {host.nodename for host in hosts if _is_ironic(host)}
         if not nodes or scheduler_utils.request_is_rebuild(spec_obj):

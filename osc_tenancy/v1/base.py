@@ -103,7 +103,8 @@ class Command(command.Command):
         ):
             if value and value != os.environ.get(variable):
                 words += flag, shlex.quote(value)
-        typed = flags.as_typed(self.args, _CARRIED_OVER)
+        carried = flags.CONNECTING if name == 'probe' else _CARRIED_OVER
+        typed = flags.as_typed(self.args, carried)
         return ' '.join([*words, 'tenancy', name, *typed])
 
 

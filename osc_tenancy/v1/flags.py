@@ -137,9 +137,8 @@ JUDGING = (
     ),
     Flag(
         'traits',
-        'Keep owner and lessee traits on the nodes',
+        'Keep owner and lessee traits on the nodes (default: on)',
         choices=('on', 'off'),
-        default='on',
     ),
     Flag(
         'shared-pool',
@@ -227,6 +226,11 @@ ADOPT = Flag(
     '<aggregate>',
     repeatable=True,
 )
+PROBE = Flag(
+    'probe',
+    'Whether to ask the scheduler what it enforces first, if that is in doubt '
+    '(default: yes)',
+)
 DRY_RUN = Flag('dry-run', 'Show the changes without making them')
 SETTINGS = (
     *CONNECTING,
@@ -235,7 +239,24 @@ SETTINGS = (
     *MONITORING,
     *HOLDING,
     ADOPT,
+    PROBE,
     DRY_RUN,
+)
+# These decide who should reach what, so the cloud can store them.
+STORABLE = tuple(
+    flag
+    for flag in JUDGING
+    if flag.name
+    in (
+        'scheduler',
+        'lessee',
+        'shared-owner',
+        'exempt-project',
+        'confine',
+        'unowned-nodes',
+        'shared-pool',
+        'traits',
+    )
 )
 
 # These are about one run, so they have no place in clouds.yaml.

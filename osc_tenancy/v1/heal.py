@@ -22,6 +22,7 @@ class Heal(base.Lister):
     accepts = (
         flags.DRY_RUN,
         flags.YES,
+        flags.PROBE,
         flags.SAVE_PLAN,
         flags.PLAN,
         flags.JOURNAL,

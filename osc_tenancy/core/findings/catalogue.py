@@ -30,6 +30,8 @@ class Code(enum.StrEnum):
         return code
 
     NOT_ENFORCED = 'not-enforced', Severity.LEAK
+    ENFORCEMENT_MISMATCH = 'enforcement-mismatch', Severity.LEAK
+    ENFORCEMENT_UNVERIFIED = 'enforcement-unverified', Severity.LEAK
     FOREIGN_INSTANCE = 'foreign-instance', Severity.LEAK
     UNCONFINED_PROJECTS = 'unconfined-projects', Severity.LEAK
     FOREIGN_GRANT = 'foreign-grant', Severity.LEAK
@@ -66,7 +68,15 @@ class Code(enum.StrEnum):
     PROJECT_DISABLED = 'project-disabled', Severity.NOTE
     OCCUPANT_UNKNOWN = 'occupant-unknown', Severity.NOTE
     AGGREGATES_UNUSED = 'aggregates-unused', Severity.NOTE
+    DORMANT_AGGREGATE = 'dormant-aggregate', Severity.NOTE
+    PROBE_LEFTOVER = 'probe-leftover', Severity.NOTE
     IGNORE_UNUSED = 'ignore-unused', Severity.NOTE
+
+
+#: These are mended in nova.conf, and concern every node and project.
+OF_THE_SCHEDULER = frozenset(
+    [Code.NOT_ENFORCED, Code.ENFORCEMENT_MISMATCH, Code.ENFORCEMENT_UNVERIFIED]
+)
 
 
 class Finding(NamedTuple):

@@ -6,6 +6,7 @@ The verdict says who leaks. This only works out by which route, and words it.
 import collections
 from collections.abc import Iterator
 import dataclasses
+import enum
 
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.findings import remedies
@@ -14,6 +15,7 @@ from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
+from osc_tenancy.core.state.settings import Scheduler
 from osc_tenancy.core.state.snapshot import Aggregate
 
 
@@ -24,45 +26,73 @@ class _Opening:
     nodes: set[str] = dataclasses.field(default_factory=set)
     intruders: ProjectSet = NOBODY
 
+    def add(self, private: PrivateNode, intruders: ProjectSet) -> None:
+        self.nodes.add(private.node.uuid)
+        self.intruders |= intruders
+
+
+class _Lapse(enum.Enum):
+    """Why a project gets to a node without sharing an aggregate with it."""
+
+    NOTHING_ENFORCED = enum.auto()
+    NO_AGGREGATE = enum.auto()
+    HOST_FILTER = enum.auto()
+    OWNER_FILTER = enum.auto()
+
 
 def find(verdicts: Verdicts) -> Iterator[Finding]:
     yield from _foreign_instances(verdicts)
-    settings = verdicts.settings
-    whole_cloud = _Opening()
+    unenforced, unconfined = _Opening(), _Opening()
     hosts: dict[str | None, _Opening] = collections.defaultdict(_Opening)
     for private in verdicts.ownership.private.values():
-        for uuid, intruders in _intruders_by_route(verdicts, private).items():
-            if uuid:
-                aggregate = verdicts.cloud.aggregates[uuid]
-                yield _grant(verdicts, private, aggregate, intruders)
-            elif settings.owner_filter and not settings.prefilter:
+        for way, intruders in _intruders_by_way(verdicts, private).items():
+            if way is _Lapse.OWNER_FILTER:
                 yield _filter(verdicts, private, intruders)
+            elif way is _Lapse.HOST_FILTER:
+                hosts[private.provider.host].add(private, intruders)
+            elif way is _Lapse.NO_AGGREGATE:
+                unconfined.add(private, intruders)
+            elif way is _Lapse.NOTHING_ENFORCED:
+                unenforced.add(private, intruders)
             else:
-                by_host = settings.host_filter and not settings.prefilter
-                host = private.provider.host
-                opening = hosts[host] if by_host else whole_cloud
-                opening.nodes.add(private.node.uuid)
-                opening.intruders |= intruders
+                aggregate = verdicts.cloud.aggregates[way]
+                yield _grant(verdicts, private, aggregate, intruders)
     for host, opening in hosts.items():
         yield _host(verdicts, host, opening)
-    if settings.enforces_nothing:
-        yield _not_enforced(verdicts, whole_cloud)
-    elif whole_cloud.nodes:
-        yield _unconfined(verdicts, whole_cloud)
+    if not all(each.modes for each in verdicts.settings.schedulers):
+        yield _not_enforced(verdicts, unenforced)
+    if unconfined.nodes:
+        yield _unconfined(verdicts, unconfined)
 
 
-def _intruders_by_route(
+def _intruders_by_way(
     verdicts: Verdicts, private: PrivateNode
-) -> dict[str | None, ProjectSet]:
-    """Return who leaks through each aggregate, and through none."""
-    found: dict[str | None, ProjectSet] = {}
+) -> dict[str | _Lapse, ProjectSet]:
+    """Return who leaks through each aggregate, and through each lapse."""
+    found: dict[str | _Lapse, ProjectSet] = {}
     for reach in verdicts.reaches:
         if leaking := verdicts.under(reach, private.provider).leak:
             for aggregate, projects in reach.routes(private.provider):
                 if intruders := projects & leaking:
-                    uuid = aggregate.uuid if aggregate else None
-                    found[uuid] = found.get(uuid, NOBODY) | intruders
+                    way = (
+                        aggregate.uuid
+                        if aggregate
+                        else _lapse(reach.scheduler)
+                    )
+                    found[way] = found.get(way, NOBODY) | intruders
     return found
+
+
+def _lapse(scheduler: Scheduler) -> _Lapse:
+    if scheduler.prefilter:
+        return _Lapse.NO_AGGREGATE
+    if scheduler.owner_filter:
+        return _Lapse.OWNER_FILTER
+    return (
+        _Lapse.HOST_FILTER
+        if scheduler.host_filter
+        else _Lapse.NOTHING_ENFORCED
+    )
 
 
 def _foreign_instances(verdicts: Verdicts) -> Iterator[Finding]:
@@ -136,12 +166,14 @@ def _filter(
 
 
 def _not_enforced(verdicts: Verdicts, opening: _Opening) -> Finding:
+    stated = verdicts.settings.scheduler
+    wanted = stated if stated and stated.modes else Scheduler(prefilter=True)
     return Finding(
         Code.NOT_ENFORCED,
-        'nova.conf turns on no tenancy mechanism, so any project can land on '
-        f'any node ({len(opening.nodes):,} are private).',
-        'Set [scheduler]limit_tenants_to_placement_aggregate, or enable '
-        'NodeOwnerFilter.',
+        'The scheduler enforces no tenancy, so any project can land on any '
+        f'node ({len(opening.nodes):,} are private).',
+        'Once heal --scheduler prefilter has prepared the aggregates, '
+        f'{remedies.reconfiguring(Scheduler(), wanted)}',
         nodes=frozenset(opening.nodes),
         projects=verdicts.cloud.numbering.ids(opening.intruders),
     )

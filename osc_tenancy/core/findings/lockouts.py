@@ -160,11 +160,12 @@ def _isolated_nodes(verdicts: Verdicts) -> Iterator[Finding]:
 
 
 def _placement_limit(verdicts: Verdicts) -> Iterator[Finding]:
-    settings, private = verdicts.settings, verdicts.ownership.private
-    if not (settings.scheduler and settings.limited_by_placement and private):
-        return
-    size, limit = len(verdicts.cloud.node_of), settings.scheduler.max_results
-    if size > limit:
+    limit, private = (
+        verdicts.settings.placement_limit,
+        verdicts.ownership.private,
+    )
+    size = len(verdicts.cloud.node_of)
+    if limit and private and size > limit:
         yield Finding(
             Code.PLACEMENT_LIMIT,
             f'The owner filter sees at most {limit:,} of {size:,} nodes, so '

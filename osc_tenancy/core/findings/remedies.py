@@ -3,6 +3,7 @@
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.settings import Scheduler
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 _KEYS_IN_A_SENTENCE = 3
@@ -42,4 +43,32 @@ def pooling_disk(cloud: CloudIndex, host: Provider) -> str:
         'host there can use that disk (create the pool first if need be: '
         f'openstack aggregate create {aggregates.POOL_NAME}). Otherwise '
         'enforce with the owner filter, which needs no pool'
+    )
+
+
+def reconfiguring(actual: Scheduler, wanted: Scheduler) -> str:
+    """Say which lines of nova.conf turn one scheduler into the other."""
+    lines = [
+        f'set [scheduler] {option} = {str(new).lower()}'
+        for option, old, new in (
+            (
+                'limit_tenants_to_placement_aggregate',
+                actual.prefilter,
+                wanted.prefilter,
+            ),
+            (
+                'placement_aggregate_required_for_tenants',
+                actual.aggregate_required,
+                wanted.aggregate_required,
+            ),
+        )
+        if old != new
+    ]
+    if actual.owner_filter and not wanted.owner_filter:
+        lines.append(
+            'remove NodeOwnerFilter from [filter_scheduler] enabled_filters'
+        )
+    return (
+        f'in nova.conf {labels.listed(lines, len(lines))}. Then restart '
+        'nova-scheduler, and run: openstack tenancy probe'
     )

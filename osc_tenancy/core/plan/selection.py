@@ -9,7 +9,7 @@ import functools
 import shlex
 from typing import NamedTuple
 
-from osc_tenancy.core.findings.catalogue import Code, Finding
+from osc_tenancy.core.findings.catalogue import OF_THE_SCHEDULER, Code, Finding
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state import lookup
 from osc_tenancy.core.state.index import CloudIndex
@@ -121,7 +121,7 @@ class Narrowing:
         if not (self._machines or self._projects):
             return True
         subject = self._subjects.of(item)
-        return subject.code is Code.NOT_ENFORCED or (
+        return subject.code in OF_THE_SCHEDULER or (
             self._about_machines(subject) and self._about_projects(subject)
         )
 

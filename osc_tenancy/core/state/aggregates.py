@@ -12,9 +12,11 @@ TENANT_KEY = 'filter_tenant_id'
 MARKER_KEY = 'osc_tenancy'
 POOL_MARKER = 'pool'
 ADOPTED_MARKER = 'adopted'
+SETTINGS_MARKER = 'settings'
 PROJECT_MARKER_PREFIX = 'project:'
 NAME_PREFIX = 'tenancy-'
 POOL_NAME = f'{NAME_PREFIX}shared-pool'
+SETTINGS_NAME = f'{NAME_PREFIX}settings'
 
 _GENERATED_ID = re.compile('[0-9a-f]{32}')
 _NAME_SUFFIX = re.compile(r'\.\d+$')
@@ -111,17 +113,18 @@ def other_use(aggregate: Aggregate) -> str | None:
 def is_meaningful(key: str) -> bool:
     """Does anything here read this key's value?"""
     return key in (MARKER_KEY, 'availability_zone') or key.startswith(
-        (TENANT_KEY, 'trait:')
+        (TENANT_KEY, 'trait:', f'{MARKER_KEY}:')
     )
 
 
 def members_matter(aggregate: Aggregate) -> bool:
     """Could being in this aggregate change who reaches a provider?"""
-    return bool(
+    is_ours = aggregate.metadata.get(MARKER_KEY) != SETTINGS_MARKER and (
         aggregate.name.startswith(NAME_PREFIX)
         or MARKER_KEY in aggregate.metadata
-        or any(key.startswith(TENANT_KEY) for key in aggregate.metadata)
-        or required_traits(aggregate)
+    )
+    return bool(
+        is_ours or tenant_keys(aggregate) or required_traits(aggregate)
     )
 
 

@@ -24,6 +24,10 @@ def listed(first_few: Iterable[str], total: int) -> str:
     return f'{", ".join(others)} and {last}' if others else last
 
 
+def modes(enforced: Iterable[str]) -> str:
+    return ' and '.join(enforced) or 'nothing'
+
+
 def project(cloud: CloudIndex, project_id: str) -> str:
     found = cloud.projects.get(project_id)
     return _label(found.name, found.id) if found else repr(project_id)

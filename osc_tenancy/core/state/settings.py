@@ -8,6 +8,7 @@ from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.snapshot import Value
 
 NOVA_DEFAULT_MAX_RESULTS = 1000
+MODES = 'prefilter', 'prefilter-required', 'host-filter', 'owner-filter'
 
 
 class Scheduler(Value, frozen=True):
@@ -67,12 +68,14 @@ class Settings(Value, frozen=True):
     static_traits: dict[str, StaticTraits] = msgspec.field(
         default_factory=dict
     )
+    # What a probe saw, if that differs from ``scheduler``. Both are judged.
+    observed: Scheduler | None = None
 
     @property
     def schedulers(self) -> tuple[Scheduler, ...]:
-        """Return the stated scheduler, or else both pre-filter modes."""
+        """Return each scheduler that Nova might have."""
         if self.scheduler:
-            return (self.scheduler,)
+            return tuple(filter(None, (self.scheduler, self.observed)))
         return (
             Scheduler(prefilter=True),
             Scheduler(prefilter=True, aggregate_required=True),
@@ -80,24 +83,31 @@ class Settings(Value, frozen=True):
 
     @property
     def prefilter(self) -> bool:
-        return not self.scheduler or self.scheduler.prefilter
+        return any(s.prefilter for s in self.schedulers)
 
     @property
     def host_filter(self) -> bool:
-        return bool(self.scheduler and self.scheduler.host_filter)
-
-    @property
-    def owner_filter(self) -> bool:
-        return bool(self.scheduler and self.scheduler.owner_filter)
+        return any(s.host_filter for s in self.schedulers)
 
     @property
     def enforces_nothing(self) -> bool:
-        return not (self.prefilter or self.host_filter or self.owner_filter)
+        return not any(s.modes for s in self.schedulers)
 
     @property
-    def limited_by_placement(self) -> bool:
-        """Must the owner filter find a project's nodes among everyone's?"""
-        return self.owner_filter and not self.prefilter
+    def placement_limit(self) -> int | None:
+        """Return the most candidates that the owner filter is shown.
+
+        That matters only without the pre-filter, when the filter must find a
+        project's nodes among everyone's.
+        """
+        return min(
+            (
+                s.max_results
+                for s in self.schedulers
+                if s.owner_filter and not s.prefilter
+            ),
+            default=None,
+        )
 
     @property
     def unconfined_reach_all(self) -> bool:

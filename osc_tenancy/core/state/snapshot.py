@@ -82,3 +82,5 @@ class Snapshot(Value, frozen=True):
     aggregates: tuple[Aggregate, ...]
     # Nova's newest microversion. Only the host filter needs it.
     nova_version: tuple[int, int] | None = None
+    # The names of the probes that were killed before they had cleaned up.
+    killed_probes: tuple[str, ...] = ()

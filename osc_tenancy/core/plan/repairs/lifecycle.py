@@ -11,8 +11,9 @@ from osc_tenancy.core.state.aggregates import MARKER_KEY, Role
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 _NAME_THE_SCHEDULER = (
-    'the pool is right under only one pre-filter mode: give --scheduler '
-    'prefilter or --scheduler prefilter-required'
+    'the pool is right under only one pre-filter mode, and it is not certain '
+    'which Nova has: probe, or give --scheduler prefilter or --scheduler '
+    'prefilter-required'
 )
 
 
@@ -24,6 +25,7 @@ def adoptions(snapshot: Snapshot, adopt: frozenset[str]) -> list[Change]:
         )
         for each in snapshot.aggregates
         if each.uuid in adopt
+        and each.metadata.get(MARKER_KEY) != aggregates.SETTINGS_MARKER
         and aggregates.role(aggregates.marker(each, projects))
         is Role.OPERATORS
     ]
@@ -32,7 +34,11 @@ def adoptions(snapshot: Snapshot, adopt: frozenset[str]) -> list[Change]:
 def draft(desired: DesiredState) -> Iterator[Change]:
     if desired.pool:
         settings = desired.settings
-        in_doubt = not (settings.scheduler or settings.shared_pool)
+        in_doubt = (
+            settings.unconfined_reach_nothing
+            and settings.unconfined_reach_all
+            and not settings.shared_pool
+        )
         for change in _make(desired, desired.pool, aggregates.POOL_MARKER):
             creates = change.kind is Kind.AGGREGATE
             yield (

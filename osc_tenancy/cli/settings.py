@@ -1,0 +1,51 @@
+"""``tenancy settings set``, ``unset`` and ``show``."""
+
+import argparse
+from collections.abc import Collection
+
+from osc_tenancy import errors
+from osc_tenancy.cli.connection import Connection
+from osc_tenancy.cli.report import Cell, Report, Table
+from osc_tenancy.cli.stated import Given
+from osc_tenancy.cloud import store
+from osc_tenancy.cloud.reader import Wanted
+from osc_tenancy.core.state import stored
+
+
+def set_some(typed: argparse.Namespace, connection: Connection) -> Report:
+    given = Given(typed)
+    if not given.values:
+        raise errors.TenancyError('Give at least one setting to store.')
+    values: stored.Values = given.values
+    if given.names_projects:
+        snapshot = connection.snapshot(Wanted(traits=False, hosts=False))
+        values = given.looked_up(snapshot)
+    return _store(values, connection)
+
+
+def unset(names: Collection[str], connection: Connection) -> Report:
+    if not names:
+        raise errors.TenancyError('Give at least one setting to remove.')
+    return _store(dict.fromkeys(names, ()), connection)
+
+
+def show(connection: Connection) -> Report:
+    found = connection.services.nova.aggregates()
+    values, seen = stored.values(found), stored.observation(found)
+    fields: dict[str, Cell] = {
+        name.replace('-', '_'): list(values.get(name, ()))
+        if is_list
+        else min(values.get(name, ()), default=None)
+        for name, (is_list, _) in stored.STORABLE.items()
+    }
+    fields['probed_modes'] = list(seen.modes) if seen else None
+    fields['probed_at'] = seen.at.isoformat() if seen else None
+    return Report(Table(tuple(fields), [tuple(fields.values())]))
+
+
+def _store(values: stored.Values, connection: Connection) -> Report:
+    nova = connection.services.nova
+    aggregate = stored.find(nova.aggregates())
+    store.write(nova, aggregate, stored.edits_to_set(aggregate, values))
+    summary = 'Every later audit and heal goes by this, from cron too.'
+    return Report(None, [summary], newsworthy=False)

@@ -1,0 +1,1 @@
+"""Asking the real scheduler what it enforces, without building a server."""

@@ -1,0 +1,80 @@
+"""The next step on the way from a stock cloud to a safe one.
+
+The way is: prepare the aggregates, turn the pre-filter on, probe, and then
+have Nova require an aggregate.
+"""
+
+from collections.abc import Callable, Collection
+
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings.catalogue import (
+    OF_THE_SCHEDULER,
+    Finding,
+    Severity,
+)
+
+#: Returns the command line for one of our commands.
+Command = Callable[[str], str]
+
+_PREFILTER = 'limit_tenants_to_placement_aggregate'
+_REQUIRED = 'placement_aggregate_required_for_tenants'
+
+
+def after_probe(
+    modes: Collection[str], has_a_pool: bool, command: Command
+) -> str:
+    if not modes:
+        return (
+            _turn_on(_PREFILTER, command) if has_a_pool else _prepare(command)
+        )
+    return f'Next: {command("audit")}'
+
+
+def after_audit(
+    audit: Audit, found: list[Finding], command: Command
+) -> str | None:
+    known = audit.enforcement
+    if known.is_unknown:
+        return f'Next: {command("probe")}' if found else None
+    if known.settings.enforces_nothing:
+        return _prepare(command)
+    if any(finding.heals for finding in found):
+        return f'Next: {command("heal")} --dry-run'
+    return after_heal(audit, command)
+
+
+def after_heal(audit: Audit, command: Command) -> str | None:
+    """Lead on to nova.conf, once nothing else is wrong."""
+    known, left = audit.enforcement, audit.findings
+    observed, settings = known.observed, known.settings
+    if known.is_unknown or not observed:
+        return None
+    if settings.enforces_nothing:
+        return _prepare(command)
+    if any(
+        f.severity <= Severity.LOCKOUT and f.code not in OF_THE_SCHEDULER
+        for f in left
+    ):
+        return None
+    if settings.prefilter and not observed.prefilter:
+        return _turn_on(_PREFILTER, command)
+    if observed.modes == ['prefilter'] and audit.cloud.pool:
+        return (
+            'Until its first heal, a new project reaches every node. '
+            + _turn_on(_REQUIRED, command)
+        )
+    return None
+
+
+def _prepare(command: Command) -> str:
+    return (
+        f'Next, prepare the aggregates: {command("heal")} --scheduler '
+        'prefilter --dry-run'
+    )
+
+
+def _turn_on(option: str, command: Command) -> str:
+    return (
+        f'Next: set [scheduler] {option} = true in nova.conf, restart '
+        f'nova-scheduler, and run: {command("probe")}'
+    )

@@ -1,0 +1,219 @@
+"""The settings and the probe's result, as the cloud stores them.
+
+They are the metadata of one hostless aggregate, so that every login and
+cron job means the same:
+
+=============================  ============================================
+``osc_tenancy``                ``settings``
+``osc_tenancy:version``        ``1``
+``osc_tenancy:probe``          the last probe's result, as JSON
+``osc_tenancy:<setting>``      a setting's value
+``osc_tenancy:<setting>:<x>``  one of a list's values; ``x`` is arbitrary
+=============================  ============================================
+
+Every later release must read this format.
+"""
+
+from collections.abc import Iterable, Mapping
+import datetime
+import hashlib
+import shlex
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+
+from osc_tenancy import errors
+from osc_tenancy.core.state.aggregates import (
+    MARKER_KEY,
+    SETTINGS_MARKER,
+    SETTINGS_NAME,
+    not_yet_created,
+)
+from osc_tenancy.core.state.settings import MODES, Settings
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot, Value
+
+VERSION = '1'
+#: Nova's limit on a metadata value.
+LONGEST_VALUE = 255
+
+_PREFIX = f'{MARKER_KEY}:'
+_VERSION_KEY, _PROBE_KEY = f'{_PREFIX}version', f'{_PREFIX}probe'
+
+#: By the name of its flag: a setting's values, sorted.
+Values = Mapping[str, tuple[str, ...]]
+#: Metadata to merge into the aggregate. None removes a key.
+Edits = dict[str, str | None]
+VisibleMode = Literal['prefilter', 'prefilter-required', 'owner-filter']
+
+
+class Storable(NamedTuple):
+    is_list: bool
+    # Empty if it names a project or an owner.
+    choices: tuple[str, ...] = ()
+
+
+STORABLE = {
+    'scheduler': Storable(True, MODES),
+    'lessee': Storable(False, ('both', 'exclusive', 'ignore')),
+    'shared-owner': Storable(True),
+    'exempt-project': Storable(True),
+    'confine': Storable(True),
+    'unowned-nodes': Storable(False, ('open', 'closed')),
+    'shared-pool': Storable(False, ('true', 'false')),
+    'traits': Storable(False, ('on', 'off')),
+}
+
+
+class Observation(Value, frozen=True):
+    """What a probe saw the scheduler enforce."""
+
+    at: Annotated[datetime.datetime, msgspec.Meta(tz=True)]
+    modes: tuple[VisibleMode, ...]
+    # What the owner filter said of its configuration, if it answered.
+    filter_rules: str | None = None
+    max_results: int | None = None
+
+
+def find(found: Iterable[Aggregate]) -> Aggregate | None:
+    """Return the aggregate with the settings, if this release can read it."""
+    carriers = [
+        a for a in found if a.metadata.get(MARKER_KEY) == SETTINGS_MARKER
+    ]
+    if not carriers:
+        return None
+    aggregate, *copies = carriers
+    if copies:
+        raise errors.TenancyError(
+            f'Aggregates {" and ".join(a.name for a in carriers)} each claim '
+            f'to hold the settings. Remove {MARKER_KEY}={SETTINGS_MARKER} '
+            'from the copy.'
+        )
+    version = aggregate.metadata.get(_VERSION_KEY, VERSION).strip()
+    if version != VERSION:
+        raise errors.TenancyError(
+            f'The settings on aggregate {aggregate.name} have version '
+            f'{version!r}, and this release reads {VERSION}; upgrade '
+            'osc-tenancy.'
+        )
+    return aggregate
+
+
+def values(found: Iterable[Aggregate]) -> Values:
+    aggregate = find(found)
+    if not aggregate:
+        return {}
+    read: dict[str, set[str]] = {}
+    for key, text in aggregate.metadata.items():
+        if not key.startswith(_PREFIX) or key in (_VERSION_KEY, _PROBE_KEY):
+            continue
+        name = _setting_of(key)
+        if name not in STORABLE:
+            raise _damaged(aggregate, key, f'{name!r} is not a setting')
+        is_list, choices = STORABLE[name]
+        # An owner is free text, which may have commas and spaces of its own.
+        parts = [text] if name == 'shared-owner' else _split(text, choices)
+        read.setdefault(name, set()).update(parts)
+        if not all(parts):
+            raise _damaged(aggregate, key, 'a value is empty')
+        if choices and not read[name].issubset(choices):
+            raise _damaged(
+                aggregate, key, f'it must be {" or ".join(choices)}'
+            )
+        if not is_list and len(read[name]) > 1:
+            raise _damaged(aggregate, key, f'{name} takes only one value')
+    return {name: tuple(sorted(each)) for name, each in read.items()}
+
+
+def observation(found: Iterable[Aggregate]) -> Observation | None:
+    aggregate = find(found)
+    if not aggregate or _PROBE_KEY not in aggregate.metadata:
+        return None
+    try:
+        return msgspec.json.decode(
+            aggregate.metadata[_PROBE_KEY], type=Observation
+        )
+    except msgspec.DecodeError as error:
+        raise errors.TenancyError(
+            f"The probe's result on aggregate {aggregate.name} is damaged: "
+            f'{error}. To replace it, run: openstack tenancy probe'
+        ) from error
+
+
+def edits_to_set(aggregate: Aggregate | None, new: Values) -> Edits:
+    """Replace these settings. One with no values is removed."""
+    edits: Edits = {
+        key: None
+        for key in (aggregate.metadata if aggregate else ())
+        if key.startswith(_PREFIX) and _setting_of(key) in new
+    }
+    for name, each in new.items():
+        for value in each:
+            if len(value) > LONGEST_VALUE:
+                raise errors.TenancyError(
+                    f'Nova cannot store a value of over {LONGEST_VALUE} '
+                    f'characters, as --{name} {value[:20]}... is.'
+                )
+            # A key for each value, since a whole list would not fit in one.
+            suffix = hashlib.sha256(value.encode()).hexdigest()[:12]
+            is_list = STORABLE[name].is_list
+            edits[_PREFIX + name + f':{suffix}' * is_list] = value
+    return edits
+
+
+def edits_to_record(seen: Observation) -> Edits:
+    return {_PROBE_KEY: msgspec.json.encode(seen).decode()}
+
+
+def with_header(edits: Edits) -> Edits:
+    return {MARKER_KEY: SETTINGS_MARKER, _VERSION_KEY: VERSION, **edits}
+
+
+def with_observation(snapshot: Snapshot, seen: Observation | None) -> Snapshot:
+    """Return a snapshot with another probe's result in it, or with none."""
+    old = find(snapshot.aggregates)
+    if not (old or seen):
+        return snapshot
+    base = old or not_yet_created(SETTINGS_NAME)
+    edits: Edits = edits_to_record(seen) if seen else {_PROBE_KEY: None}
+    merged = base.metadata | with_header(edits)
+    metadata = {k: v for k, v in merged.items() if v is not None}
+    others = (a for a in snapshot.aggregates if a is not old)
+    new = msgspec.structs.replace(base, metadata=metadata)
+    return msgspec.structs.replace(snapshot, aggregates=(*others, new))
+
+
+def values_of(settings: Settings) -> Values:
+    """Express a run's settings as they would be stored."""
+    rules, scheduler = settings.rules, settings.scheduler
+    plain: dict[str, Iterable[str]] = {
+        'scheduler': scheduler.modes if scheduler else [],
+        'lessee': [rules.lessee],
+        'shared-owner': rules.shared_owners,
+        'exempt-project': rules.exempt_projects,
+        'confine': settings.confine,
+        'unowned-nodes': ['open' if rules.unowned_open else 'closed'],
+        'shared-pool': ['true' if settings.shared_pool else 'false'],
+        'traits': ['on' if settings.traits else 'off'],
+    }
+    return {name: tuple(sorted(each)) for name, each in plain.items()}
+
+
+def _setting_of(key: str) -> str:
+    name, _, _suffix = key.removeprefix(_PREFIX).partition(':')
+    return name.strip().lower().replace('_', '-')
+
+
+def _split(text: str, choices: tuple[str, ...]) -> list[str]:
+    """Read a value as a person might have typed it into the aggregate."""
+    parts = [part.strip() for part in text.split(',')]
+    return [part.lower() for part in parts] if choices else parts
+
+
+def _damaged(
+    aggregate: Aggregate, key: str, cause: str
+) -> errors.TenancyError:
+    return errors.TenancyError(
+        f'Cannot use {key}={aggregate.metadata[key]!r} on aggregate '
+        f'{aggregate.name}: {cause}. To remove it, run: openstack aggregate '
+        f'unset --property {shlex.quote(key)} {aggregate.id}'
+    )

@@ -1,0 +1,73 @@
+import argparse
+from typing import TYPE_CHECKING
+
+from osc_tenancy.v1 import base, flags
+
+if TYPE_CHECKING:
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
+
+
+class SetSettings(base.Command):
+    """Store settings in the cloud, for every login and cron job to use.
+
+    A repeatable setting's values replace all that was stored for it.
+    """
+
+    accepts = (*flags.STORABLE, *flags.CONNECTING)
+
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import settings
+
+        # Only what was typed is stored, and nothing from clouds.yaml.
+        return settings.set_some(self.args, connection)
+
+
+class UnsetSettings(base.Command):
+    """Remove settings that are stored in the cloud."""
+
+    accepts = flags.CONNECTING
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        for flag in flags.STORABLE:
+            parser.add_argument(
+                f'--{flag.name}',
+                dest='names',
+                action='append_const',
+                const=flag.name,
+                help=f'Remove the stored --{flag.name}',
+            )
+        return parser
+
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import settings
+
+        return settings.unset(self.args.names, connection)
+
+
+class ShowSettings(base.ShowOne):
+    """Show the settings stored in the cloud, and the last probe's result."""
+
+    accepts = flags.CONNECTING
+
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import settings
+
+        return settings.show(connection)

@@ -17,6 +17,7 @@ PREFILTER = '--scheduler', 'prefilter'
 REQUIRED = '--scheduler', 'prefilter-required'
 NO_TRAITS = '--traits', 'off'
 POOL = 'tenancy-shared-pool'
+SETTINGS = 'tenancy-settings'
 
 
 @functools.cache
@@ -33,6 +34,8 @@ def owner_trait(project):
 
 class CloudTest(unittest.TestCase):
     maxDiff = None
+    # A probe adds a second to a heal, so only the tests about that have one.
+    heal_probes = False
 
     def start_sandbox(self):
         box = shared_sandbox()
@@ -86,6 +89,8 @@ class CloudTest(unittest.TestCase):
         )
 
     def start(self, *argv, before=None):
+        if argv[:2] == ('tenancy', 'heal') and not self.heal_probes:
+            argv = (*argv, '--no-probe')
         env = shell.environment(self.home, self.cloud_env)
         return shell.Running(argv, env, self.home, before)
 

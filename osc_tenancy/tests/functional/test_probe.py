@@ -1,0 +1,326 @@
+"""The probe: right about the real scheduler, or honest that it cannot tell."""
+
+import collections
+import itertools
+import os
+import random
+import re
+import signal
+import threading
+
+from osc_tenancy.tests.functional import base
+from osc_tenancy.tests.functional.base import POOL, SETTINGS
+from tools import sandbox
+from tools.sandbox import Fault
+
+# A number of cases, or "all".
+CASES = os.environ.get('TENANCY_FAULT_CASES', '12')
+FILTER_FIRST = {
+    'filter_scheduler': {
+        'enabled_filters': ['NodeOwnerFilter', 'ComputeFilter']
+    }
+}
+TABLES = {
+    'keystone': ('project', 'user', 'assignment'),
+    'placement': (
+        'resource_providers',
+        'resource_classes',
+        'resource_provider_aggregates',
+        'inventories',
+        'allocations',
+    ),
+    'nova_api': ('flavors', 'quotas', 'build_requests'),
+    'nova': ('instances',),
+    'neutron': ('securitygroups',),
+}
+
+
+class ProbeTest(base.FleetTest):
+    heal_probes = True
+
+    def probe(self, expect=None):
+        return self.tenancy('probe', '-f', 'json', expect=expect)
+
+    def footprint(self):
+        """Return all that a probe could leave behind, or disturb."""
+        box = self.box
+        return (
+            {
+                (name, table): box.db.execute(name, f'SELECT * FROM {table}')
+                for name, tables in TABLES.items()
+                for table in tables
+            },
+            box.db.execute(
+                'nova_cell0', 'SELECT id FROM instances WHERE deleted = 0'
+            ),
+            [a for a in box.aggregates() if a['name'] != SETTINGS],
+        )
+
+    def assert_sees(self, *modes):
+        before = self.footprint()
+        ran = self.probe(expect=0 if modes else 3)
+        self.assertEqual(list(modes), ran.rows['modes'])
+        self.assertEqual(before, self.footprint())
+
+
+class TestEachScheduler(ProbeTest):
+    def test_audit_is_clean_only_if_the_scheduler_keeps_strangers_out(self):
+        clean = 0
+        for modes, options, seen in (
+            ((), {}, ()),
+            (('prefilter',), {}, None),
+            (('prefilter-required',), {}, None),
+            (('host-filter',), {}, ()),
+            (('owner-filter',), {}, ()),
+            (('owner-filter',), FILTER_FIRST, None),
+            (('prefilter', 'owner-filter'), FILTER_FIRST, None),
+            (('prefilter-required', 'owner-filter'), FILTER_FIRST, None),
+        ):
+            with self.subTest(modes=modes, options=options):
+                self.box.reset()
+                self.build_fleet()
+                self.box.configure_scheduler(*modes, options=options)
+                self.heal(*base.PREFILTER, '--no-probe')
+                self.assertIn('enforcement-unverified', self.codes())
+                self.assert_sees(*(modes if seen is None else seen))
+                clean += self.assert_audit_is_honest()
+                self.holdings[self.box.create_project('dune')] = set()
+                self.assert_audit_is_honest()
+        self.assertEqual(5, clean)
+
+    def assert_audit_is_honest(self):
+        is_clean = self.audit(expect=None).exit_code == 0
+        if is_clean:
+            self.assert_each_reaches_its_own()
+        return is_clean
+
+    def test_a_filter_that_admits_more_than_audit_knows(self):
+        rules = {'tenancy': {'exempt_projects': [self.cray]}}
+        self.box.configure_scheduler(
+            'owner-filter', options=FILTER_FIRST | rules
+        )
+        self.heal(expect=3)
+        self.assertIn(self.a1, self.box.reachable(self.cray))
+        self.assertEqual({'enforcement-mismatch'}, self.codes())
+        self.tenancy('settings', 'set', '--exempt-project', 'cray', expect=0)
+        self.audit(expect=0)
+
+
+class TestAwkwardClouds(ProbeTest):
+    def test_with_every_node_busy(self):
+        for node in self.a1, self.a2, self.b1, self.spare:
+            self.box.deploy(node, self.acme)
+        self.assert_sees('prefilter')
+
+    def test_with_a_default_zone(self):
+        zone = {'availability_zone': 'east'}
+        self.box.create_aggregate('east', zone, hosts=[self.box.vm_host])
+        options = {'DEFAULT': {'default_schedule_zone': 'east'}}
+        for modes in (), ('prefilter',), ('prefilter-required',):
+            self.box.configure_scheduler(*modes, options=options)
+            self.assert_sees(*modes)
+
+    def test_with_no_default_quota(self):
+        self.box.configure_scheduler(
+            'prefilter', options={'quota': {'instances': 0}}
+        )
+        self.assert_sees('prefilter')
+
+    def test_with_an_application_credential(self):
+        made = self.box.keystone.post(
+            f'/users/{self.box.admin_user}/application_credentials',
+            json={'application_credential': {'name': 'cron'}},
+        ).json()['application_credential']
+        self.addCleanup(
+            self.box.keystone.delete,
+            f'/users/{self.box.admin_user}/application_credentials/{made["id"]}',
+        )
+        self.edit_cloud(
+            auth_type='v3applicationcredential',
+            auth={
+                'auth_url': self.box.urls['identity'],
+                'application_credential_id': made['id'],
+                'application_credential_secret': made['secret'],
+            },
+        )
+        self.assert_sees('prefilter')
+
+    def test_a_project_cannot_hide_by_taking_a_probes_name(self):
+        name = 'tenancy-probe-1-abcdef-1-0123456789ab'
+        self.holdings[self.box.create_project(name)] = set()
+        self.heal()
+        self.assert_each_reaches_its_own()
+
+
+class TestWithoutTheRightToCreateProjects(ProbeTest):
+    def start_sandbox(self):
+        (self.home / 'keystone.yaml').write_text(
+            '"identity:create_project": "role:admin and not role:limited"\n'
+        )
+        return self.enterContext(sandbox.Sandbox(policy_dir=self.home))
+
+    def test_it_cannot_tell_and_heal_goes_on(self):
+        box = self.box
+        user = box.create_user('ops', 'secret', {self.cray: 'admin'}, 'admin')
+        limited = box.keystone.post(
+            '/roles', json={'role': {'name': 'limited'}}
+        )
+        role = limited.json()['role']['id']
+        box.keystone.put(f'/projects/{self.cray}/users/{user}/roles/{role}')
+        self.edit_cloud(auth=self.credentials('ops', project_id=self.cray))
+        before = self.footprint()
+        self.assertRegex(
+            self.probe(expect=1).stderr, 'Could not tell.*create_project'
+        )
+        self.assertEqual((before, []), (self.footprint(), box.aggregates()))
+        self.assertIn('without a probe', self.heal(*base.PREFILTER).stderr)
+        self.assert_each_reaches_its_own()
+
+
+class TestBesideOthers(ProbeTest):
+    def while_probing(self, action):
+        """Probe, and act between its two requests."""
+        servers = itertools.count(1)
+
+        def hook(request):
+            if request.path.endswith('/servers') and next(servers) == 2:
+                self.cloud_env, proxied = direct, self.cloud_env
+                action()
+                self.cloud_env = proxied
+
+        direct = self.cloud_env
+        with self.proxied(hook):
+            return self.probe()
+
+    def test_another_probe(self):
+        before, both = self.footprint(), threading.Barrier(2, timeout=60)
+
+        def in_step(request):
+            if request.path.endswith('/servers'):
+                both.wait()
+
+        with self.proxied(in_step):
+            runs = [
+                self.start('tenancy', 'probe', '-f', 'json') for _ in range(2)
+            ]
+            self.assertEqual(
+                [['prefilter']] * 2, [r.wait().rows['modes'] for r in runs]
+            )
+        # One that starts later must not take the first for a killed one.
+        ran = self.while_probing(lambda: self.probe(expect=0))
+        self.assertEqual(['prefilter'], ran.rows['modes'])
+        self.assertEqual(before, self.footprint())
+
+    def test_a_heal_and_an_audit(self):
+        def heal():
+            self.heal(*base.PREFILTER, '--no-probe')
+            self.assertEqual([], self.audit(*base.PREFILTER, expect=0).rows)
+
+        self.assertEqual(['prefilter'], self.while_probing(heal).rows['modes'])
+        self.assertEqual([], self.heal().rows)
+        self.assert_each_reaches_its_own()
+
+    def test_someone_who_pools_its_project(self):
+        def pool_it():
+            projects = self.box.db.execute(
+                'keystone', 'SELECT id, name FROM project'
+            )
+            [project] = [uuid for uuid, name in projects if 'probe' in name]
+            self.box.create_aggregate(POOL, {'filter_tenant_id': project})
+
+        ran = self.while_probing(pool_it)
+        self.assertEqual((1, ''), (ran.exit_code, ran.stdout), ran)
+        self.assertIsNone(self.aggregate(SETTINGS))
+
+
+class TestEachRequest(ProbeTest):
+    """Each request meets a fault, once or for good, or the probe a signal."""
+
+    def test_first_half(self):
+        self.sweep(0)
+
+    def test_second_half(self):
+        self.sweep(1)
+
+    def sweep(self, half):
+        self.assert_sees('prefilter')
+        with self.proxied() as proxy:
+            self.probe(expect=0)
+        number = numbering()
+        # How often it polls for an answer varies from run to run.
+        requests = sorted(
+            each
+            for each in map(number, proxy.requests)
+            if each[0] != 'GET /v2.1/servers/ID' or each[1] <= 2
+        )
+        troubles = [
+            *itertools.product(Fault, (False, True)),
+            *itertools.product((signal.SIGINT, signal.SIGKILL), [False]),
+        ]
+        cases = list(itertools.product(requests, troubles))
+        random.Random(1).shuffle(cases)
+        if CASES != 'all':
+            signals = [c for c in cases if isinstance(c[1][0], signal.Signals)]
+            cases = cases[: int(CASES) * 2 // 3] + signals[: int(CASES) // 3]
+        before = self.footprint()
+        for target, (trouble, lasting) in cases[half::2]:
+            with self.subTest(target=target, trouble=trouble, lasting=lasting):
+                self.check(before, target, trouble, lasting)
+        print(f'{len(cases[half::2])} cases, over {len(requests)} requests')
+
+    def check(self, before, target, trouble, lasting):
+        number, struck = numbering(), []
+
+        def hook(request):
+            kind, _ = numbered = number(request)
+            if numbered != target and not (lasting and kind in struck):
+                return None
+            struck.append(kind)
+            if isinstance(trouble, Fault):
+                return trouble
+            os.kill(running.process.pid, trouble)
+            return None
+
+        with self.proxied(hook, api_timeout=2):
+            running = self.start('tenancy', 'probe', '-f', 'json')
+            ran = running.wait()
+        self.assertTrue(struck, 'no request met it')
+        self.assertNotIn('--debug shows', ran.stderr)
+        if ran.exit_code == 0:
+            self.assertEqual(['prefilter'], ran.rows['modes'])
+        else:
+            killed = {signal.SIGINT: 130, signal.SIGKILL: -signal.SIGKILL}
+            self.assertEqual(killed.get(trouble, 1), ran.exit_code, ran)
+        # A server that got a host would be in this database, and not in cell0.
+        self.assertEqual(
+            [], self.box.db.execute('nova', 'SELECT id FROM instances')
+        )
+        if self.footprint() != before:
+            self.assertTrue(
+                trouble is signal.SIGKILL or 'Could not remove' in ran.stderr,
+                ran,
+            )
+            self.assertEqual(
+                ['note'],
+                self.audit().column('Severity', Code='probe-leftover'),
+            )
+            self.probe(expect=0)
+            self.assertEqual(before, self.footprint())
+
+
+def numbering():
+    """Return a way to name requests that holds from one probe to the next."""
+    counts, lock = collections.Counter(), threading.Lock()
+
+    def number(request):
+        path = re.sub(
+            r'(?i)(CUSTOM_)?tenancy.probe[\w-]*|[0-9a-f-]{32,36}|(?<=/)\d+',
+            'ID',
+            request.path,
+        )
+        kind = f'{request.method} {path}'
+        with lock:
+            counts[kind] += 1
+            return kind, counts[kind]
+
+    return number

@@ -123,33 +123,34 @@ class _Limit:
         return f'{what}. If that is right, give --max-revoke {enough}'
 
     def _taken_by_name(self) -> Iterator[tuple[str, str]]:
-        """Yield each node that a change takes from its holder, and how."""
-        for provider, uuid, joins in self._moves():
-            if private := self._ownership.private.get(provider.uuid):
-                claimants = self._ownership.claimants[private.node.uuid]
-                if joins:
-                    fate = _TAKEN_BY_LOGIN if joins in claimants else None
-                else:
-                    fate = self._on_leaving(private, uuid)
-                if fate:
-                    yield private.node.uuid, fate
-
-    def _moves(self) -> Iterator[tuple[Provider, str, str | None]]:
-        """Yield providers that leave an aggregate or join the login's."""
+        """Yield each node that a change reassigns, with its fate."""
         cloud = self._cloud
+        leaving = [
+            # An aggregate that loses its key is left by all its members.
+            (private, uuid)
+            for uuid in {change.target for change in self._unkeying}
+            for private in self._private(cloud.members(cloud.aggregates[uuid]))
+        ]
         for change in self._kinds[Kind.MEMBER] + self._kinds[Kind.HOST]:
-            if change.old or (self._login and change.project == self._login):
-                for provider in (
-                    cloud.providers_on[change.item]
-                    if change.kind is Kind.HOST
-                    else [cloud.providers[change.target]]
+            for private in self._private(
+                cloud.providers_on[change.item]
+                if change.kind is Kind.HOST
+                else [cloud.providers[change.target]]
+            ):
+                if change.old:
+                    leaving.append((private, change.aggregate or ''))
+                elif (
+                    change.project == self._login
+                    and self._login in change.claimants
                 ):
-                    joins = self._login if change.new else None
-                    yield provider, change.aggregate or '', joins
-        # An aggregate that loses its key is left by all its members at once.
-        for uuid in {c.target for c in self._unkeying}:
-            for provider in cloud.members(cloud.aggregates[uuid]):
-                yield provider, uuid, None
+                    yield private.node.uuid, _TAKEN_BY_LOGIN
+        for private, uuid in leaving:
+            if fate := self._on_leaving(private, uuid):
+                yield private.node.uuid, fate
+
+    def _private(self, providers: list[Provider]) -> list[PrivateNode]:
+        private = self._ownership.private
+        return [private[p.uuid] for p in providers if p.uuid in private]
 
     def _on_leaving(self, private: PrivateNode, uuid: str) -> str | None:
         cloud, aggregate = self._cloud, self._cloud.aggregates[uuid]

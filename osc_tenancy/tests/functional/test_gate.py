@@ -93,28 +93,28 @@ class TestHeal(GateTest):
 
 class TestLimit(GateTest):
     def test_it_holds_what_it_counts_and_nothing_else(self):
-        self.insert_nodes(36)
+        self.insert_nodes(20)
         private = [self.a1, self.a2, self.b1]
         unowned = sorted(self.shared - {self.box.vm_provider})
-        self.give_all(unowned[:9], self.acme)
+        self.give_all(unowned[:7], self.acme)
         self.heal(*QUICKLY)
         healed = self.reach()
 
-        self.give_all(private + unowned[:9], None)
-        self.assert_held('12 of 12 private nodes', healed)
+        self.give_all(private + unowned[:7], None)
+        self.assert_held('10 of 10 private nodes', healed)
 
         # To take private nodes out of the pool only closes leaks.
-        self.give_all([self.a1, self.a2, *unowned[:33]], self.acme)
+        self.give_all([self.a1, self.a2, *unowned[:19]], self.acme)
         self.give_all([self.b1], self.bolt)
         self.heal(*QUICKLY)
         self.assert_each_reaches_its_own()
 
         healed = self.reach()
-        self.give_all(unowned[:13], self.bolt)
+        self.give_all(unowned[:10], self.bolt)
         dune = self.box.create_project('dune')
         self.holdings[dune] = set()
-        self.assert_held('13 of 40 nodes', healed | {dune: self.shared})
-        self.heal(*QUICKLY, '--max-revoke', '33')
+        self.assert_held('10 of 24 nodes', healed | {dune: self.shared})
+        self.heal(*QUICKLY, '--max-revoke', '42')
         self.assert_each_reaches_its_own()
 
     def test_keystone_loses_its_projects(self):

@@ -63,10 +63,10 @@ class Ironic:
         """Return the nodes whose records have not changed since a time."""
         # The moment is given in whole seconds, rounded down.
         limit = datetime.datetime.fromisoformat(moment).timestamp() + 1
-        fields = 'uuid', 'created_at', 'updated_at'
         return {
             raw['uuid']
-            for raw in node_list.each_node(self._get, fields)
+            # Ironic gives its timestamps only with all the other fields.
+            for raw in node_list.each_node(self._get, (), detail='true')
             if (changed := raw['updated_at'] or raw['created_at'])
             and datetime.datetime.fromisoformat(changed).timestamp() < limit
         }

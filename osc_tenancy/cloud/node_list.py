@@ -47,7 +47,9 @@ def each_node(
     get: Get, fields: tuple[str, ...], **filters: str
 ) -> Iterator[dict[str, Any]]:
     # Ironic's "next" link drops most filters, so build each page's URL here.
-    query = {'fields': ','.join(fields), 'limit': _PAGE, **filters}
+    query: dict[str, Any] = {'limit': _PAGE, **filters}
+    if fields:
+        query['fields'] = ','.join(fields)
     seen: dict[str, None] = {}  # A set of UUIDs that keeps their order.
     page = get(_path(query))
     while True:

@@ -56,12 +56,15 @@ class Nova:
         }
 
     def has_hypervisor(self, name: str) -> bool:
-        found = transport.unless_missing(
-            lambda: self._get(
+        try:
+            rows = self._get(
                 '/os-hypervisors/detail', hypervisor_hostname_pattern=name
-            )
-        )
-        rows = found['hypervisors'] if found else ()
+            )['hypervisors']
+        except errors.ServiceError as error:
+            # Nova answers 400 if the name is not one that a host could have.
+            if error.status in (400, 404):
+                return False
+            raise
         return any(row['hypervisor_hostname'] == name for row in rows)
 
     def lists_instances_by_project(self) -> bool:

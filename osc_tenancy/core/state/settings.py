@@ -20,6 +20,10 @@ class Scheduler(Value, frozen=True):
     owner_filter: Rules | None = None
     isolation: bool = False
     max_results: int = NOVA_DEFAULT_MAX_RESULTS
+    # [DEFAULT]default_schedule_zone.
+    default_zone: str | None = None
+    # Enabled filters that are neither Nova's nor ours, so cannot be judged.
+    site_filters: tuple[str, ...] = ()
 
     @classmethod
     def from_modes(

@@ -12,7 +12,7 @@ from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.stated import Stated
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core import exit_codes, heal, next_step
+from osc_tenancy.core import exit_codes, heal, next_step, prognosis
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
@@ -86,12 +86,12 @@ def run(
     done = written.after or not plan.ready
     if done and (step := next_step.after_heal(after, console.command_line)):
         remarks.append(step)
-    return path.report(
-        written,
-        exit_codes.of_writing(written.outcomes, left, stated.fail_on),
-        remarks,
-        known.findings if options.metrics_file else None,
-    )
+    exit_code = exit_codes.of_writing(written.outcomes, left, stated.fail_on)
+    report = path.report(written, exit_code, remarks)
+    if not options.metrics_file:
+        return report
+    repaired = prognosis.ended(audit, known) if written.after else []
+    return report._replace(findings=known.findings, repaired=repaired)
 
 
 def _probed(

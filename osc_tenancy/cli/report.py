@@ -25,4 +25,5 @@ class Report(NamedTuple):
     newsworthy: bool = True
     # For the metrics. None means not known, which must not pass for zero.
     findings: list[Finding] | None = None
+    repaired: list[Finding] | None = None
     outcomes: list[Outcome] | None = None

@@ -5,19 +5,20 @@ import contextlib
 import gc
 import signal
 import time
+from typing import Any
 
 from osc_tenancy import errors
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
 from osc_tenancy.core import exit_codes
-from osc_tenancy.files import metrics
 
 
 def run(
-    name: str,
     work: Callable[[], Report],
     console: Console,
     metrics_file: str | None,
+    command: str,
+    cloud: Any,
 ) -> int:
     started = time.monotonic()
     report = Report(None, exit_code=exit_codes.ERROR)
@@ -33,19 +34,30 @@ def run(
     except errors.Interrupted as interruption:
         console.say('Interrupted.')
         report = Report(None, exit_code=interruption.exit_code)
-    except (LookupError, TypeError, AttributeError, MemoryError) as error:
-        # For these the shell would print only a key, or nothing at all.
-        raise errors.TenancyError(errors.describe(error)) from error
+    except Exception as error:
+        # The shell prints only str(error), which for these says too little.
+        if isinstance(
+            error, LookupError | TypeError | AttributeError
+        ) or not str(error):
+            raise errors.TenancyError(errors.describe(error)) from error
+        raise
     finally:
         if metrics_file:
+            from osc_tenancy.files import metrics
+
             metrics.write(
                 metrics_file,
-                name,
-                completed=report.exit_code
-                in (exit_codes.CLEAN, exit_codes.FINDINGS),
-                seconds=time.monotonic() - started,
-                findings=report.findings,
-                outcomes=report.outcomes,
+                metrics.Source(
+                    command, cloud.name or '', cloud.get_region_name() or ''
+                ),
+                metrics.Figures(
+                    report.exit_code
+                    in (exit_codes.CLEAN, exit_codes.FINDINGS),
+                    time.monotonic() - started,
+                    report.findings,
+                    report.repaired,
+                    report.outcomes,
+                ),
             )
     return report.exit_code
 

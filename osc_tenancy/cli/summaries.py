@@ -65,6 +65,10 @@ def caveats(audit: Audit, from_file: bool) -> list[str]:
         lines.append(
             f'This takes {" and ".join(modes)} as stated, not verified.'
         )
+    if known.stated and (filters := known.stated.site_filters):
+        lines.append(
+            f'This cannot judge what {", ".join(filters)} may refuse.'
+        )
     if from_file:
         lines.append(
             f'This is the cloud as it was at {audit.snapshot.taken_at}.'

@@ -14,8 +14,7 @@ from osc_tenancy.cloud import read_back
 from osc_tenancy.cloud.applier import Applier
 from osc_tenancy.cloud.reader import Choose
 from osc_tenancy.core import exit_codes
-from osc_tenancy.core.findings.catalogue import Finding
-from osc_tenancy.core.plan import excerpt, simulate, stale
+from osc_tenancy.core.plan import excerpt, races, simulate, stale
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import (
@@ -26,8 +25,9 @@ from osc_tenancy.core.plan.outcomes import (
     preview,
 )
 from osc_tenancy.core.state import labels
+from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Snapshot
-from osc_tenancy.files.journal import Journal
+from osc_tenancy.files.journal import Journal, require_default_folder
 
 LOG = logging.getLogger(__name__)
 
@@ -57,6 +57,9 @@ class WritePath:
         self._options, self._connection = options, connection
         self._console, self._asked = console, False
         console.require_columns(rows.CHANGE_COLUMNS)
+        if not (options.dry_run or options.journal):
+            # Better to fail today than on the day that there is a leak.
+            require_default_folder()
 
     def carry_out(self, plan: Plan, wanted: Choose, replan: Replan) -> Written:
         options, console = self._options, self._console
@@ -89,7 +92,6 @@ class WritePath:
         written: Written,
         exit_code: int,
         remarks: Sequence[str] = (),
-        findings: list[Finding] | None = None,
     ) -> Report:
         outcomes, console = written.outcomes, self._console
         summary = [summaries.of_outcomes(outcomes)]
@@ -119,7 +121,6 @@ class WritePath:
             summary,
             exit_code,
             newsworthy=bool(outcomes or exit_code),
-            findings=findings,
             outcomes=outcomes,
         )
 
@@ -164,6 +165,9 @@ class WritePath:
         after = read_back.cloud_after(
             self._connection.services, wanted, before.cloud, sent
         )
+        written.outcomes = races.without_the_deleted(written.outcomes, after)
+        if pending := races.overwritten_traits(written.outcomes, after):
+            after = CloudIndex(simulate.snapshot(after.snapshot, pending))
         written.outcomes = confirm(written.outcomes, after)
         # A service can refuse a write that it has made, so only the read-back
         # may tell undo to skip one.

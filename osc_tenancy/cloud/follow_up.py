@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from osc_tenancy.cloud.probe import names
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.state import aggregates, evidence, probes
+from osc_tenancy.core.state import aggregates, evidence, probes, zones
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.snapshot import (
     Node,
@@ -27,6 +27,8 @@ def complete(
 ) -> Snapshot:
     snapshot = _without_probes(services, snapshot)
     snapshot = _shared_disks(services, _identify_providers(services, snapshot))
+    if zones.may_be_incomplete(snapshot) and not snapshot.nova_version:
+        snapshot = with_hosts(services, snapshot)
     snapshot = _occupants(services, snapshot, all_occupants)
     evidence.require_one_cloud(snapshot)
     return _unlisted_projects(services, snapshot)
@@ -134,6 +136,15 @@ def _shared_disks(services: Services, snapshot: Snapshot) -> Snapshot:
                 disk_from = providers[uuid].disk_from | {disk.uuid}
                 providers[uuid] = replace(providers[uuid], disk_from=disk_from)
     return replace(snapshot, providers=tuple(providers.values()))
+
+
+def with_hosts(services: Services, snapshot: Snapshot) -> Snapshot:
+    hosts = services.nova.hosts()
+    providers = tuple(
+        replace(p, host=hosts.get(p.uuid) or hosts.get(p.name))
+        for p in snapshot.providers
+    )
+    return replace(snapshot, providers=providers)
 
 
 def _occupants(

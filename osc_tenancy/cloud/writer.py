@@ -61,7 +61,21 @@ class Writer:
             Kind.NODE_TRAIT: self._node_trait,
             Kind.PROVIDER_TRAIT: self._provider_traits,
         }[batch[0].kind]
-        write(batch, announce)
+        try:
+            write(batch, announce)
+        except errors.ServiceError as error:
+            # A machine that has been deleted needs no change, and the rest of
+            # the plan is as safe as if it had been made.
+            if error.status != 404 or not self._is_deleted(batch[0]):
+                raise
+
+    def _is_deleted(self, change: Change) -> bool:
+        if change.kind is Kind.NODE_TRAIT:
+            return not self._services.ironic.node(change.target)
+        on_a_provider = change.kind in (Kind.MEMBER, Kind.PROVIDER_TRAIT)
+        return on_a_provider and not self._services.placement.providers(
+            uuid=change.target
+        )
 
     def _aggregate(self, batch: list[Change], announce: Announce) -> None:
         [change], nova = batch, self._services.nova

@@ -124,7 +124,10 @@ class Audit:
 
     @functools.cached_property
     def _of_reach(self) -> list[Finding]:
-        return [*leaks.find(self.verdicts), *lockouts.find(self.verdicts)]
+        return [
+            *leaks.find(self.verdicts, self._rules.projects),
+            *lockouts.find(self.verdicts),
+        ]
 
     @functools.cached_property
     def _sifted(self) -> _Sifted:

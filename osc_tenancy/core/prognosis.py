@@ -12,12 +12,7 @@ from osc_tenancy.core.plan.changes import Change
 def findings(audit: Audit, max_revoke: float) -> list[Finding]:
     """Mark each finding that heal would end, or say why heal holds it."""
     plan = heal.plan(audit, max_revoke)
-    remaining = {
-        (_place(finding), node, project)
-        for finding in audit.following(plan.ready).findings
-        for node in (finding.only_node, None)
-        for project in (finding.only_project, None)
-    }
+    repaired = set(map(id, ended(audit, audit.following(plan.ready))))
     holds: dict[tuple[Code | None, str | None], str] = {}
     for change in plan.changes:
         if change.held:
@@ -25,8 +20,7 @@ def findings(audit: Audit, max_revoke: float) -> list[Finding]:
                 holds.setdefault((change.finding, subject), change.held)
 
     def judged(finding: Finding) -> Finding:
-        key = _place(finding), finding.only_node, finding.only_project
-        if key not in remaining and finding.code is not Code.IGNORE_UNUSED:
+        if id(finding) in repaired:
             return finding._replace(heals=True)
         for subject in _subjects_of_finding(finding):
             if reason := holds.get((finding.code, subject)):
@@ -34,6 +28,22 @@ def findings(audit: Audit, max_revoke: float) -> list[Finding]:
         return finding
 
     return list(map(judged, audit.findings))
+
+
+def ended(before: Audit, after: Audit) -> list[Finding]:
+    """Return the findings that are gone from a later audit."""
+    remaining = {
+        (_place(finding), node, project)
+        for finding in after.findings
+        for node in (finding.only_node, None)
+        for project in (finding.only_project, None)
+    }
+    return [
+        finding
+        for finding in before.findings
+        if (_place(finding), finding.only_node, finding.only_project)
+        not in remaining
+    ]
 
 
 def _place(finding: Finding) -> tuple[str | None, ...]:

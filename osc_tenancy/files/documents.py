@@ -81,23 +81,27 @@ def refusal(path: str, kind: str, cause: str | None) -> errors.TenancyError:
 
 
 def save(path: str, document: Header) -> None:
-    """Replace a file whole or not at all, readable by its owner alone."""
+    """Save a document, readable by its owner alone."""
     encoded = msgspec.json.encode(document, order='deterministic')
-    with (
-        replacing(path) as target,
-        tempfile.TemporaryDirectory(dir=target.parent) as folder,
-    ):
-        draft = pathlib.Path(folder, 'draft')
-        draft.touch(mode=0o600)
-        with draft.open('wb') as file:
-            file.write(msgspec.json.format(encoded, indent=1) + b'\n')
-            file.flush()
-            os.fsync(file.fileno())
+    with replacing(path) as target:
         # A slip of the hand must not put a plan in place of a journal.
         with contextlib.suppress(FileNotFoundError), target.open('rb') as old:
             opening = old.read(64).decode(errors='replace')
             if other := _other_format(opening, document.format):
                 raise OSError(0, f'it holds an {other}')
+        text = msgspec.json.format(encoded, indent=1) + b'\n'
+        write_whole(target, text, mode=0o600)
+
+
+def write_whole(target: pathlib.Path, data: bytes, mode: int) -> None:
+    """Replace a file whole or not at all."""
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = pathlib.Path(folder, 'draft')
+        with draft.open('wb') as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.chmod(mode)
         draft.replace(target)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 import contextlib
 import datetime
 import enum
+import errno
 import os
 import pathlib
 import threading
@@ -90,13 +91,10 @@ class Journal:
                 Settings(scheduler=settings.scheduler, rules=settings.rules),
             )
         )
-        folder = platformdirs.user_state_path('osc-tenancy') / 'journals'
         self.path = pathlib.Path(
-            path or folder / f'{now:%Y%m%dT%H%M%S.%f}Z.jsonl'
+            path or require_default_folder() / f'{now:%Y%m%dT%H%M%S.%f}Z.jsonl'
         )
         try:
-            if not path:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # An existing journal may be the only way back, so it is never
             # overwritten.
             self._file = os.open(
@@ -162,6 +160,20 @@ class Journal:
         return errors.JournalError(
             f'Cannot write the journal {self.path}: {error.strerror}.'
         )
+
+
+def require_default_folder() -> pathlib.Path:
+    folder = platformdirs.user_state_path('osc-tenancy') / 'journals'
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    except OSError as error:
+        raise errors.JournalError(
+            f'Cannot keep journals in {folder}: {error.strerror}. Set '
+            'XDG_STATE_HOME to a directory that this user can write to.'
+        ) from error
+    return folder
 
 
 def load(path: str) -> Record:

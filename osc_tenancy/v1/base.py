@@ -4,6 +4,7 @@ import abc
 import argparse
 from collections.abc import Sequence
 import contextlib
+import io
 import os
 import shlex
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -56,9 +57,13 @@ class Command(command.Command):
         from osc_tenancy.cli import running
         from osc_tenancy.cli.connection import Connection
         from osc_tenancy.cli.console import Console
-        from osc_tenancy.v1 import block
+        from osc_tenancy.v1 import block, monitoring
 
         self.args, shell = parsed_args, self._shell
+        # Python has None for a stream that was closed when it started.
+        for stream in 'stdin', 'stdout', 'stderr':
+            if getattr(shell, stream) is None:
+                setattr(shell, stream, io.StringIO())
         console = Console(
             parsed_args,
             (shell.stdin, shell.stdout, shell.stderr),
@@ -77,10 +82,11 @@ class Command(command.Command):
             return report
 
         return running.run(
-            (self.cmd_name or '').removeprefix('tenancy '),
             work,
             console,
-            block.metrics_file(parsed_args, in_block),
+            monitoring.metrics_file(parsed_args, in_block),
+            (self.cmd_name or '').removeprefix('tenancy '),
+            shell.cloud,
         )
 
     def take_action(self, parsed_args: argparse.Namespace) -> Any:

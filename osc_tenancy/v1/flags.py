@@ -171,6 +171,12 @@ JUDGING = (
         repeatable=True,
     ),
     Flag(
+        'ignore-domain',
+        "Ignore the projects of a domain that boots nothing, as Heat's",
+        '<domain>',
+        repeatable=True,
+    ),
+    Flag(
         'ignore-aggregate',
         'Ignore findings about this aggregate',
         '<aggregate>',

@@ -156,7 +156,7 @@ def _one_for_each_zone(found: list[Aggregate]) -> set[str]:
     by_zone = {
         zone: aggregate.uuid
         for aggregate in found
-        if (zone := aggregate.metadata.get('availability_zone'))
+        if (zone := aggregates.zone_of(aggregate))
         and not aggregates.required_traits(aggregate)
     }
     return set(by_zone.values())

@@ -135,6 +135,10 @@ class Explainer:
                     'an isolated aggregate requires '
                     f'{", ".join(sorted(lacking))}, which it lacks'
                 )
+            if reach.misses_default_zone(provider):
+                reasons.append(
+                    'Placement does not have it in the default zone'
+                )
         return '; '.join(dict.fromkeys(reasons))
 
     def _refusal(

@@ -194,6 +194,12 @@ class Reach:
             for trait in self._required_traits.get(uuid, ())
         )
 
+    def misses_default_zone(self, provider: Provider) -> bool:
+        """Is a provider beyond every request that names no zone?"""
+        zone = self.scheduler.default_zone
+        missed = self.cloud.missed_by_zone.get(provider.uuid) if zone else None
+        return missed is not None and aggregates.zone_of(missed) == zone
+
     def _with_disk(self, provider: Provider) -> ProjectSet:
         # Placement holds a sharing provider to the project's aggregates too.
         if not provider.disk_from:

@@ -59,8 +59,10 @@ class Verdicts:
             return Access()
         reached = reach.projects(provider)
         # No request can meet an isolated aggregate's trait if the provider
-        # lacks it. That is too easily mended to count as closing a leak.
+        # lacks it, or find it in a zone that it is missing from. Both are too
+        # easily mended to count as closing a leak.
         blocked = not reach.isolating_traits(provider) <= provider.traits
+        blocked = blocked or reach.misses_default_zone(provider)
         usable = NOBODY if blocked else reached
         if private := self.ownership.private.get(provider.uuid):
             entitled = private.entitled_set

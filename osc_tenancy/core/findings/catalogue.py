@@ -48,9 +48,11 @@ class Code(enum.StrEnum):
     HOST_LOCKOUT = 'host-lockout', Severity.LOCKOUT
     FILTER_LOCKOUT = 'filter-lockout', Severity.LOCKOUT
     NODE_ISOLATED = 'node-isolated', Severity.LOCKOUT
+    DEFAULT_ZONE_INCOMPLETE = 'default-zone-incomplete', Severity.LOCKOUT
     PLACEMENT_LIMIT = 'placement-limit', Severity.LOCKOUT
 
     UNKNOWN_PROJECT = 'unknown-project', Severity.DRIFT
+    LEASE_IN_DOUBT = 'lease-in-doubt', Severity.DRIFT
     DUPLICATE_MARKER = 'duplicate-marker', Severity.DRIFT
     STALE_AGGREGATE = 'stale-aggregate', Severity.DRIFT
     STALE_KEY = 'stale-key', Severity.DRIFT
@@ -62,6 +64,7 @@ class Code(enum.StrEnum):
 
     INERT_VALUE = 'inert-value', Severity.NOTE
     TRAIT_REQUIRED = 'trait-required', Severity.NOTE
+    ZONE_INCOMPLETE = 'zone-incomplete', Severity.NOTE
     NO_PROVIDER = 'no-provider', Severity.NOTE
     ORPHAN_PROVIDER = 'orphan-provider', Severity.NOTE
     SHARED_UNREACHABLE = 'shared-unreachable', Severity.NOTE

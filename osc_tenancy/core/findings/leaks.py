@@ -7,6 +7,7 @@ import collections
 from collections.abc import Iterator
 import dataclasses
 import enum
+import shlex
 
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.findings import remedies
@@ -16,7 +17,7 @@ from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Scheduler
-from osc_tenancy.core.state.snapshot import Aggregate
+from osc_tenancy.core.state.snapshot import Aggregate, Node
 
 
 @dataclasses.dataclass
@@ -40,7 +41,8 @@ class _Lapse(enum.Enum):
     OWNER_FILTER = enum.auto()
 
 
-def find(verdicts: Verdicts) -> Iterator[Finding]:
+def find(verdicts: Verdicts, ignored: ProjectSet) -> Iterator[Finding]:
+    """``ignored`` projects get a row apart, to keep them out of the count."""
     yield from _foreign_instances(verdicts)
     unenforced, unconfined = _Opening(), _Opening()
     hosts: dict[str | None, _Opening] = collections.defaultdict(_Opening)
@@ -61,8 +63,9 @@ def find(verdicts: Verdicts) -> Iterator[Finding]:
         yield _host(verdicts, host, opening)
     if not all(each.modes for each in verdicts.settings.schedulers):
         yield _not_enforced(verdicts, unenforced)
-    if unconfined.nodes:
-        yield _unconfined(verdicts, unconfined)
+    for some in ignored, ~ignored:
+        if intruders := unconfined.intruders & some:
+            yield _unconfined(verdicts, _Opening(unconfined.nodes, intruders))
 
 
 def _intruders_by_way(
@@ -108,10 +111,24 @@ def _foreign_instances(verdicts: Verdicts) -> Iterator[Finding]:
                 f'{labels.project(cloud, occupant)} runs instance '
                 f'{node.instance.uuid} on {labels.node(cloud, node.uuid)}, '
                 f'which is for {labels.projects(cloud, claimants)}.',
-                'Have the instance deleted, or lease the node to its project.',
+                _accepting(verdicts, node, occupant),
                 nodes=frozenset([node.uuid]),
                 projects=(occupant,),
             )
+
+
+def _accepting(verdicts: Verdicts, node: Node, occupant: str) -> str:
+    # A lease keeps Ironic's mark of an automatic one, and then grants nothing.
+    can_lease = (
+        not node.automatic_lessee
+        and verdicts.settings.rules.lessee != 'ignore'
+    )
+    how, field = ('lease', 'lessee') if can_lease else ('give', 'owner')
+    return (
+        f'Have the instance deleted, or {how} the node to its project: '
+        f'openstack baremetal node set --{field} {shlex.quote(occupant)} '
+        f'{node.uuid}'
+    )
 
 
 def _intrusion(
@@ -168,10 +185,20 @@ def _filter(
 def _not_enforced(verdicts: Verdicts, opening: _Opening) -> Finding:
     stated = verdicts.settings.scheduler
     wanted = stated if stated and stated.modes else Scheduler(prefilter=True)
+    nodes = f'any node ({len(opening.nodes):,} are private)'
+    problem = (
+        'The scheduler enforces no tenancy, so any project can land on '
+        f'{nodes}.'
+    )
+    if stated and stated.site_filters:
+        problem = (
+            'The scheduler enforces no tenancy that audit can judge. Unless '
+            f'{" or ".join(stated.site_filters)} does, any project can land '
+            f'on {nodes}.'
+        )
     return Finding(
         Code.NOT_ENFORCED,
-        'The scheduler enforces no tenancy, so any project can land on any '
-        f'node ({len(opening.nodes):,} are private).',
+        problem,
         'Once heal --scheduler prefilter has prepared the aggregates, '
         f'{remedies.reconfiguring(Scheduler(), wanted)}',
         nodes=frozenset(opening.nodes),

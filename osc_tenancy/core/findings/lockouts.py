@@ -22,6 +22,7 @@ from osc_tenancy.core.state.snapshot import Aggregate, Provider
 def find(verdicts: Verdicts) -> Iterator[Finding]:
     yield from _own_nodes(verdicts)
     yield from _isolated_nodes(verdicts)
+    yield from _incomplete_zones(verdicts)
     yield from _placement_limit(verdicts)
     yield from _shared_capacity(verdicts)
     yield from _shared_on_closed_hosts(verdicts)
@@ -156,6 +157,35 @@ def _isolated_nodes(verdicts: Verdicts) -> Iterator[Finding]:
             provider=provider.uuid,
             projects=sorted(entitled),
             aggregate=aggregate,
+        )
+
+
+def _incomplete_zones(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud, by_host = verdicts.cloud, collections.defaultdict(list)
+    for uuid, aggregate in cloud.missed_by_zone.items():
+        if uuid in cloud.node_of:
+            provider = cloud.providers[uuid]
+            by_host[provider.host, aggregate.uuid].append(provider)
+    for (host, uuid), providers in by_host.items():
+        aggregate = cloud.aggregates[uuid]
+        is_default = any(
+            reach.misses_default_zone(provider)
+            for reach in verdicts.reaches
+            for provider in providers
+        )
+        yield Finding(
+            Code.DEFAULT_ZONE_INCOMPLETE
+            if is_default
+            else Code.ZONE_INCOMPLETE,
+            f'Host {host} is in {"the default " * is_default}zone '
+            f'{aggregates.zone_of(aggregate)}, but Placement lacks '
+            f'{labels.counted(providers, "node")} of it there, which a '
+            'request for that zone cannot find.',
+            f'In Placement, add each to aggregate {aggregate.uuid}, and keep '
+            'its other aggregates.',
+            nodes=cloud.nodes_of(providers),
+            aggregate=aggregate,
+            host=host,
         )
 
 

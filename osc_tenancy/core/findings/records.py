@@ -6,7 +6,7 @@ import shlex
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.findings.catalogue import Code, Finding
-from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state import aggregates, evidence, labels
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Node
@@ -40,6 +40,8 @@ def _node(verdicts: Verdicts, node: Node) -> Iterator[Finding]:
     for field, value in holders.items():
         if value and value not in cloud.projects:
             yield _unknown_project(cloud, node, field, value)
+    if rules.lessee != 'ignore' and evidence.lease_is_in_doubt(node):
+        yield _lease_in_doubt(cloud, node)
     if node.uuid not in cloud.providers_of:
         yield Finding(
             Code.NO_PROVIDER,
@@ -57,6 +59,21 @@ def _node(verdicts: Verdicts, node: Node) -> Iterator[Finding]:
             'Expected if it was deployed without Nova.',
             nodes=frozenset([node.uuid]),
         )
+
+
+def _lease_in_doubt(cloud: CloudIndex, node: Node) -> Finding:
+    lessee = node.lessee or ''
+    return Finding(
+        Code.LEASE_IN_DOUBT,
+        f'Ironic marks the lessee of {labels.node(cloud, node.uuid)}, '
+        f'{labels.project(cloud, lessee)}, as automatic, though it runs '
+        'nothing there. Such a lease grants nothing.',
+        'Only a tear-down clears the mark: boot and delete one server on the '
+        'node, then lease it again. If no lease is meant: openstack baremetal '
+        f'node unset --lessee {node.uuid}',
+        nodes=frozenset([node.uuid]),
+        projects=(lessee,),
+    )
 
 
 def _unknown_project(

@@ -26,6 +26,7 @@ class Selection(Value, frozen=True):
     ignore_nodes: tuple[str, ...] = ()
     ignore_projects: tuple[str, ...] = ()
     ignore_aggregates: tuple[str, ...] = ()
+    ignore_domains: tuple[str, ...] = ()
 
 
 class Rule(NamedTuple):
@@ -163,6 +164,23 @@ class IgnoreRules:
                 meant = lookup.one(kind, text, find(text) or [text])
                 rule = Rule(kind, text)
                 self._rules.setdefault((kind, meant), []).append(rule)
+        self._of_real_domains = [
+            Rule('domain', text)
+            for text in selection.ignore_domains
+            if names.domains(text)
+        ]
+        for text in dict.fromkeys(selection.ignore_domains):
+            meant = lookup.one('domain', text, names.domains(text) or [text])
+            rules = self._rules['domain', meant] = [Rule('domain', text)]
+            for project in ownership.cloud.projects.values():
+                if project.domain == meant:
+                    self._rules.setdefault(('project', project.id), []).extend(
+                        rules
+                    )
+        #: The projects that a rule names, by themselves or by their domain.
+        self.projects = ownership.cloud.numbering.set_of(
+            meant for kind, meant in self._rules if kind == 'project' and meant
+        )
 
     def covering(self, item: Finding | Change) -> list[Rule]:
         """Return the rules that cover all that this is about."""
@@ -186,7 +204,8 @@ class IgnoreRules:
         if self._for('code', Code.IGNORE_UNUSED):
             return
         given = {rule for rules in self._rules.values() for rule in rules}
-        for kind, text in given.difference(used):
+        # A domain such as Heat's often has no project for a while.
+        for kind, text in given.difference(used, self._of_real_domains):
             yield Finding(
                 Code.IGNORE_UNUSED,
                 f'The rule to ignore {kind} {text!r} matches nothing.',

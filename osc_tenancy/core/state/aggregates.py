@@ -89,6 +89,10 @@ def required_traits(aggregate: Aggregate) -> frozenset[str]:
     )
 
 
+def zone_of(aggregate: Aggregate) -> str | None:
+    return aggregate.metadata.get('availability_zone') or None
+
+
 def is_reservation(aggregate: Aggregate) -> bool:
     """Did Blazar make this for one lease? It deletes it when that ends."""
     return any(
@@ -99,7 +103,7 @@ def is_reservation(aggregate: Aggregate) -> bool:
 
 def other_use(aggregate: Aggregate) -> str | None:
     """Say what else a provider gains or loses with its membership."""
-    if aggregate.metadata.get('availability_zone'):
+    if zone_of(aggregate):
         return 'an availability zone'
     if required_traits(aggregate):
         return 'an isolated aggregate'
@@ -124,7 +128,10 @@ def members_matter(aggregate: Aggregate) -> bool:
         or MARKER_KEY in aggregate.metadata
     )
     return bool(
-        is_ours or tenant_keys(aggregate) or required_traits(aggregate)
+        is_ours
+        or tenant_keys(aggregate)
+        or required_traits(aggregate)
+        or zone_of(aggregate)
     )
 
 

@@ -4,7 +4,12 @@ from collections.abc import Container
 import re
 
 from osc_tenancy import errors
-from osc_tenancy.core.state.snapshot import Provider, ProviderKind, Snapshot
+from osc_tenancy.core.state.snapshot import (
+    Node,
+    Provider,
+    ProviderKind,
+    Snapshot,
+)
 
 #: nova-compute gives this trait to each provider that it runs instances on.
 COMPUTE_NODE = 'COMPUTE_NODE'
@@ -13,6 +18,8 @@ UUID = re.compile('[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 
 # Fewer may be a small cloud's last nodes, deleted a moment ago.
 _TOO_MANY_ORPHANS = 3
+# In other states, a node may have been deployed without Nova.
+_WITHOUT_A_TENANT = None, 'enroll', 'manageable', 'available'
 
 
 def kind_in_placement(
@@ -44,6 +51,19 @@ def occupant(recorded: object, automatic_lessee: str | None) -> str | None:
     if not (isinstance(recorded, str) and recorded):
         return None
     return recorded if automatic_lessee in (None, recorded) else None
+
+
+def lease_is_in_doubt(node: Node) -> bool:
+    """Might a lessee that is marked automatic have been granted by hand?
+
+    A deployment that Ironic rejects leaves the mark behind, and setting
+    another lessee does not clear it.
+    """
+    if not (node.lessee and node.automatic_lessee):
+        return False
+    if node.instance:
+        return node.instance.project not in (None, node.lessee)
+    return node.state in _WITHOUT_A_TENANT
 
 
 def require_one_cloud(snapshot: Snapshot) -> None:

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable
 import functools
 
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, zones
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.project_sets import Numbering
 from osc_tenancy.core.state.snapshot import Aggregate, Provider, Snapshot
@@ -116,6 +116,10 @@ class CloudIndex:
             for uuid, aggregate in self.aggregates.items()
             if (use := aggregates.other_use(aggregate))
         }
+
+    @functools.cached_property
+    def missed_by_zone(self) -> dict[str, Aggregate]:
+        return zones.missed(self.snapshot)
 
     def role(self, aggregate: Aggregate) -> Role:
         return self._roles[aggregate.uuid]

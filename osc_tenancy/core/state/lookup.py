@@ -30,6 +30,16 @@ class Lookup:
         by_uuid = known.get(text.lower(), []) if text.count('-') == 4 else []
         return by_uuid or known.get(text, [])
 
+    def domains(self, text: str) -> list[str]:
+        snapshot = self._snapshot
+        if text in snapshot.domains or any(
+            p.domain == text for p in snapshot.projects
+        ):
+            return [text]
+        # Keystone compares domain names without regard to case.
+        names = snapshot.domains.items()
+        return [each for each, name in names if name.lower() == text.lower()]
+
     def aggregates(self, text: str) -> list[str]:
         return self._aggregates.get(text, [])
 

@@ -21,6 +21,7 @@ class Project(Value, frozen=True):
     id: str
     name: str
     enabled: bool = True
+    domain: str | None = None
 
 
 class User(Value, frozen=True):
@@ -43,6 +44,8 @@ class Node(Value, frozen=True):
     automatic_lessee: bool = False
     traits: frozenset[str] = frozenset()
     instance: Instance | None = None
+    # Ironic's provision state. Snapshots of format 1 do not have it.
+    state: str | None = None
 
 
 class Provider(Value, frozen=True):
@@ -82,5 +85,7 @@ class Snapshot(Value, frozen=True):
     aggregates: tuple[Aggregate, ...]
     # Nova's newest microversion. Only the host filter needs it.
     nova_version: tuple[int, int] | None = None
+    # The name of each domain, by ID. They are read only when needed.
+    domains: dict[str, str] = msgspec.field(default_factory=dict)
     # The names of the probes that were killed before they had cleaned up.
     killed_probes: tuple[str, ...] = ()

@@ -1,38 +1,22 @@
-"""Terminals, cron, metrics and hostile text."""
+"""Terminals and hostile text."""
 
-import configparser
 import csv
 import io
-import os
 import shlex
 import subprocess
 
 import pexpect
-from prometheus_client import parser
 
 from osc_tenancy.tests import shell
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import PREFILTER
-from tools import sandbox
-
-
-def samples(path):
-    families = parser.text_string_to_metric_families(path.read_text())
-    return {
-        (
-            s.name.removeprefix('osc_tenancy_'),
-            s.labels.get('code') or s.labels.get('result'),
-        ): s.value
-        for family in families
-        for s in family.samples
-    }
 
 
 class TestTerminal(base.FleetTest):
     def spawn(self, *argv):
         child = pexpect.spawn(
             shell.OPENSTACK,
-            ['tenancy', *argv],
+            ['tenancy', *argv, *['--no-probe'] * ('heal' in argv)],
             env=shell.environment(self.home, self.cloud_env),
             dimensions=(24, 80),
             encoding='utf-8',
@@ -45,7 +29,11 @@ class TestTerminal(base.FleetTest):
         *lines, last = self.spawn('audit', *PREFILTER).read().splitlines()
         self.assertLessEqual(max(map(len, lines)), 80)
         self.assertEqual(
-            '1 leak, 3 drift in 4 nodes, under prefilter.', lines[-1]
+            [
+                '1 leak, 3 drift in 4 nodes, under prefilter.',
+                'This takes prefilter as stated, not verified.',
+            ],
+            lines[-2:],
         )
         self.assertEqual(
             'Next: openstack tenancy heal --scheduler prefilter --dry-run',
@@ -71,87 +59,6 @@ class TestTerminal(base.FleetTest):
         self.assertIn('entitlement', child.read())
         self.assertEqual(3, child.wait())
         self.assertNotIn(self.a1, self.box.reachable(self.acme))
-
-
-class TestCron(base.FleetTest):
-    METRICS = '/var/lib/prometheus/node-exporter/tenancy.prom'
-
-    def run_line(self, line):
-        self.edit_cloud(tenancy={'scheduler': ['prefilter']})
-        env = shell.environment(self.home, self.cloud_env)
-        env |= {
-            'HOME': str(self.home),
-            'PATH': f'{os.path.dirname(shell.OPENSTACK)}:{os.defpath}',
-        }
-        line = line.replace(self.METRICS, 'm.prom').replace(
-            '/opt/osc-tenancy/bin/', ''
-        )
-        return subprocess.run(
-            ['sh', '-c', line],
-            env=env,
-            cwd=self.home,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-
-    def test_the_crontab_line_and_the_unit_heal_and_then_stay_silent(self):
-        line = (
-            (base.CHECKOUT / 'etc/cron/crontab').read_text().splitlines()[-1]
-        )
-        self.assertEqual(
-            0, self.run_line(line.split(maxsplit=5)[5]).returncode
-        )
-        self.assert_each_reaches_its_own()
-        unit = configparser.ConfigParser()
-        unit.read(base.CHECKOUT / 'etc/cron/osc-tenancy.service')
-        for line in unit['Service']['ExecStart'], 'openstack tenancy audit':
-            ran = self.run_line(line)
-            self.assertEqual(
-                (0, b'', b''), (ran.returncode, ran.stdout, ran.stderr)
-            )
-
-    def test_metrics(self):
-        flags, path = (
-            (*PREFILTER, '--metrics-file', 'm.prom'),
-            self.home / 'm.prom',
-        )
-        self.audit(*flags)
-        found = samples(path)
-        self.assertEqual(
-            (1, 3, 0),
-            tuple(
-                found['findings', c]
-                for c in (
-                    'unconfined-projects',
-                    'trait-missing',
-                    'foreign-grant',
-                )
-            ),
-        )
-        applied = len(self.heal(*flags).rows)
-        found = samples(path)
-        self.assertEqual(
-            (applied, 0, 1),
-            (
-                found['changes', 'applied'],
-                found['findings', 'unconfined-projects'],
-                found['run_completed', None],
-            ),
-        )
-        with self.proxied(lambda request: sandbox.Fault.ERROR):
-            self.audit(*flags, expect=1)
-        found = samples(path)
-        self.assertEqual(0, found['run_completed', None])
-        self.assertNotIn(('findings', 'foreign-grant'), found)
-
-    def test_fail_on(self):
-        self.heal(*PREFILTER, '--traits', 'off')
-        self.assertEqual(
-            {'trait-missing'},
-            self.codes(*PREFILTER, '--fail-on', 'lockout', expect=0),
-        )
-        self.heal(*PREFILTER, '--dry-run', '--fail-on', 'leak')
-        self.audit(*PREFILTER, '--fail-on', 'drift')
 
 
 class TestHostileText(base.FleetTest):

@@ -59,6 +59,32 @@ class TestRaces(test_faults.FaultTest):
         )
         self.assert_converged()
 
+    def test_nova_compute_sets_a_trait_back_from_its_old_list(self):
+        old = self.box.provider_traits(self.a1)
+        written = []
+
+        def after_its_write(request):
+            written.append(self.put_of(f'{self.a1}/traits')(request))
+            return any(written) and request.path == '/v2.1/os-aggregates'
+
+        self.heal_while(
+            lambda: self.box.set_provider_traits(self.a1, old), after_its_write
+        )
+        self.assertEqual(old, self.box.provider_traits(self.a1))
+        self.assert_settled(*PREFILTER)
+
+    def test_nodes_that_are_deleted(self):
+        def delete():
+            for node in self.a2, self.spare:
+                self.box.delete_node(node)
+            self.box.periodic()
+
+        heal = self.heal_while(delete)
+        self.assertNotIn(self.a2, heal.column('Node'))
+        self.holdings[self.acme].remove(self.a2)
+        self.shared.remove(self.spare)
+        self.assert_converged()
+
     def test_a_zone_added_to_the_same_provider(self):
         zone = self.box.create_aggregate(
             'zone', {'availability_zone': 'east'}

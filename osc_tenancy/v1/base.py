@@ -7,6 +7,7 @@ import contextlib
 import io
 import os
 import shlex
+import sys
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from osc_lib.command import command
@@ -63,7 +64,8 @@ class Command(command.Command):
         # Python has None for a stream that was closed when it started.
         for stream in 'stdin', 'stdout', 'stderr':
             if getattr(shell, stream) is None:
-                setattr(shell, stream, io.StringIO())
+                setattr(sys, stream, io.StringIO())
+                setattr(shell, stream, getattr(sys, stream))
         console = Console(
             parsed_args,
             (shell.stdin, shell.stdout, shell.stderr),

@@ -60,7 +60,10 @@ class TestShippedJobs(base.FleetTest):
         )
         command = line.split(maxsplit=5)[5]
         lock = command.partition(' openstack ')[0]
-        beside = f"OS_REGION_NAME=RegionTwo; {lock} env OS_REGION_NAME=RegionOne sh -c '{command}'"
+        beside = (
+            f'OS_REGION_NAME=RegionTwo; {lock} '
+            f"env OS_REGION_NAME=RegionOne sh -c '{command}'"
+        )
         self.assertEqual(0, self.run_line(beside).returncode)
         self.assert_each_reaches_its_own()
         for again in command, 'openstack tenancy audit':
@@ -144,9 +147,10 @@ class TestMetrics(base.FleetTest):
         self.assertEqual(audited, samples(self.path, command='audit'))
 
         # There is no such region, so that run fails, under its own label.
-        self.start(
-            '--os-region-name', 'Two', 'tenancy', 'heal', '--no-probe'
-        ).wait()
+        direct = self.cloud_env
+        self.edit_cloud(region_name='Two')
+        self.heal(expect=1)
+        self.cloud_env = direct
         self.assertEqual(
             0, samples(self.path, region='Two')['run_completed', None]
         )

@@ -2,7 +2,7 @@
 
 import argparse
 
-from osc_tenancy.cli import rows, summaries
+from osc_tenancy.cli import digest, rows, summaries
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
@@ -29,8 +29,15 @@ def run(
     ]
     if step := next_step.after_audit(audit, found, console.command_line):
         summary.append(step)
+    table = (
+        digest.of_findings(found)
+        if console.digests
+        else rows.of_findings(audit.cloud, found, console.compact)
+    )
+    if len(table.rows) < len(found):
+        summary.insert(1, summaries.GROUPED)
     return Report(
-        rows.of_findings(audit.cloud, found, console.compact),
+        table,
         summary,
         exit_codes.of_audit(found, stated.fail_on),
         newsworthy=bool(found),

@@ -16,7 +16,7 @@ from typing import Any, TextIO
 from cliff.formatters.table import TableFormatter
 
 from osc_tenancy import errors
-from osc_tenancy.cli.report import Report, Table
+from osc_tenancy.cli.report import Report, Structured, Table
 
 
 class Console:
@@ -42,6 +42,15 @@ class Console:
         """Is this the default table, which has few columns so as to fit?"""
         chosen = self._columns or getattr(self._args, 'sort_columns', None)
         return self._format == 'table' and not chosen
+
+    @property
+    def digests(self) -> bool:
+        """Is this the default table, and may it group and shorten?"""
+        return self.compact and not getattr(self._args, 'long', False)
+
+    @property
+    def lists_all(self) -> bool:
+        return getattr(self._args, 'long', False) or self._format != 'table'
 
     @property
     def on_terminal(self) -> bool:
@@ -116,6 +125,10 @@ class Console:
         print(line, file=self._stderr, flush=True)
 
     def _cell(self, cell: object) -> object:
+        if isinstance(cell, Structured):
+            if self._format in ('json', 'yaml'):
+                return cell.data
+            cell = cell.text
         if isinstance(cell, list) and self._format not in ('json', 'yaml'):
             cell = tuple(cell)
         if isinstance(cell, tuple):

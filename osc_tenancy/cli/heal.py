@@ -5,7 +5,7 @@ import argparse
 from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.cli import probe, summaries
+from osc_tenancy.cli import deciding, summaries
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
@@ -16,14 +16,9 @@ from osc_tenancy.core import exit_codes, heal, next_step, prognosis
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
-from osc_tenancy.core.state import labels, layers, lookup, stored
+from osc_tenancy.core.state import labels, lookup
 from osc_tenancy.core.state.snapshot import Snapshot
 from osc_tenancy.files import plans
-
-_WILL_PROBE = (
-    'A real run first asks the scheduler what it enforces, which may change '
-    'this plan. --no-probe skips that.'
-)
 
 
 def run(
@@ -34,30 +29,20 @@ def run(
 ) -> Report:
     _check_flags(options)
     path, stated = WritePath(options, connection, console), Stated(options)
+    if options.plan and options.dry_run and not connection.has_a_login:
+        return _saved_plan_alone(options.plan, path)
     if options.plan:
         audit, reviewed = _from_file(
             options.plan, connection, stated if settings_typed else None
         )
     else:
         audit, reviewed = stated.audit(stated.read(connection)), None
-    remarks = []
-    try:
-        layers.refuse_contradictions(audit.settings, audit.snapshot)
-    except errors.TenancyError as refusal:
-        if not options.dry_run:
-            raise
-        remarks.append(f'A real run would stop here. {refusal}')
     plan = heal.plan(audit, options.max_revoke, reviewed)
-    if options.probe is not False and audit.enforcement.calls_for_a_probe(
-        bool(plan.changes)
-    ):
-        if options.dry_run:
-            remarks.append(_WILL_PROBE)
-        elif probed := _probed(audit, connection, console):
-            audit, plan = (
-                probed,
-                heal.plan(probed, options.max_revoke, reviewed),
-            )
+    settled, remarks = deciding.settled(
+        audit, bool(plan.changes), options, connection, console
+    )
+    if settled is not audit:
+        audit, plan = settled, heal.plan(settled, options.max_revoke, reviewed)
     if options.save_plan:
         user = None if options.snapshot else connection.services.user
         plans.save(options.save_plan, audit, plan, user)
@@ -78,6 +63,7 @@ def run(
         lead = 'It would leave' if options.dry_run else 'Left over:'
         see = '' if options.plan else f' See: {console.command_line("audit")}'
         remarks.append(f'{lead} {summaries.of_findings(left)}.{see}')
+        remarks += summaries.of_what_is_left(left)
     if after.ignored:
         remarks.append(f'Ignored: {labels.counted(after.ignored, "finding")}.')
     remarks += summaries.of_kept_out(audit)
@@ -94,31 +80,30 @@ def run(
     return report._replace(findings=known.findings, repaired=repaired)
 
 
-def _probed(
-    audit: Audit, connection: Connection, console: Console
-) -> Audit | None:
-    """Probe, and return the same audit in the light of that."""
-    snapshot = audit.snapshot
-    try:
-        # A snapshot leaves out the aggregates of killed probes.
-        found = connection.services.nova.aggregates()
-        seen = probe.observe(connection, console, found)
-    except errors.TenancyError as error:
-        console.say(f'{error} Going on without a probe.')
-        return None
-    probed = stored.with_observation(replace(snapshot, killed_probes=()), seen)
-    return Audit(probed, audit.settings, audit.selection)
+def _saved_plan_alone(file: str, path: WritePath) -> Report:
+    """Show a saved plan as it was made, to someone who has no login."""
+    saved = plans.load(file)
+    before = saved.before or Snapshot(
+        saved.cloud, saved.made_at, None, (), (), (), ()
+    )
+    written = path.preview(
+        heal.as_saved(before, saved.settings, saved.changes)
+    )
+    by = f' by {saved.user.name}' if saved.user else ''
+    remark = (
+        f'This plan was made{by} at {saved.made_at}. With no login, it was not '
+        'checked against the cloud as it is now.'
+    )
+    return path.report(
+        written, exit_codes.of_writing(written.outcomes), [remark]
+    )
 
 
 def _check_flags(options: argparse.Namespace) -> None:
     if options.plan and options.snapshot:
         raise errors.TenancyError('Give either --plan or --snapshot.')
-    for flag, value in (
-        ('--snapshot', options.snapshot),
-        ('--save-plan', options.save_plan),
-    ):
-        if value and not options.dry_run:
-            raise errors.TenancyError(f'{flag} needs --dry-run.')
+    if options.save_plan and not options.dry_run:
+        raise errors.TenancyError('--save-plan needs --dry-run.')
 
 
 def _from_file(

@@ -1,14 +1,24 @@
 """What a command has to say."""
 
 from collections.abc import Sequence
+import dataclasses
 from typing import NamedTuple
 
 from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan.outcomes import Outcome
 
+
+@dataclasses.dataclass(frozen=True)
+class Structured:
+    """Text for people, and the same as data for JSON and YAML."""
+
+    text: str | tuple[str, ...] | None
+    data: object
+
+
 # A tuple is several lines of text. A list stays a list in JSON and YAML.
-Cell = str | int | bool | tuple[str, ...] | list[str] | None
+Cell = str | int | bool | tuple[str, ...] | list[str] | Structured | None
 
 
 class Table(NamedTuple):

@@ -32,6 +32,8 @@ FINDING_COLUMNS = (
     'Fixed By',
     'Remedy',
 )
+SHORT_FINDING_COLUMNS = 'Severity', 'Code', 'Problem'
+SHORT_CHANGE_COLUMNS = 'Result', 'Change'
 CHANGE_COLUMNS = (
     'Result',
     'Kind',
@@ -54,7 +56,7 @@ def of_findings(
 ) -> Table:
     if compact:
         return Table(
-            ('Severity', 'Code', 'Problem'),
+            SHORT_FINDING_COLUMNS,
             [(str(f.severity), f.code.value, sentence(f)) for f in found],
         )
     return Table(FINDING_COLUMNS, [_finding(cloud, f) for f in found])
@@ -76,11 +78,11 @@ def of_changes(
     ordered = sorted(outcomes, key=lambda each: rank[each.result])
     if compact:
         return Table(
-            ('Result', 'Change'),
+            SHORT_CHANGE_COLUMNS,
             [
                 (
                     result.value,
-                    _describe(cloud, change)
+                    describe(cloud, change)
                     + (f' ({reason})' if reason else ''),
                 )
                 for change, result, reason in ordered
@@ -118,9 +120,9 @@ def _change(
 ) -> tuple[Cell, ...]:
     target, item = change.target, change.item
     if change.kind is Kind.MEMBER:
-        item = _aggregate_name(cloud, change)
+        item = aggregate_name(cloud, change)
     elif change.aggregate:
-        target = _aggregate_name(cloud, change)
+        target = aggregate_name(cloud, change)
     return (
         result.value,
         change.kind.value,
@@ -133,7 +135,7 @@ def _change(
         change.project,
         _project_name(cloud, change.project),
         change.finding.value if change.finding else None,
-        _describe(cloud, change),
+        describe(cloud, change),
         reason,
     )
 
@@ -148,43 +150,50 @@ def _project_name(cloud: CloudIndex, project_id: str | None) -> str | None:
     return project.name if project else None
 
 
-def _aggregate_name(cloud: CloudIndex, change: Change) -> str:
+def aggregate_name(cloud: CloudIndex, change: Change) -> str:
     """Prefer today's name to the one in a plan or a journal."""
     aggregate = cloud.aggregates.get(change.aggregate or '')
     return aggregate.name if aggregate else change.aggregate_name
 
 
-def _describe(cloud: CloudIndex, change: Change) -> str:
-    verb, to = ('remove', 'from') if change.new is None else ('add', 'to')
-    if not change.aggregate:
+def describe(cloud: CloudIndex, change: Change, nodes: str = '') -> str:
+    """Word a change. ``nodes`` names others that get the same new holder."""
+    if change.kind is Kind.HOLDER or (change.old is not None and change.new):
         where = (
-            f'{labels.node(cloud, change.target)} in Ironic'
-            if change.kind is Kind.NODE_TRAIT
-            else f'{labels.provider(cloud, change.target)} in Placement'
+            f'on {labels.aggregate(cloud, aggregate_name(cloud, change))}'
+            if change.aggregate
+            else f'of {nodes or labels.node(cloud, change.target)}'
         )
-        trait = labels.trait(cloud, change.item, change.project)
-        return f'{verb} {trait} {to} {where}'
-    name = _aggregate_name(cloud, change)
-    aggregate = labels.aggregate(cloud, name)
+        old, new = (
+            labels.project(cloud, value) if value is not None else 'none'
+            for value in (change.old, change.new)
+        )
+        return f'change {change.item} {where} from {old} to {new}'
+    verb, to = ('remove', 'from') if change.new is None else ('add', 'to')
+    if change.kind is Kind.NODE_TRAIT:
+        where = f'{labels.node(cloud, change.target)} in Ironic'
+    elif change.kind is Kind.PROVIDER_TRAIT:
+        where = f'{labels.provider(cloud, change.target)} in Placement'
+    else:
+        name = aggregate_name(cloud, change)
+        where = labels.aggregate(cloud, name)
+        if change.kind is Kind.AGGREGATE:
+            full_name = '' if name in where else f', {name}'
+            return f'{"create" if change.new else "delete"} {where}{full_name}'
+    return f'{verb} {subject(cloud, change)} {to} {where}'
+
+
+def subject(cloud: CloudIndex, change: Change) -> str:
+    """Name what a change adds or removes."""
     match change.kind:
-        case Kind.AGGREGATE:
-            verb = 'create' if change.new else 'delete'
-            full_name = '' if name in aggregate else f', {name}'
-            return f'{verb} {aggregate}{full_name}'
-        case Kind.KEY if change.old is not None and change.new:
-            return (
-                f'change {change.item} on {aggregate} from '
-                f'{labels.project(cloud, change.old)} to '
-                f'{labels.project(cloud, change.new)}'
-            )
         case Kind.KEY:
             value = change.new or change.old or ''
             # A key that ends in the whole ID would fill a row by itself.
-            long_key = change.item == aggregates.key_for(value)
-            key = f'{aggregates.TENANT_KEY}_<ID>' if long_key else change.item
-            what = f'{key} = {labels.project(cloud, value)}'
+            if change.item == aggregates.key_for(value):
+                return f'the key of {labels.project(cloud, value)}'
+            return f'{change.item} = {labels.project(cloud, value)}'
         case Kind.HOST:
-            what = f'host {change.item}'
-        case _:
-            what = labels.provider(cloud, change.target)
-    return f'{verb} {what} {to} {aggregate}'
+            return f'host {change.item}'
+        case Kind.MEMBER:
+            return labels.provider(cloud, change.target)
+    return labels.trait(cloud, change.item, change.project)

@@ -9,7 +9,9 @@ from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.core.state import labels
 
+GROUPED = 'Rows that repeat are grouped; --long gives each.'
 _RULES_TO_NAME = 3
+_FINDINGS_TO_NAME = 5
 _SHIFTS = {
     Shift.LEAK_OPENED: ('let onto', 'foreign node'),
     Shift.OWN_LOST: ('shut out of', 'own node'),
@@ -33,6 +35,13 @@ def of_findings(found: list[Finding], ignored: int = 0) -> str:
     )
 
 
+def of_what_is_left(found: list[Finding]) -> list[str]:
+    """Name the worst findings, so that cron's mail can be acted on."""
+    lines = [f'  {f.code}: {f.problem}' for f in found[:_FINDINGS_TO_NAME]]
+    more = len(found) - len(lines)
+    return lines + [f'  ... and {more:,} more'] * bool(more)
+
+
 def of_outcomes(outcomes: list[Outcome]) -> str:
     counts = collections.Counter(each.result for each in outcomes)
     parts = [f'{counts[r]:,} {r}' for r in reversed(Result) if counts[r]]
@@ -41,7 +50,7 @@ def of_outcomes(outcomes: list[Outcome]) -> str:
 
 def of_effect(plan: Plan) -> list[str]:
     parts = [
-        f'{labels.counted(extent.projects.bit_count(), "project")} {verb} '
+        f'{labels.counted(extent.counts, "project")} {verb} '
         f'{labels.counted(extent.providers, noun)}'
         for shift, (verb, noun) in _SHIFTS.items()
         if (extent := plan.effect.get(shift))

@@ -6,7 +6,7 @@ import dataclasses
 import logging
 
 from osc_tenancy import errors
-from osc_tenancy.cli import rows, summaries
+from osc_tenancy.cli import digest, rows, summaries
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
@@ -57,27 +57,41 @@ class WritePath:
         self._options, self._connection = options, connection
         self._console, self._asked = console, False
         console.require_columns(rows.CHANGE_COLUMNS)
+        if options.snapshot and not options.dry_run:
+            raise errors.TenancyError('--snapshot needs --dry-run.')
         if not (options.dry_run or options.journal):
             # Better to fail today than on the day that there is a leak.
             require_default_folder()
 
-    def carry_out(self, plan: Plan, wanted: Choose, replan: Replan) -> Written:
+    @staticmethod
+    def preview(plan: Plan) -> Written:
+        return Written(plan, preview(plan.changes))
+
+    def carry_out(
+        self,
+        plan: Plan,
+        wanted: Choose,
+        replan: Replan,
+        warnings: Sequence[str] = (),
+    ) -> Written:
         options, console = self._options, self._console
         if options.dry_run or not plan.ready:
-            return Written(plan, preview(plan.changes))
+            return self.preview(plan)
         if console.can_ask and not options.yes:
             self._asked = True
+            outcomes = preview(plan.changes)
             if not console.agrees(
-                rows.of_changes(
-                    plan.cloud, preview(plan.changes), compact=True
-                ),
-                summaries.of_effect(plan),
+                rows.of_changes(plan.cloud, outcomes, compact=True)
+                if console.compact and not console.digests
+                else digest.of_changes(plan, outcomes, with_effects=True),
+                # The table's first rows may have scrolled away.
+                [*summaries.of_effect(plan), *warnings],
                 f'Make {labels.counted(plan.ready, "change")}?',
             ):
-                return Written(plan, preview(plan.changes))
+                return self.preview(plan)
             # The question may have stood for a long time.
             plan = replan(self._connection.snapshot(wanted), plan.changes)
-        written = Written(plan, preview(plan.changes))
+        written = self.preview(plan)
         if plan.ready:
             try:
                 self._write(written, wanted)
@@ -96,7 +110,8 @@ class WritePath:
         outcomes, console = written.outcomes, self._console
         summary = [summaries.of_outcomes(outcomes)]
         planned = having(outcomes, Result.PLANNED)
-        if exit_code != exit_codes.ERROR and not written.trouble:
+        as_planned = exit_code != exit_codes.ERROR and not written.trouble
+        if as_planned:
             summary += summaries.of_effect(written.plan)
         if planned:
             summary.append('Nothing was written.')
@@ -116,8 +131,14 @@ class WritePath:
             # The question has just listed these.
             as_asked = Result.PLANNED, Result.APPLIED
             shown = [each for each in outcomes if each.result not in as_asked]
+        if console.digests:
+            table = digest.of_changes(
+                written.plan, shown, as_planned and shown is outcomes
+            )
+        else:
+            table = rows.of_changes(written.plan.cloud, shown, console.compact)
         return Report(
-            rows.of_changes(written.plan.cloud, shown, console.compact),
+            table,
             summary,
             exit_code,
             newsworthy=bool(outcomes or exit_code),

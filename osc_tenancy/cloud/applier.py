@@ -32,6 +32,7 @@ _SERVICE = {
     Kind.MEMBER: 'Placement',
     Kind.PROVIDER_TRAIT: 'Placement',
     Kind.NODE_TRAIT: 'Ironic',
+    Kind.HOLDER: 'Ironic',
 }
 _ONE_A_REQUEST = Kind.HOST, Kind.NODE_TRAIT
 
@@ -88,23 +89,31 @@ class Applier:
         for_the_rest: futures.Executor,
     ) -> None:
         kinds = changes.by_kind(progress.plan.ready)
-        in_ironic = {
-            node: for_ironic.submit(self._attempt, progress, group)
-            for node, group in changes.by_target(
-                kinds[Kind.NODE_TRAIT]
-            ).items()
-        }
 
         def attempt(group: list[Change]) -> None:
             self._attempt(progress, group)
 
+        def attempt_traits(group: list[Change]) -> None:
+            attempt(progress.traits_due(group))
+
         def after_ironic(group: list[Change]) -> None:
             for node in in_ironic.keys() & {c.node or '' for c in group}:
                 in_ironic[node].result()
-            attempt(progress.without_failed_traits(group))
+            attempt_traits(group)
 
-        while not self._halted and (step := progress.next_step()):
-            list(for_the_rest.map(attempt, _batches(step)))
+        def take_steps() -> None:
+            while not self._halted and (step := progress.next_step()):
+                list(for_the_rest.map(attempt, _batches(step)))
+
+        if kinds[Kind.HOLDER]:
+            take_steps()  # A node's traits must wait for its new owner.
+        in_ironic = {
+            node: for_ironic.submit(attempt_traits, group)
+            for node, group in changes.by_target(
+                kinds[Kind.NODE_TRAIT]
+            ).items()
+        }
+        take_steps()
         batches = _batches(kinds[Kind.PROVIDER_TRAIT])
         if batches and not self._halted:
             self._writer.expect_trait_writes(len(batches))

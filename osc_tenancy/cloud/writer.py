@@ -58,6 +58,7 @@ class Writer:
             Kind.KEY: self._keys,
             Kind.HOST: self._host,
             Kind.MEMBER: self._memberships,
+            Kind.HOLDER: self._holders,
             Kind.NODE_TRAIT: self._node_trait,
             Kind.PROVIDER_TRAIT: self._provider_traits,
         }[batch[0].kind]
@@ -70,7 +71,7 @@ class Writer:
                 raise
 
     def _is_deleted(self, change: Change) -> bool:
-        if change.kind is Kind.NODE_TRAIT:
+        if change.kind in (Kind.NODE_TRAIT, Kind.HOLDER):
             return not self._services.ironic.node(change.target)
         on_a_provider = change.kind in (Kind.MEMBER, Kind.PROVIDER_TRAIT)
         return on_a_provider and not self._services.placement.providers(
@@ -156,6 +157,21 @@ class Writer:
 
         uuid = next(iter(by_item.values())).target
         self._services.placement.update(uuid, attribute, edit, guess)
+
+    def _holders(self, batch: list[Change], announce: Announce) -> None:
+        [uuid], services = {change.target for change in batch}, self._services
+        if not (node := services.ironic.node(uuid)):
+            return
+        due = [c for c in batch if getattr(node, c.item) != c.new]
+        if any(getattr(node, change.item) != change.old for change in due):
+            raise Conflict('someone has just changed its owner or lessee')
+        # A server may have been given the node just before it was closed.
+        # Placement has that claim well before Ironic hears of it.
+        if due and (node.is_occupied or services.placement.is_claimed(uuid)):
+            raise Conflict('a server has just been placed on the node')
+        if due:
+            announce(due)
+            services.ironic.update(uuid, {c.item: c.new for c in due})
 
     def _node_trait(self, batch: list[Change], announce: Announce) -> None:
         [change], service = batch, self._services.ironic

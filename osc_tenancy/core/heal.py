@@ -1,7 +1,7 @@
 """Heal's plan: the repairs that were asked for, as the gate lets them by."""
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 import dataclasses
 import functools
 
@@ -9,10 +9,12 @@ from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import related, review
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change, Kind, ready
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.state.aggregates import TENANT_KEY
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
+from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.snapshot import Snapshot
 
 _APPEND_ONLY = '--mode append takes nothing away'
 
@@ -23,10 +25,24 @@ def plan(
     reviewed: list[Change] | None = None,
 ) -> Plan:
     """Plan a heal, and keep to the ``reviewed`` changes if there are any."""
-    repairs = [c for c in audit.repairs if c not in audit.ignored_repairs]
+    gate = Gate(audit.verdicts, Exceptions(audit), max_revoke)
+    return through(gate, audit, reviewed)
+
+
+def through(
+    gate: Gate,
+    audit: Audit,
+    reviewed: list[Change] | None,
+    extra: Sequence[Change] = (),
+) -> Plan:
+    """Pass an audit's chosen repairs, and any ``extra``, through a gate."""
+    repairs = [
+        *extra,
+        *(c for c in audit.repairs if c not in audit.ignored_repairs),
+    ]
     outdated: list[Change] = []
     if reviewed is not None:
-        ownership = audit.verdicts.ownership
+        ownership = gate.verdicts.ownership
         repairs, outdated = review.restrict(ownership, repairs, reviewed)
     if audit.settings.append_only:
         repairs = [
@@ -38,8 +54,8 @@ def plan(
         change.fact: change.hold(f'{min(rules)} leaves it out')
         for change, rules in audit.ignored_repairs.items()
     }
-    gate = Gate(audit.verdicts, _Exceptions(audit), max_revoke)
     choice = _Choice(audit, repairs)
+    choice.add(repairs[: len(extra)])
     while True:
         judged = gate.judge([*choice.changes, *ignored.values()])
         if not choice.add_what_prevents(judged.harms):
@@ -50,7 +66,15 @@ def plan(
     return dataclasses.replace(judged, changes=shown + outdated)
 
 
-class _Exceptions:
+def as_saved(
+    before: Snapshot, settings: Settings, saved: list[Change]
+) -> Plan:
+    """Rebuild a saved plan so as to show it. This must never be applied."""
+    gate = Gate(Audit(before, settings).verdicts, lambda _, harm: NOBODY)
+    return Plan(gate, saved, [ready(saved)] if before.providers else [], {})
+
+
+class Exceptions:
     """The shared capacity that the operator has asked by name to take."""
 
     def __init__(self, audit: Audit) -> None:
@@ -81,7 +105,7 @@ class _Choice:
                 not change.finding or change.is_marker or names_its_project
             ):
                 self._setting_up[change.aggregate].append(change)
-        self._add(
+        self.add(
             change
             for change in repairs
             if change.finding and audit.narrowing.includes(change)
@@ -97,10 +121,10 @@ class _Choice:
         if size < len(self._repairs):
             for change, harm in harms.items():
                 for topic in related.wanted(self._cloud, change, harm):
-                    self._add(self._by_topic.pop(topic, ()))
+                    self.add(self._by_topic.pop(topic, ()))
         return len(self._chosen) > size
 
-    def _add(self, changes: Iterable[Change]) -> None:
+    def add(self, changes: Iterable[Change]) -> None:
         for change in changes:
             self._chosen.add(change)
             if self._setting_up:

@@ -6,7 +6,6 @@ the same. To know those, a journal keeps the cloud as it was before the run.
 """
 
 from collections.abc import Collection
-import dataclasses
 import functools
 from typing import NamedTuple
 
@@ -16,16 +15,16 @@ from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Effect
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.plan import changes, identity, review, simulate
+from osc_tenancy.core.plan import changes, identity, simulate
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.state import layers
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
-from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.core.state.snapshot import Node, Snapshot
 
 
 class Record(NamedTuple):
@@ -50,13 +49,9 @@ def plan(
         [c.new for c in inverses if c.is_tenant_key and c.new],
     )
     inverses = _holding_outdated(verdicts.ownership, inverses)
-    outdated: list[Change] = []
-    if reviewed is not None:
-        inverses, outdated = review.restrict(
-            verdicts.ownership, inverses, reviewed
-        )
-    judged = Gate(verdicts, _RunsEffects(verdicts, record)).judge(inverses)
-    return dataclasses.replace(judged, changes=judged.changes + outdated)
+    return Gate(verdicts, _RunsEffects(verdicts, record)).judge(
+        inverses, reviewed
+    )
 
 
 def settings_now(snapshot: Snapshot, record: Record) -> Settings:
@@ -115,16 +110,17 @@ class _RunsEffects:
 
     def __call__(self, set_up: SetUp, harm: Effect) -> ProjectSet:
         uuid, then = harm.provider.uuid, self._then
-        provider = then.cloud.providers.get(uuid)
-        if not provider or (
-            _claimants(then.ownership, uuid)
-            != _claimants(self._now.ownership, uuid)
+        if not (provider := then.cloud.providers.get(uuid)):
+            return NOBODY
+        before, after = self._reaches(set_up)
+        left = after.moved.get(uuid) or then.cloud.node_of.get(uuid)
+        if _claimants(then, left) != _claimants(
+            self._now, self._now.cloud.node_of.get(uuid)
         ):
             return NOBODY
-        return self._existed & union(
-            effect.projects
-            for effect in effects.on(then, *self._reaches(set_up), provider)
-            if effect.shift is harm.shift.reversed
+        opposite = harm.shift.reversed
+        return self._existed & effects.projects(
+            then, before, after, provider, opposite
         )
 
     def _before_and_after(self, set_up: SetUp) -> tuple[Reach, Reach]:
@@ -132,9 +128,8 @@ class _RunsEffects:
         return before, simulate.reach(before, _net(self._written))
 
 
-def _claimants(ownership: Ownership, provider: str) -> frozenset[str]:
-    node = ownership.cloud.node_of.get(provider)
-    return ownership.claimants[node.uuid] if node else frozenset()
+def _claimants(verdicts: Verdicts, node: Node | None) -> frozenset[str]:
+    return verdicts.settings.rules.claimants(node) if node else frozenset()
 
 
 def _net(written: list[Change]) -> list[Change]:
@@ -184,21 +179,24 @@ def _holding_outdated(
             return "the node's entitlement has changed since"
         return None
 
-    # Undo's own journal must say whom each node is for now.
+    judged = [replace(change, held=outdated(change)) for change in inverses]
+    # Undo's own journal must say whom each node is for once it has run.
+    holders = [c for c in changes.ready(judged) if c.kind is Kind.HOLDER]
+    claimants = {
+        node.uuid: ownership.settings.rules.claimants(node)
+        for node in simulate.snapshot(cloud.snapshot, holders).nodes
+    }
     return [
         replace(
             change,
-            held=outdated(change),
-            claimants=ownership.claimants.get(
-                change.node or '', change.claimants
-            ),
+            claimants=claimants.get(change.node or '', change.claimants),
         )
-        for change in inverses
+        for change in judged
     ]
 
 
 def _gone(cloud: CloudIndex, change: Change) -> str | None:
-    if change.kind is Kind.NODE_TRAIT:
+    if change.kind in (Kind.NODE_TRAIT, Kind.HOLDER):
         return None if change.target in cloud.nodes else 'the node is gone'
     if change.kind is Kind.MEMBER or change.kind in TRAIT_KINDS:
         exists = change.target in cloud.providers

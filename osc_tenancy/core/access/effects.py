@@ -1,14 +1,17 @@
 """The effect of changes: the difference in verdicts before and after."""
 
 import collections
-from collections.abc import Iterable
-import dataclasses
 import enum
 from typing import NamedTuple
 
 from osc_tenancy.core.access.reach import Reach
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
+from osc_tenancy.core.state.project_sets import (
+    NOBODY,
+    ProjectSet,
+    Tally,
+    union,
+)
 from osc_tenancy.core.state.snapshot import Provider
 
 
@@ -37,12 +40,12 @@ class Effect(NamedTuple):
     projects: ProjectSet
 
 
-@dataclasses.dataclass
-class Extent:
-    """The providers and the projects that have a part in one shift."""
+class Extent(NamedTuple):
+    """How far one shift goes."""
 
-    providers: set[str] = dataclasses.field(default_factory=set)
-    projects: ProjectSet = NOBODY
+    providers: set[str]
+    #: By project: on how many of those providers it has the shift.
+    counts: collections.Counter[str]
 
 
 def on(
@@ -51,13 +54,18 @@ def on(
     """Return what changes on one provider, under one set-up."""
     old = verdicts.under(before, provider)
     new = verdicts.under(after, provider)
+    if old == new:
+        return []
+    # If a node is released, its owner has lost nothing while it still has the
+    # node as shared capacity. The same goes for the other way round.
+    kept = (old.own | old.shared) & (new.own | new.shared)
     found = []
     for was, now, grown, shrunk in (
         (old.leak, new.leak, Shift.LEAK_OPENED, Shift.LEAK_CLOSED),
         (old.own, new.own, Shift.OWN_GAINED, Shift.OWN_LOST),
         (old.shared, new.shared, Shift.SHARED_GAINED, Shift.SHARED_LOST),
     ):
-        if different := was ^ now:
+        if was != now and (different := (was ^ now) & ~kept):
             if added := different & now:
                 found.append(Effect(grown, provider, added))
             if removed := different & was:
@@ -65,14 +73,33 @@ def on(
     return found
 
 
+def projects(
+    verdicts: Verdicts,
+    before: Reach,
+    after: Reach,
+    provider: Provider,
+    shift: Shift,
+) -> ProjectSet:
+    """Return the projects that have this shift on a provider."""
+    found = on(verdicts, before, after, provider)
+    return union(effect.projects for effect in found if effect.shift is shift)
+
+
 def extents(
-    verdicts: Verdicts, pairs: Iterable[tuple[Reach, Reach]]
+    verdicts: Verdicts, pairs: list[tuple[Reach, Reach]]
 ) -> dict[Shift, Extent]:
-    """Add up the effects between each pair of reaches, before and after."""
-    found: dict[Shift, Extent] = collections.defaultdict(Extent)
-    for before, after in pairs:
-        for provider in verdicts.cloud.providers.values():
-            for effect in on(verdicts, before, after, provider):
-                found[effect.shift].providers.add(provider.uuid)
-                found[effect.shift].projects |= effect.projects
-    return dict(found)
+    """Add up the effects. One counts if any pair of reaches shows it."""
+    cloud = verdicts.cloud
+    providers = collections.defaultdict(set)
+    tallies = {shift: Tally(cloud.numbering) for shift in Shift}
+    for provider in cloud.providers.values() if pairs else ():
+        shifted: dict[Shift, ProjectSet] = {}
+        for before, after in pairs:
+            for shift, _, some in on(verdicts, before, after, provider):
+                shifted[shift] = shifted.get(shift, NOBODY) | some
+        for shift, some in shifted.items():
+            providers[shift].add(provider.uuid)
+            tallies[shift].add(some)
+    return {
+        s: Extent(uuids, tallies[s].counts()) for s, uuids in providers.items()
+    }

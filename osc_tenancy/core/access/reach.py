@@ -22,7 +22,7 @@ from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.settings import Scheduler, Settings
-from osc_tenancy.core.state.snapshot import Aggregate, Provider
+from osc_tenancy.core.state.snapshot import Aggregate, Node, Provider
 
 # Nova 30 taught the host filter to read suffixed keys. Nova 29 and 30 both
 # end at this microversion, so the API cannot tell them apart.
@@ -90,6 +90,8 @@ class Reach:
         self.aggregates: dict[str, Aggregate] = {}
         #: By provider: its aggregates in Placement.
         self.member_of = {u: p.aggregates for u, p in cloud.providers.items()}
+        #: By provider: its node as a plan leaves it, if it changes hands.
+        self.moved: dict[str, Node] = {}
         #: By aggregate: the projects that the pre-filter finds in it.
         self.tenants: dict[str, ProjectSet] = {}
         #: The projects that the pre-filter lets through with no aggregate.
@@ -104,9 +106,11 @@ class Reach:
         self,
         changed: Iterable[Aggregate],
         member_of: Mapping[str, frozenset[str]],
+        moved: Mapping[str, Node],
     ) -> Self:
-        """Return the reach with these aggregates and memberships instead."""
+        """Return the reach with these aggregates, memberships and nodes."""
         other = copy.copy(self)
+        other.moved = {**self.moved, **moved}
         if member_of:
             other.member_of = {**self.member_of, **member_of}
         if changed := list(changed):
@@ -210,7 +214,10 @@ class Reach:
         rules = self.scheduler.owner_filter
         if rules is None or provider.uuid not in self.cloud.node_of:
             return None
-        ids = rules.admitted(self.cloud.node_of[provider.uuid])
+        node = (
+            self.moved.get(provider.uuid) or self.cloud.node_of[provider.uuid]
+        )
+        ids = rules.admitted(node)
         return None if ids is None else self.cloud.numbering.set_of(ids)
 
     def _learn(self, changed: Iterable[Aggregate]) -> None:

@@ -64,8 +64,7 @@ class Verdicts:
         blocked = not reach.isolating_traits(provider) <= provider.traits
         blocked = blocked or reach.misses_default_zone(provider)
         usable = NOBODY if blocked else reached
-        if private := self.ownership.private.get(provider.uuid):
-            entitled = private.entitled_set
+        if (entitled := self._entitled(reach, provider)) is not None:
             own = entitled & usable
             return Access(own, NOBODY, reached & ~entitled, entitled & ~own)
         return Access(NOBODY, usable, NOBODY, self._denied(reach, provider))
@@ -89,6 +88,15 @@ class Verdicts:
             (reach.admitted_through([aggregate.uuid]) or NOBODY) & ~entitled
             for reach in self.reaches
         )
+
+    def _entitled(self, reach: Reach, provider: Provider) -> ProjectSet | None:
+        """Return who is entitled to a provider, or None if it is shared."""
+        if provider.uuid not in reach.moved:
+            private = self.ownership.private.get(provider.uuid)
+            return private.entitled_set if private else None
+        claimants = self.settings.rules.claimants(reach.moved[provider.uuid])
+        _, entitled = self.ownership.entitled_by(claimants)
+        return entitled if claimants else None
 
     def _denied(self, reach: Reach, provider: Provider) -> ProjectSet:
         """Return the projects that are due a shared provider, and lack it.
@@ -124,7 +132,7 @@ class Verdicts:
     def _hosts_we_close(self) -> set[str]:
         return {
             host
-            for aggregate in self.cloud.having_role(Role.PROJECT)
+            for aggregate in self.cloud.having_role(Role.PROJECT, Role.CLOSED)
             for host in aggregate.hosts
         }
 

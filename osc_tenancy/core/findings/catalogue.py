@@ -93,6 +93,7 @@ class Finding(NamedTuple):
     aggregate: Aggregate | None = None
     host: str | None = None
     trait: str | None = None
+    instance: str | None = None
     # Finders leave this alone: it is read off heal's plan.
     heals: bool = False
 

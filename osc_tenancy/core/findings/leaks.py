@@ -114,6 +114,7 @@ def _foreign_instances(verdicts: Verdicts) -> Iterator[Finding]:
                 _accepting(verdicts, node, occupant),
                 nodes=frozenset([node.uuid]),
                 projects=(occupant,),
+                instance=node.instance.uuid,
             )
 
 

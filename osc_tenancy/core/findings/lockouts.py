@@ -256,7 +256,7 @@ def _beyond_the_pool(
 
 def _shared_on_closed_hosts(verdicts: Verdicts) -> Iterator[Finding]:
     cloud = verdicts.cloud
-    for aggregate in cloud.having_role(Role.PROJECT):
+    for aggregate in cloud.having_role(Role.PROJECT, Role.CLOSED):
         for host in sorted(aggregate.hosts):
             denied = [
                 provider

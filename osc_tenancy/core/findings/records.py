@@ -57,6 +57,7 @@ def _node(verdicts: Verdicts, node: Node) -> Iterator[Finding]:
             f'No service records whose instance {instance.uuid} on '
             f'{labels.node(cloud, node.uuid)} is.',
             'Expected if it was deployed without Nova.',
+            instance=instance.uuid,
             nodes=frozenset([node.uuid]),
         )
 

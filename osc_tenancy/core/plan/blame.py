@@ -11,8 +11,8 @@ from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 
 
 def subject(cloud: CloudIndex, change: Change) -> str | None:
-    """Return the provider, host or project whose reach a change is about."""
-    if change.kind is Kind.MEMBER:
+    """Return the provider, node, host or project that a change is about."""
+    if change.kind in (Kind.MEMBER, Kind.HOLDER):
         return change.target
     if change.kind is Kind.HOST:
         return change.item
@@ -58,6 +58,8 @@ def _by_subject(
 ) -> Iterator[tuple[str | None, Effect]]:
     if kind is Kind.MEMBER:
         yield harm.provider.uuid, harm
+    elif kind is Kind.HOLDER:
+        yield min(cloud.nodes_of([harm.provider]), default=None), harm
     elif kind is Kind.HOST:
         yield harm.provider.host, harm
     else:

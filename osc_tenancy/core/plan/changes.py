@@ -12,7 +12,8 @@ import msgspec
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Aggregate, Value
+from osc_tenancy.core.state.ownership import Ownership
+from osc_tenancy.core.state.snapshot import Aggregate, Provider, Value
 
 PRESENT = 'present'
 
@@ -24,6 +25,7 @@ class Kind(enum.StrEnum):
     KEY = 'key'  # aggregate UUID, metadata key
     HOST = 'host'  # aggregate UUID, nova-compute host
     MEMBER = 'member'  # provider UUID, aggregate UUID
+    HOLDER = 'holder'  # node UUID, 'owner' or 'lessee'
     NODE_TRAIT = 'node-trait'  # node UUID, trait
     PROVIDER_TRAIT = 'provider-trait'  # provider UUID, trait
 
@@ -65,7 +67,9 @@ class Change(Value, frozen=True, cache_hash=True):
 
     @property
     def is_tenant_key(self) -> bool:
-        return self.kind is Kind.KEY and self.item != aggregates.MARKER_KEY
+        return self.kind is Kind.KEY and self.item.startswith(
+            aggregates.TENANT_KEY
+        )
 
     def hold(self, reason: str) -> 'Change':
         return msgspec.structs.replace(self, held=self.held or reason)
@@ -93,8 +97,8 @@ def to_key(
     aggregate: Aggregate,
     key: str,
     value: str | None,
-    project: str | None,
-    finding: Code | None,
+    project: str | None = None,
+    finding: Code | None = None,
 ) -> Change:
     return Change(
         Kind.KEY,
@@ -104,6 +108,45 @@ def to_key(
         value,
         aggregate.name,
         project=project,
+        finding=finding,
+    )
+
+
+def to_aggregate(
+    aggregate: Aggregate,
+    add: bool,
+    project: str | None = None,
+    finding: Code | None = None,
+) -> Change:
+    return Change(
+        Kind.AGGREGATE,
+        aggregate.uuid,
+        '',
+        *old_and_new(add),
+        aggregate.name,
+        project=project,
+        finding=finding,
+    )
+
+
+def to_member(
+    ownership: Ownership,
+    provider: Provider,
+    aggregate: Aggregate,
+    add: bool,
+    finding: Code | None = None,
+    project: str | None = None,
+) -> Change:
+    node = ownership.cloud.node_of.get(provider.uuid)
+    return Change(
+        Kind.MEMBER,
+        provider.uuid,
+        aggregate.uuid,
+        *old_and_new(add),
+        aggregate.name,
+        node=node.uuid if node else None,
+        project=project,
+        claimants=ownership.claimants[node.uuid] if node else frozenset(),
         finding=finding,
     )
 
@@ -119,6 +162,11 @@ def current_value(cloud: CloudIndex, change: Change) -> str | None:
     match change.kind:
         case Kind.KEY:
             return aggregate.metadata.get(change.item) if aggregate else None
+        case Kind.HOLDER:
+            holder: str | None = getattr(
+                cloud.nodes.get(change.target), change.item, None
+            )
+            return holder
         case Kind.AGGREGATE:
             present = aggregate is not None
         case Kind.HOST:

@@ -101,6 +101,8 @@ class DesiredState:
         match self.cloud.role(aggregate):
             case Role.POOL:
                 return True
+            case Role.CLOSED:
+                return False
             case Role.PROJECT:
                 return not self._is_own(aggregate, private)
             case Role.ADOPTED:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from osc_tenancy.core.plan.changes import Kind
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import aggregates
-from osc_tenancy.core.state.project_sets import union
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 
@@ -21,7 +20,7 @@ def of(plan: Plan) -> Snapshot:
     providers = [p for p in cloud.providers.values() if p.uuid in uuids]
     nodes = cloud.nodes_of(providers).union(c.node for c in plan.changes)
     projects = {change.project for change in plan.changes}
-    projects.update(cloud.numbering.each(union(e.projects for e in extents)))
+    projects.update(*(extent.counts for extent in extents))
     named = {change.aggregate for change in plan.changes}
     getting_hosts = {c.target for c in plan.changes if c.kind is Kind.HOST}
 
@@ -52,5 +51,6 @@ def of(plan: Plan) -> Snapshot:
             if aggregate.uuid in named
             or aggregates.tenant_keys(aggregate)
             or aggregates.required_traits(aggregate)
+            or aggregates.holds_settings(aggregate)
         ),
     )

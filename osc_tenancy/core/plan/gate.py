@@ -26,6 +26,7 @@ from osc_tenancy.core.plan import (
     limit,
     prerequisites,
     related,
+    review,
     simulate,
     steps,
 )
@@ -68,17 +69,15 @@ class Plan:
         return ready(self.changes)
 
     @functools.cached_property
-    def effect(self) -> dict[Shift, effects.Extent]:
-        verdicts = self.gate.verdicts
+    def before_and_after(self) -> list[tuple[Reach, Reach]]:
+        """Return the reach now and at the end, for each set-up."""
         written = [change for step in self.steps for change in step]
-        return effects.extents(
-            verdicts,
-            [
-                (r, simulate.reach(r, written))
-                for r in verdicts.reaches
-                if written
-            ],
-        )
+        reaches = self.gate.verdicts.reaches if written else []
+        return [(each, simulate.reach(each, written)) for each in reaches]
+
+    @functools.cached_property
+    def effect(self) -> dict[Shift, effects.Extent]:
+        return effects.extents(self.gate.verdicts, self.before_and_after)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,8 +87,19 @@ class Gate:
     # None for a plan that does not rest on Ironic's and Keystone's data.
     max_revoke: float | None = None
 
-    def judge(self, changes: list[Change]) -> Plan:
-        """Hold what would do harm, and put the rest in a safe order."""
+    def judge(
+        self, changes: list[Change], reviewed: list[Change] | None = None
+    ) -> Plan:
+        """Hold what would do harm, and put the rest in a safe order.
+
+        If a person has ``reviewed`` an earlier plan, hold all else too.
+        """
+        if reviewed is not None:
+            changes, outdated = review.restrict(
+                self.verdicts.ownership, changes, reviewed
+            )
+            plan = self.judge(changes)
+            return dataclasses.replace(plan, changes=plan.changes + outdated)
         if self.max_revoke is not None:
             counted = limit.holds(
                 self.verdicts, ready(changes), self.max_revoke
@@ -109,6 +119,7 @@ class Gate:
         """
         cloud = self.verdicts.cloud
         everything = [*changes, *done, *doubtful]
+        changes = prerequisites.of_holders(cloud, changes)
         changes = prerequisites.of_aggregates(cloud, changes)
         changes = prerequisites.of_traits(cloud, changes)
 
@@ -116,7 +127,7 @@ class Gate:
             cloud,
             self._possibilities(everything, done, doubtful),
             self._pools(everything),
-            _Rules(self).harms,
+            _Rules(self, changes).harms,
         )
         if done or doubtful:
             order.accept_harm_so_far()
@@ -131,13 +142,18 @@ class Gate:
             changes, self._reasons(changes, waiting, order.harms)
         )
 
-        # With its keys or members held, a new aggregate is not worth making.
-        # Leaving it out can change what else is safe, so judge that again.
-        if (
-            order.harms
-            and (fewer := prerequisites.of_aggregates(cloud, changes))
-            != changes
-        ):
+        # A hold can make other changes pointless: a new aggregate that gets no
+        # key, or closing a node that cannot change hands. Leaving those out
+        # can change what else is safe, so judge the rest again.
+        fewer = (
+            prerequisites.of_holders(cloud, changes)
+            if order.harms
+            else changes
+        )
+        fewer = (
+            prerequisites.of_aggregates(cloud, fewer) if order.harms else fewer
+        )
+        if fewer != changes or any(c.kind is Kind.HOLDER for c in order.harms):
             plan = self.resume(fewer, done, doubtful)
             return dataclasses.replace(plan, harms=order.harms | plan.harms)
 
@@ -226,18 +242,27 @@ class Gate:
 class _Rules:
     """The three rules, always against the cloud as it was before the run."""
 
-    def __init__(self, gate: Gate) -> None:
+    def __init__(self, gate: Gate, changes: list[Change]) -> None:
         self._verdicts, self._exceptions = gate.verdicts, gate.exceptions
         cloud = self._cloud = gate.verdicts.cloud
         self._before = {r.set_up: r for r in gate.verdicts.reaches}
         self._pooled = cloud.numbering.set_of(cloud.pooled)
+        # Nobody has asked to lose a node that is not to change hands after all.
+        self._staying = {
+            provider.uuid
+            for change in changes
+            if change.kind is Kind.HOLDER and change.held
+            for provider in cloud.providers_of.get(change.target, ())
+        }
 
     def harms(self, after: Reach, provider: Provider) -> list[Effect]:
         before, found = self._before[after.set_up], []
         for effect in effects.on(self._verdicts, before, after, provider):
             if not effect.shift.is_harmful:
                 continue
-            harmed = effect.projects & ~self._exceptions(after.set_up, effect)
+            harmed = effect.projects
+            if provider.uuid not in self._staying:
+                harmed &= ~self._exceptions(after.set_up, effect)
             if effect.shift is Shift.SHARED_LOST:
                 harmed &= self._rightly_sharing(before, provider)
             if harmed:

@@ -13,7 +13,7 @@ The writes of one step are sent side by side, so any of them may be the last
 to arrive. That is safe too, because a step is one of these:
 
 * Memberships. All of one provider's go in one request, and they change
-  nothing for any other provider.
+  nothing for any other provider. The same goes for a node's owner and lessee.
 * Additions of keys or hosts, or removals, never both. Each then only gives
   reach or only takes it, so half a step lies between two judged states.
 * The exceptions to that, one for each project or host. A project's first key
@@ -112,7 +112,7 @@ class Order:
         self._accept(self._harms(self.states, self._cloud.providers.values()))
 
     def arrange(self, changes: list[Change]) -> list[Change]:
-        """Schedule memberships, tenant keys and hosts; return the rest."""
+        """Schedule changes that affect reach; return those that must wait."""
         pending = by_kind(changes)
         last_tried: dict[Kind, tuple[int, bool]] = {}
         # A provider's changes are split over two requests only as a last
@@ -121,7 +121,7 @@ class Order:
             scheduled = -1
             while scheduled < len(self.steps):
                 scheduled = len(self.steps)
-                for kind in Kind.MEMBER, Kind.KEY, Kind.HOST:
+                for kind in Kind.MEMBER, Kind.KEY, Kind.HOST, Kind.HOLDER:
                     now = len(self.steps), split and kind is Kind.MEMBER
                     if pending[kind] and last_tried.get(kind) != now:
                         last_tried[kind] = now
@@ -135,6 +135,8 @@ class Order:
             self.harms.pop(change, None)
         if kind is Kind.MEMBER:
             self._try(changes, split)
+        elif kind is Kind.HOLDER:
+            self._try(changes, split=False)
         else:
             self._try_closing_gaps(changes)
         gone = {change for step in self.steps[first:] for change in step}
@@ -249,7 +251,7 @@ class Order:
             states = [state.after(step) for state in self.states]
             harms = self._harms(states, self._affected(step, states))
             gaps = []
-            if step[0].kind is not Kind.MEMBER:
+            if all(change.kind in (Kind.KEY, Kind.HOST) for change in step):
                 gaps = [h for h in harms if h.shift is Shift.OWN_LOST]
                 harms = [h for h in harms if h.shift is not Shift.OWN_LOST]
             if not harms:
@@ -270,6 +272,12 @@ class Order:
         """Return the providers whose verdicts a step might change."""
         cloud = self._cloud
         uuids = {c.target for c in step if c.kind is Kind.MEMBER}
+        uuids.update(
+            p.uuid
+            for c in step
+            if c.kind is Kind.HOLDER
+            for p in cloud.providers_of.get(c.target, ())
+        )
         hosts = {c.item for c in step if c.kind is Kind.HOST}
         keyed = {c.target for c in step if c.kind is Kind.KEY}
         for before, (after, _) in zip(self._reaches, states, strict=True):

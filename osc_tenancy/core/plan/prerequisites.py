@@ -23,6 +23,10 @@ from osc_tenancy.core.state.traits import IRONIC_LIMIT
 _WAITS = 'waits for a held change: '
 _FULL = f"the node has Ironic's limit of {IRONIC_LIMIT} traits: remove one"
 _ADDED_TO = 'others have added to the aggregate since'
+_OCCUPIED = 'the node is occupied: have its instance deleted first'
+_AUTOMATIC = (
+    'Ironic marks its lessee as automatic: see the finding lease-in-doubt'
+)
 _DUPLICATE = (
     f'another aggregate carries the same {aggregates.MARKER_KEY} marker: '
     'remove it from the copy'
@@ -80,6 +84,29 @@ def of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     )
 
 
+def of_holders(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+    """Hold all changes to a node that cannot change hands as planned."""
+    blocked = {}
+    for change in changes:
+        if change.kind is Kind.HOLDER:
+            node = cloud.nodes.get(change.target)
+            if change.held or not node:
+                blocked[change.target] = change.held or 'the node is gone'
+            elif node.is_occupied:
+                blocked[change.target] = _OCCUPIED
+            elif (
+                node.automatic_lessee
+                and change.item == 'lessee'
+                and change.new
+            ):
+                blocked[change.target] = _AUTOMATIC
+    if not blocked:
+        return changes
+    return [
+        c.hold(blocked[c.node]) if c.node in blocked else c for c in changes
+    ]
+
+
 def of_traits(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     """Hold traits that must stay, do not fit, or would not last."""
     by_node = collections.defaultdict(list)
@@ -126,7 +153,8 @@ def of_deletion(
         change
         for change in changes
         if change.new is None
-        and (change.kind is Kind.AGGREGATE or change.is_marker)
+        and change.kind in (Kind.AGGREGATE, Kind.KEY)
+        and not change.is_tenant_key
         and change.old != aggregates.ADOPTED_MARKER
     )
     if not endings:

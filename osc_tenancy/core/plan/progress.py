@@ -16,6 +16,7 @@ class Progress:
         self._steps = collections.deque(plan.steps)
         self._outcomes: dict[Change, Outcome] = {}
         self._failed_in_ironic: set[tuple[str | None, str]] = set()
+        self._not_moved: set[str] = set()
         self._off_course = False
 
     def record(
@@ -25,9 +26,11 @@ class Progress:
             self._outcomes[change] = Outcome(change, result, reason)
             if result is Result.APPLIED:
                 continue
+            if change.kind is Kind.HOLDER:
+                self._not_moved.add(change.target)
             if change.kind is Kind.NODE_TRAIT:
                 self._failed_in_ironic.add((change.node, change.item))
-            elif change.aggregate:
+            elif change.kind is not Kind.PROVIDER_TRAIT:
                 self._off_course = True
 
     def next_step(self) -> Step | None:
@@ -37,13 +40,16 @@ class Progress:
         self._off_course = False
         return self._steps.popleft() if self._steps else None
 
-    def without_failed_traits(self, batch: list[Change]) -> list[Change]:
-        """Skip Placement's copy of each trait that failed in Ironic."""
-        failed = [
-            c for c in batch if (c.node, c.item) in self._failed_in_ironic
+    def traits_due(self, batch: list[Change]) -> list[Change]:
+        """Skip the traits that no longer make sense after a failure."""
+        void = [
+            change
+            for change in batch
+            if change.node in self._not_moved
+            or (change.node, change.item) in self._failed_in_ironic
         ]
-        self.record(failed, Result.SKIPPED, _NEEDED_ANOTHER)
-        return [change for change in batch if change not in failed]
+        self.record(void, Result.SKIPPED, _NEEDED_ANOTHER)
+        return [change for change in batch if change not in void]
 
     def outcomes(self, why_unsent: str) -> list[Outcome]:
         return [

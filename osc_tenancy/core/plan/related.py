@@ -51,6 +51,10 @@ def wanted(cloud: CloudIndex, change: Change, harm: Effect) -> Iterator[Topic]:
     if change.kind is Kind.KEY:
         yield 'names', change.project
         yield 'gives a node to', change.project
+    elif change.kind is Kind.HOLDER:
+        for project in cloud.numbering.each(harm.projects):
+            yield 'names', project
+            yield 'gives a node to', project
     elif not leaks:
         for project in cloud.numbering.each(harm.projects):
             yield 'names', project

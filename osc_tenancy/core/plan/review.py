@@ -7,7 +7,7 @@ The command plans afresh, and the reviewed plan only says what is approved.
 from typing import NamedTuple
 
 from osc_tenancy.core.plan import changes, identity
-from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state.ownership import Ownership
 
 _NOT_REVIEWED = 'not in the reviewed plan'
@@ -49,6 +49,7 @@ def _essence(change: Change) -> tuple[object, ...]:
 def _why_outdated(ownership: Ownership, change: Change) -> str:
     if (
         change.node
+        and change.kind is not Kind.HOLDER
         and ownership.claimants.get(change.node) != change.claimants
     ):
         return "the node's entitlement has changed since the plan was made"

@@ -27,6 +27,9 @@ class Selection(Value, frozen=True):
     ignore_projects: tuple[str, ...] = ()
     ignore_aggregates: tuple[str, ...] = ()
     ignore_domains: tuple[str, ...] = ()
+    ignore_instances: tuple[str, ...] = ()
+    # The domain of the projects that are given by name.
+    project_domain: str | None = None
 
 
 class Rule(NamedTuple):
@@ -94,32 +97,32 @@ class _Subjects:
 class Narrowing:
     def __init__(self, ownership: Ownership, selection: Selection) -> None:
         cloud, self._claimants = ownership.cloud, ownership.claimants
-        self._subjects, names = _Subjects(cloud), lookup.Lookup(cloud.snapshot)
-        self._machines = {
+        self._subjects, names = (
+            _Subjects(cloud),
+            lookup.Lookup(cloud.snapshot, selection.project_domain),
+        )
+        self.machines = {
             lookup.one('node', text, names.machines(text))
             for text in selection.nodes
         }
-        self._projects = {
-            lookup.one('project', text, names.holders(text))
-            for text in selection.projects
-        }
+        self.projects = {names.holder(text) for text in selection.projects}
         # A key or an aggregate names no node. It concerns one if it is about
         # the node's owner or lessee, or if the node is in it.
         self._their_projects = {
             project
-            for machine in self._machines
+            for machine in self.machines
             for project in self._claimants.get(machine, ())
         }
         self._their_aggregates = {
             aggregate.uuid
-            for machine in self._machines
+            for machine in self.machines
             for provider in cloud.providers_of.get(machine, ())
             for aggregate in cloud.aggregates_of(provider)
             if aggregate is not cloud.pool
         }
 
     def includes(self, item: Finding | Change) -> bool:
-        if not (self._machines or self._projects):
+        if not (self.machines or self.projects):
             return True
         subject = self._subjects.of(item)
         return subject.code in OF_THE_SCHEDULER or (
@@ -127,22 +130,22 @@ class Narrowing:
         )
 
     def _about_machines(self, subject: _Subject) -> bool:
-        if not self._machines:
+        if not self.machines:
             return True
         if subject.machines:
-            return not self._machines.isdisjoint(subject.machines)
+            return not self.machines.isdisjoint(subject.machines)
         return subject.aggregate in self._their_aggregates or any(
             project in subject.projects for project in self._their_projects
         )
 
     def _about_projects(self, subject: _Subject) -> bool:
-        return not self._projects or any(
+        return not self.projects or any(
             project in subject.projects
             or any(
                 project in self._claimants.get(machine, ())
                 for machine in subject.machines
             )
-            for project in self._projects
+            for project in self.projects
         )
 
 
@@ -150,11 +153,14 @@ class IgnoreRules:
     def __init__(self, ownership: Ownership, selection: Selection) -> None:
         self._claimants = ownership.claimants
         self._subjects = _Subjects(ownership.cloud)
-        names = lookup.Lookup(ownership.cloud.snapshot)
+        names = lookup.Lookup(
+            ownership.cloud.snapshot, selection.project_domain
+        )
         #: By kind and ID: the rules as they were given.
         self._rules: dict[tuple[str, str | None], list[Rule]] = {}
         for kind, texts, find in (
             ('code', selection.ignore_codes, lambda _: []),
+            ('instance', selection.ignore_instances, lambda t: [t.lower()]),
             ('node', selection.ignore_nodes, names.machines),
             ('project', selection.ignore_projects, names.holders),
             ('aggregate', selection.ignore_aggregates, names.aggregates),
@@ -189,6 +195,10 @@ class IgnoreRules:
         subject = self._subjects.of(item)
         found = [
             *self._for('code', subject.code),
+            *self._for(
+                'instance',
+                item.instance if isinstance(item, Finding) else None,
+            ),
             *self._for('aggregate', subject.aggregate),
             *self._for('aggregate', subject.aggregate_name),
         ]

@@ -12,7 +12,7 @@ from osc_tenancy.core.plan.changes import (
     by_target,
     edited,
 )
-from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
+from osc_tenancy.core.state.snapshot import Aggregate, Node, Snapshot
 
 
 def snapshot(before: Snapshot, changes: Iterable[Change]) -> Snapshot:
@@ -39,6 +39,8 @@ def snapshot(before: Snapshot, changes: Iterable[Change]) -> Snapshot:
     for uuid, group in by_target(kinds[Kind.NODE_TRAIT]).items():
         traits = edited(nodes[uuid].traits, group)
         nodes[uuid] = replace(nodes[uuid], traits=traits)
+    for uuid, group in by_target(kinds[Kind.HOLDER]).items():
+        nodes[uuid] = _with_holders(nodes[uuid], group)
 
     return replace(
         before,
@@ -55,7 +57,18 @@ def reach(before: Reach, changes: Iterable[Change]) -> Reach:
         for uuid, group in by_target(kinds[Kind.MEMBER]).items()
     }
     changed = _aggregates(before.aggregates, kinds)
-    return before.edited(changed.values(), member_of)
+    moved = {
+        uuid: _with_holders(
+            before.moved.get(uuid) or before.cloud.nodes[node], group
+        )
+        for node, group in by_target(kinds[Kind.HOLDER]).items()
+        for uuid in (p.uuid for p in before.cloud.providers_of.get(node, ()))
+    }
+    return before.edited(changed.values(), member_of, moved)
+
+
+def _with_holders(node: Node, changes: list[Change]) -> Node:
+    return replace(node, **{change.item: change.new for change in changes})
 
 
 def _aggregates(

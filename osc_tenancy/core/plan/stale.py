@@ -17,12 +17,16 @@ _STALE = "the node's entitlement changed during the run"
 def grants(
     before: Ownership, after: CloudIndex, applied: list[Change]
 ) -> set[Change]:
-    rules = before.settings.rules
+    rules, expected = before.settings.rules, before.claimants
+    if holders := [change for change in applied if change.kind is Kind.HOLDER]:
+        expected = expected | {
+            change.target: change.claimants for change in holders
+        }
     entitled_now = {
         uuid: claimants and claimants | rules.exempt_projects
         for uuid, node in after.nodes.items()
         if (claimants := rules.claimants(node))
-        != before.claimants.get(uuid, claimants)
+        != expected.get(uuid, claimants)
     }
     if not entitled_now:
         return set()
@@ -30,6 +34,7 @@ def grants(
         change
         for change in applied
         if change.new
+        and change.kind is not Kind.HOLDER
         and change.node in entitled_now
         and change.project not in entitled_now[change.node]
     }

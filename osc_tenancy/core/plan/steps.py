@@ -6,7 +6,11 @@ from osc_tenancy.core.state import aggregates
 
 
 def changes_reach(change: Change) -> bool:
-    return change.is_tenant_key or change.kind in (Kind.MEMBER, Kind.HOST)
+    return change.is_tenant_key or change.kind in (
+        Kind.MEMBER,
+        Kind.HOST,
+        Kind.HOLDER,
+    )
 
 
 def around(ordered: list[Step], ready: list[Change]) -> list[Step]:
@@ -18,8 +22,10 @@ def around(ordered: list[Step], ready: list[Change]) -> list[Step]:
     for change in ready:
         if change.kind is Kind.AGGREGATE:
             (first if change.new else deleting).append(change)
-        elif not change.is_marker:
+        elif change.kind is not Kind.KEY or change.is_tenant_key:
             continue
+        elif not change.is_marker:
+            unmarking.append(change)  # The stored settings go, or come back.
         elif change.new == aggregates.ADOPTED_MARKER:
             first.append(change)
         elif change.old is None:

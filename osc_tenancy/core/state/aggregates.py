@@ -12,10 +12,12 @@ TENANT_KEY = 'filter_tenant_id'
 MARKER_KEY = 'osc_tenancy'
 POOL_MARKER = 'pool'
 ADOPTED_MARKER = 'adopted'
+CLOSED_MARKER = 'closed'
 SETTINGS_MARKER = 'settings'
 PROJECT_MARKER_PREFIX = 'project:'
 NAME_PREFIX = 'tenancy-'
 POOL_NAME = f'{NAME_PREFIX}shared-pool'
+CLOSED_NAME = f'{NAME_PREFIX}closed-hosts'
 SETTINGS_NAME = f'{NAME_PREFIX}settings'
 
 _GENERATED_ID = re.compile('[0-9a-f]{32}')
@@ -23,12 +25,14 @@ _NAME_SUFFIX = re.compile(r'\.\d+$')
 
 
 class Role(enum.Enum):
-    """Whose an aggregate is: the operator's, or one of our three kinds."""
+    """Whose an aggregate is: the operator's, or one of our kinds."""
 
     OPERATORS = enum.auto()
     PROJECT = enum.auto()
     POOL = enum.auto()
     ADOPTED = enum.auto()
+    # It names nobody, and so keeps hosts closed while they change hands.
+    CLOSED = enum.auto()
 
 
 def marker(aggregate: Aggregate, project_ids: Container[str]) -> str:
@@ -46,6 +50,8 @@ def marker_for_name(name: str, project_ids: Container[str]) -> str:
     """Return the marker that heal gives to an aggregate of this name."""
     if name == POOL_NAME:
         return POOL_MARKER
+    if name == CLOSED_NAME:
+        return CLOSED_MARKER
     project = name.removeprefix(NAME_PREFIX)
     if project != name and (
         project in project_ids or _GENERATED_ID.fullmatch(project)
@@ -62,7 +68,11 @@ def not_yet_created(name: str) -> Aggregate:
 def role(marker: str) -> Role:
     if marker.startswith(PROJECT_MARKER_PREFIX):
         return Role.PROJECT
-    roles = {POOL_MARKER: Role.POOL, ADOPTED_MARKER: Role.ADOPTED}
+    roles = {
+        POOL_MARKER: Role.POOL,
+        ADOPTED_MARKER: Role.ADOPTED,
+        CLOSED_MARKER: Role.CLOSED,
+    }
     return roles.get(marker, Role.OPERATORS)
 
 
@@ -87,6 +97,10 @@ def required_traits(aggregate: Aggregate) -> frozenset[str]:
         for key, value in aggregate.metadata.items()
         if key.startswith('trait:') and value == 'required'
     )
+
+
+def holds_settings(aggregate: Aggregate) -> bool:
+    return aggregate.metadata.get(MARKER_KEY) == SETTINGS_MARKER
 
 
 def zone_of(aggregate: Aggregate) -> str | None:
@@ -123,7 +137,7 @@ def is_meaningful(key: str) -> bool:
 
 def members_matter(aggregate: Aggregate) -> bool:
     """Could being in this aggregate change who reaches a provider?"""
-    is_ours = aggregate.metadata.get(MARKER_KEY) != SETTINGS_MARKER and (
+    is_ours = not holds_settings(aggregate) and (
         aggregate.name.startswith(NAME_PREFIX)
         or MARKER_KEY in aggregate.metadata
     )

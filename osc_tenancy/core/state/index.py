@@ -121,6 +121,12 @@ class CloudIndex:
     def missed_by_zone(self) -> dict[str, Aggregate]:
         return zones.missed(self.snapshot)
 
+    @functools.cached_property
+    def ambiguous_names(self) -> set[str]:
+        """Return the names that projects of several domains have."""
+        counts = collections.Counter(p.name for p in self.projects.values())
+        return {name for name, count in counts.items() if count > 1}
+
     def role(self, aggregate: Aggregate) -> Role:
         return self._roles[aggregate.uuid]
 

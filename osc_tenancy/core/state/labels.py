@@ -5,6 +5,7 @@ import itertools
 
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Project
 
 _SHORT_ID = 8
 _NAMES_IN_A_SENTENCE = 3
@@ -30,12 +31,16 @@ def modes(enforced: Iterable[str]) -> str:
 
 def project(cloud: CloudIndex, project_id: str) -> str:
     found = cloud.projects.get(project_id)
-    return _label(found.name, found.id) if found else repr(project_id)
+    return _label(_name(cloud, found), found.id) if found else repr(project_id)
 
 
-def projects(cloud: CloudIndex, ids: Collection[str]) -> str:
+def projects(
+    cloud: CloudIndex,
+    ids: Collection[str],
+    most: int | None = _NAMES_IN_A_SENTENCE,
+) -> str:
     in_order = sorted(ids) if isinstance(ids, frozenset) else ids
-    few = itertools.islice(in_order, _NAMES_IN_A_SENTENCE)
+    few = itertools.islice(in_order, most)
     return listed(sorted(project(cloud, each) for each in few), len(ids))
 
 
@@ -55,7 +60,7 @@ def aggregate(cloud: CloudIndex, name: str) -> str:
     """Name an aggregate. Ours are named after IDs, which read badly."""
     project_id = name.removeprefix(aggregates.NAME_PREFIX)
     if project_id != name and project_id in cloud.projects:
-        return f"{cloud.projects[project_id].name}'s aggregate"
+        return f"{_name(cloud, cloud.projects[project_id])}'s aggregate"
     if name == aggregates.POOL_NAME:
         return 'the shared pool'
     return f'aggregate {name}'
@@ -67,6 +72,13 @@ def trait(cloud: CloudIndex, name: str, project_id: str | None) -> str:
         return name
     _custom, owner_or_lessee, _id = name.lower().split('_', 2)
     return f'the {owner_or_lessee} trait of {project(cloud, project_id)}'
+
+
+def _name(cloud: CloudIndex, project: Project) -> str:
+    if project.name not in cloud.ambiguous_names or not project.domain:
+        return project.name
+    domain = cloud.snapshot.domains.get(project.domain, project.domain)
+    return f'{project.name}@{domain}'
 
 
 def _label(name: str | None, uuid: str) -> str:

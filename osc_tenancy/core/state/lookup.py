@@ -11,8 +11,37 @@ from osc_tenancy.core.state.snapshot import Snapshot
 class Lookup:
     """Each method returns all that a name or ID could mean."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+    def __init__(
+        self, snapshot: Snapshot, project_domain: str | None = None
+    ) -> None:
+        """Projects are found by name only in ``project_domain``, if given."""
+        self._snapshot, self._domain = snapshot, None
+        if project_domain:
+            self._domain = one(
+                'domain', project_domain, self.domains(project_domain)
+            )
+
+    def project(self, text: str) -> str:
+        return self._one_project(text, self.projects(text))
+
+    def holder(self, text: str) -> str:
+        return self._one_project(text, self.holders(text))
+
+    def _one_project(self, text: str, found: list[str]) -> str:
+        if len(found) < 2:
+            return one('project', text, found)
+        domains = self._snapshot.domains
+        choices = sorted(
+            f'{p.id} (in {domains.get(p.domain or "", p.domain)})'
+            if p.domain
+            else p.id
+            for p in self._snapshot.projects
+            if p.id in found
+        )
+        raise errors.TenancyError(
+            f'More than one project is named {text!r}; give --project-domain, '
+            f'or one of these IDs: {", ".join(choices)}.'
+        )
 
     def projects(self, text: str) -> list[str]:
         return self._projects.get(text, [])
@@ -46,7 +75,8 @@ class Lookup:
     @functools.cached_property
     def _projects(self) -> dict[str, list[str]]:
         found = self._snapshot.projects
-        return _index((p.name, p.id) for p in found) | {
+        named = (p for p in found if self._domain in (None, p.domain))
+        return _index((p.name, p.id) for p in named) | {
             p.id: [p.id] for p in found
         }
 

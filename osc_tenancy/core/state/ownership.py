@@ -35,7 +35,7 @@ class Ownership:
         #: By provider.
         self.private: dict[str, PrivateNode] = {}
         self.shared: list[Provider] = []
-        entitled = functools.cache(self._entitled)
+        entitled = functools.cache(self.entitled_by)
         for provider in cloud.providers.values():
             if provider.kind != 'compute':
                 continue
@@ -90,7 +90,7 @@ class Ownership:
                 dedicated[host] = first
         return dedicated
 
-    def _entitled(
+    def entitled_by(
         self, claimants: frozenset[str]
     ) -> tuple[frozenset[str], ProjectSet]:
         named = claimants | self.settings.rules.exempt_projects

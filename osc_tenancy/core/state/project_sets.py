@@ -52,23 +52,34 @@ class Numbering:
         return _Ids(self, projects)
 
     def count(self, sets: Iterable[ProjectSet]) -> collections.Counter[str]:
-        """Count the sets that each project is in.
+        """Count the sets that each project is in."""
+        tally = Tally(self)
+        for projects in sets:
+            tally.add(projects)
+        return tally.counts()
 
-        This is binary addition for all projects at once: ``digits[n]`` holds
-        the projects whose count has a 1 in its nth binary place.
-        """
-        digits: dict[int, ProjectSet] = collections.defaultdict(int)
-        for carry in sets:
-            place = 0
-            while carry:
-                digits[place], carry = (
-                    digits[place] ^ carry,
-                    digits[place] & carry,
-                )
-                place += 1
+
+class Tally:
+    """Counts for all projects at once, by binary addition.
+
+    ``_digits[n]`` holds the projects whose count has a 1 in its nth place.
+    """
+
+    def __init__(self, numbering: Numbering) -> None:
+        self._numbering = numbering
+        self._digits: dict[int, ProjectSet] = collections.defaultdict(int)
+
+    def add(self, projects: ProjectSet) -> None:
+        digits, carry, place = self._digits, projects, 0
+        while carry:
+            digits[place], carry = digits[place] ^ carry, digits[place] & carry
+            place += 1
+
+    def counts(self) -> collections.Counter[str]:
         counts: collections.Counter[str] = collections.Counter()
-        for place, projects in digits.items():
-            counts.update(dict.fromkeys(self.each(projects), 1 << place))
+        for place, projects in self._digits.items():
+            each = self._numbering.each(projects)
+            counts.update(dict.fromkeys(each, 1 << place))
         return counts
 
 

@@ -6,6 +6,21 @@ import msgspec
 
 ProviderKind = Literal['compute', 'orphan', 'auxiliary', 'other']
 
+_DEPLOYED = frozenset(
+    [
+        *(
+            'deploying',
+            'wait call-back',
+            'deploy hold',
+            'deploy failed',
+            'active',
+        ),
+        *('rescuing', 'rescue wait', 'rescue', 'rescue failed'),
+        *('unrescuing', 'unrescue failed', 'adopting'),
+        *('servicing', 'service wait', 'service hold', 'service failed'),
+    ]
+)
+
 
 class Value(
     msgspec.Struct,
@@ -46,6 +61,13 @@ class Node(Value, frozen=True):
     instance: Instance | None = None
     # Ironic's provision state. Snapshots of format 1 do not have it.
     state: str | None = None
+    maintenance: bool = False
+    resource_class: str | None = None
+
+    @property
+    def is_occupied(self) -> bool:
+        """Is anything deployed here, whether by Nova or by hand?"""
+        return self.instance is not None or self.state in _DEPLOYED
 
 
 class Provider(Value, frozen=True):
@@ -65,6 +87,9 @@ class Provider(Value, frozen=True):
     host: str | None = None
     # For a VM host with no disk of its own, the sharing providers that have.
     disk_from: frozenset[str] = frozenset()
+    # Placement has no room on it, or its nova-compute is disabled. This is
+    # read only for project show and for a saved snapshot.
+    withheld: bool = False
 
 
 class Aggregate(Value, frozen=True):

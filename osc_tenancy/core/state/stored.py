@@ -27,6 +27,7 @@ from osc_tenancy.core.state.aggregates import (
     MARKER_KEY,
     SETTINGS_MARKER,
     SETTINGS_NAME,
+    holds_settings,
     not_yet_created,
 )
 from osc_tenancy.core.state.settings import MODES, Settings
@@ -76,9 +77,7 @@ class Observation(Value, frozen=True):
 
 def find(found: Iterable[Aggregate]) -> Aggregate | None:
     """Return the aggregate with the settings, if this release can read it."""
-    carriers = [
-        a for a in found if a.metadata.get(MARKER_KEY) == SETTINGS_MARKER
-    ]
+    carriers = list(filter(holds_settings, found))
     if not carriers:
         return None
     aggregate, *copies = carriers

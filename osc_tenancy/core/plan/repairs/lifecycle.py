@@ -25,7 +25,7 @@ def adoptions(snapshot: Snapshot, adopt: frozenset[str]) -> list[Change]:
         )
         for each in snapshot.aggregates
         if each.uuid in adopt
-        and each.metadata.get(MARKER_KEY) != aggregates.SETTINGS_MARKER
+        and not aggregates.holds_settings(each)
         and aggregates.role(aggregates.marker(each, projects))
         is Role.OPERATORS
     ]
@@ -62,7 +62,7 @@ def _make(
 ) -> Iterator[Change]:
     exists = aggregate.uuid in desired.cloud.aggregates
     if not exists:
-        yield _existence(aggregate, True, project, None)
+        yield changes.to_aggregate(aggregate, True, project, None)
     if not aggregate.metadata:
         finding = Code.UNFINISHED if exists else None
         yield changes.to_key(aggregate, MARKER_KEY, marker, project, finding)
@@ -86,18 +86,4 @@ def _delete(desired: DesiredState, aggregate: Aggregate) -> Iterator[Change]:
     if aggregate.metadata:
         # A change of its own, so that undo knows which marker to put back.
         yield changes.to_key(aggregate, MARKER_KEY, None, project, finding)
-    yield _existence(aggregate, False, project, finding)
-
-
-def _existence(
-    aggregate: Aggregate, add: bool, project: str | None, finding: Code | None
-) -> Change:
-    return Change(
-        Kind.AGGREGATE,
-        aggregate.uuid,
-        '',
-        *changes.old_and_new(add),
-        aggregate.name,
-        project=project,
-        finding=finding,
-    )
+    yield changes.to_aggregate(aggregate, False, project, finding)

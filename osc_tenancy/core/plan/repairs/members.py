@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from osc_tenancy.core.findings.catalogue import Code, Found
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.desired import DesiredState
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode
@@ -42,8 +42,12 @@ def _private(
             desired.settings.prefilter and desired.evicts(aggregate, private)
         ):
             leak = found.cause(uuid, *_LEAKS, through=aggregate)
-            eviction = _change(
-                desired, provider, aggregate, False, leak or Code.STALE_MEMBER
+            eviction = changes.to_member(
+                desired.ownership,
+                provider,
+                aggregate,
+                False,
+                leak or Code.STALE_MEMBER,
             )
             yield _sparing_other_uses(desired, aggregate, eviction)
     for project, aggregate in desired.joins.get(uuid, {}).items():
@@ -55,7 +59,9 @@ def _private(
                 or found.cause(uuid, *_LEAKS)
                 or Code.UNFINISHED
             )
-            yield _change(desired, provider, aggregate, True, finding, project)
+            yield changes.to_member(
+                desired.ownership, provider, aggregate, True, finding, project
+            )
 
 
 def _sparing_other_uses(
@@ -80,7 +86,9 @@ def _shared(
         finding = found.cause(provider.uuid, Code.POOL_INCOMPLETE) or (
             Code.UNFINISHED if desired.cloud.pool else None
         )
-        yield _change(desired, provider, pool, True, finding)
+        yield changes.to_member(
+            desired.ownership, provider, pool, True, finding
+        )
     roles = [Role.PROJECT] if desired.settings.prefilter else []
     yield from _leave_ours(desired, provider, *roles)
 
@@ -94,30 +102,10 @@ def _leave_ours(
             aggregate.uuid in desired.retiring
             or desired.cloud.role(aggregate) in roles
         ) and not desired.keeps_member(aggregate, provider):
-            yield _change(
-                desired, provider, aggregate, False, Code.STALE_MEMBER
+            yield changes.to_member(
+                desired.ownership,
+                provider,
+                aggregate,
+                False,
+                Code.STALE_MEMBER,
             )
-
-
-def _change(
-    desired: DesiredState,
-    provider: Provider,
-    aggregate: Aggregate,
-    add: bool,
-    finding: Code | None,
-    project: str | None = None,
-) -> Change:
-    node = desired.cloud.node_of.get(provider.uuid)
-    return Change(
-        Kind.MEMBER,
-        provider.uuid,
-        aggregate.uuid,
-        *changes.old_and_new(add),
-        aggregate.name,
-        node=node.uuid if node else None,
-        project=project,
-        claimants=desired.ownership.claimants[node.uuid]
-        if node
-        else frozenset(),
-        finding=finding,
-    )

@@ -1,0 +1,192 @@
+"""The default tables, for people: what matters first, and repeats grouped.
+
+Their length grows with projects, and not with nodes. ``--long`` and every
+other format have a row for each finding or change instead.
+"""
+
+import collections
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import TypeVar
+
+from osc_tenancy.cli import rows
+from osc_tenancy.cli.report import Table
+from osc_tenancy.core.access.effects import Shift
+from osc_tenancy.core.findings.catalogue import Finding
+from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
+from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.state import labels
+from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.index import CloudIndex
+
+T = TypeVar('T')
+
+_FEWEST_TO_GROUP = 3
+# A reviewer should see the name of all that is removed, within reason.
+_NAMES_IN_A_REMOVAL = 30
+_EFFECTS = {
+    Shift.LEAK_OPENED: ('GAINS', 'foreign node'),
+    Shift.OWN_LOST: ('loses', 'own node'),
+    Shift.OWN_GAINED: ('gains', 'own node'),
+    Shift.LEAK_CLOSED: ('loses', 'foreign node'),
+    Shift.SHARED_LOST: ('loses', 'shared machine'),
+    Shift.SHARED_GAINED: ('gains', 'shared machine'),
+}
+
+
+def of_findings(found: list[Finding]) -> Table:
+    return Table(
+        rows.SHORT_FINDING_COLUMNS,
+        [
+            (str(finding.severity), finding.code.value, text)
+            for group in grouped(found, _kind_of_finding)
+            for finding, text in _finding_rows(group)
+        ],
+    )
+
+
+def of_changes(
+    plan: Plan, outcomes: list[Outcome], with_effects: bool
+) -> Table:
+    """Give the effects, then all that needs a close look, then the rest."""
+    cloud = plan.cloud
+    lines = [
+        ('effect', line) for line in (effects(plan) if with_effects else ())
+    ]
+    rank = {result: position for position, result in enumerate(Result)}
+    for group in sorted(
+        grouped(outcomes, lambda each: _kind_of_outcome(cloud, each)),
+        key=lambda group: min(
+            (
+                rank[result],
+                not _needs_a_look(cloud, change),
+                change.kind in TRAIT_KINDS,
+            )
+            for change, result, _ in group
+        ),
+    ):
+        (_, result, reason), *_ = group
+        text = _describe(cloud, [each.change for each in group])
+        lines.append((result.value, f'{text} ({reason})' if reason else text))
+    return Table(rows.SHORT_CHANGE_COLUMNS, lines)
+
+
+def effects(plan: Plan) -> list[str]:
+    """Say what a plan means for each project, and group those alike."""
+    shifts = [shift for shift in _EFFECTS if shift in plan.effect]
+    counts = [plan.effect[shift].counts for shift in shifts]
+    lines = []
+    for ids in grouped(
+        sorted(set().union(*counts)), lambda p: tuple(c[p] for c in counts)
+    ):
+        parts = [
+            f'{_EFFECTS[shift][0]} {labels.counted(count, _EFFECTS[shift][1])}'
+            for shift, each in zip(shifts, counts, strict=True)
+            if (count := each[min(ids)])
+        ]
+        each_of = ' each' if len(ids) > 1 else ''
+        lines.append(
+            f'{labels.projects(plan.cloud, ids)}{each_of} {", ".join(parts)}'
+        )
+    return sorted(lines, key=lambda line: ('GAINS' not in line, line))
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups = collections.defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _kind_of_finding(finding: Finding) -> Hashable:
+    if finding.trait:
+        return finding.code, finding.heals
+    aggregate = finding.aggregate.uuid if finding.aggregate else None
+    project = finding.only_project if finding.nodes else None
+    return finding.code, finding.heals, aggregate, finding.host, project
+
+
+def _finding_rows(group: list[Finding]) -> Iterator[tuple[Finding, str]]:
+    first, *others = group
+    if len(group) < _FEWEST_TO_GROUP:
+        yield from ((finding, rows.sentence(finding)) for finding in group)
+    else:
+        yield (
+            first,
+            f'{rows.sentence(first)} [and {len(others):,} more like it]',
+        )
+
+
+def _needs_a_look(cloud: CloudIndex, change: Change) -> bool:
+    """Is this a removal, a new owner, or a touch of the operator's own?"""
+    aggregate = cloud.aggregates.get(change.aggregate or '')
+    is_theirs = aggregate and cloud.role(aggregate) in (
+        Role.OPERATORS,
+        Role.ADOPTED,
+    )
+    return bool(
+        change.old is not None or is_theirs or change.kind is Kind.HOLDER
+    )
+
+
+def _kind_of_outcome(cloud: CloudIndex, outcome: Outcome) -> Hashable:
+    change, result, reason = outcome
+    # Most reasons name a node or a project, so they are rarely the same.
+    alike = result, reason is None or reason[-20:], change.new is None
+    if change.kind in TRAIT_KINDS:
+        return *alike, 'traits', change.project if change.old else None
+    if change.kind is Kind.HOLDER:
+        return *alike, change.item, change.old, change.new
+    if _needs_a_look(cloud, change):
+        is_replaced = change.old is not None and change.new is not None
+        only = change.item if is_replaced or change.is_marker else None
+        return *alike, change.aggregate, change.kind, only
+    return *alike, change.aggregate
+
+
+def _describe(cloud: CloudIndex, group: list[Change]) -> str:
+    first, *others = group
+    if not others:
+        return rows.describe(cloud, first)
+    if first.kind in TRAIT_KINDS:
+        nodes = {change.node or '' for change in group}
+        if first.new:
+            return f'set owner and lessee traits on {labels.counted(nodes, "node")}'
+        trait = labels.trait(cloud, first.item, first.project)
+        return f'remove {trait if first.project else "stale traits"} from {_names(cloud, nodes)}'
+    if first.kind is Kind.HOLDER:
+        return rows.describe(
+            cloud, first, _names(cloud, {c.target for c in group})
+        )
+    aggregate = labels.aggregate(cloud, rows.aggregate_name(cloud, first))
+    if _needs_a_look(cloud, first):
+        names = sorted(rows.subject(cloud, change) for change in group)
+        what = labels.listed(names[:_NAMES_IN_A_REMOVAL], len(names))
+        return (
+            f'add {what} to {aggregate}'
+            if first.new
+            else f'remove {what} from {aggregate}'
+        )
+    counts = collections.Counter(c.kind for c in group if not c.is_marker)
+    parts = [
+        labels.counted(counts[kind], noun)
+        for kind, noun in (
+            (Kind.MEMBER, 'machine'),
+            (Kind.HOST, 'host'),
+            (Kind.KEY, 'project'),
+        )
+        if counts[kind]
+    ]
+    what = labels.listed(parts, len(parts))
+    if counts[Kind.AGGREGATE]:
+        return (
+            f'create {aggregate}, with {what}'
+            if parts
+            else f'create {aggregate}'
+        )
+    return f'add {what} to {aggregate}'
+
+
+def _names(cloud: CloudIndex, nodes: Collection[str]) -> str:
+    names = sorted(labels.node(cloud, uuid) for uuid in nodes)
+    return labels.listed(names[:_NAMES_IN_A_REMOVAL], len(names))

@@ -1,0 +1,66 @@
+"""Host changes that only a transfer makes, under the host filter.
+
+A host with no tenant key is open to everyone. So a host cannot pass from one
+owner's aggregate straight to the next's: in between, it needs an aggregate
+whose key names nobody. It stays there, which does no harm beside its owner's.
+"""
+
+from collections.abc import Iterator
+
+from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.plan import changes
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.snapshot import Aggregate
+
+_NOBODY = 'nobody'
+
+
+def draft(before: Verdicts, after: Verdicts) -> Iterator[Change]:
+    if not before.settings.host_filter:
+        return
+    cloud, closing = before.cloud, []
+    for host, old in before.ownership.dedicated_hosts.items():
+        if new := after.ownership.dedicated_hosts.get(host):
+            if old.entitled.isdisjoint(new.entitled):
+                closing.append(host)
+        elif not any(
+            p.uuid in after.ownership.private for p in cloud.providers_on[host]
+        ):
+            # Heal never opens a host, but here every node of it is released.
+            for aggregate in cloud.aggregates_with.get(host, ()):
+                if cloud.role(aggregate) in (Role.PROJECT, Role.CLOSED):
+                    yield _host(aggregate, host, add=False)
+    if closing:
+        yield from _close(before, closing)
+
+
+def _close(verdicts: Verdicts, hosts: list[str]) -> Iterator[Change]:
+    cloud = verdicts.cloud
+    closed = next(iter(cloud.having_role(Role.CLOSED)), None)
+    if not closed:
+        taken = {a.name.lower() for a in cloud.aggregates.values()}
+        closed = aggregates.not_yet_created(
+            aggregates.free_name(aggregates.CLOSED_NAME, taken)
+        )
+        yield changes.to_aggregate(closed, add=True)
+    for key, value in (
+        (aggregates.MARKER_KEY, aggregates.CLOSED_MARKER),
+        (aggregates.TENANT_KEY, _NOBODY),
+    ):
+        if key not in closed.metadata:
+            yield changes.to_key(closed, key, value)
+    for host in hosts:
+        if host not in closed.hosts:
+            yield _host(closed, host, add=True)
+
+
+def _host(aggregate: Aggregate, host: str, add: bool) -> Change:
+    return Change(
+        Kind.HOST,
+        aggregate.uuid,
+        host,
+        *changes.old_and_new(add),
+        aggregate.name,
+    )

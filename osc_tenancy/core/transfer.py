@@ -1,0 +1,116 @@
+"""Handing nodes over, with no moment at which the wrong project can land.
+
+The change to Ironic is one more change in the plan. So the gate finds the
+order by itself: changing the owner first would leave the old one a leak, and
+granting the node first would give the new one a leak. The only safe order is
+to close the node, change Ironic, and then open it.
+"""
+
+from collections.abc import Iterator, Mapping
+import dataclasses
+
+from msgspec.structs import replace
+
+from osc_tenancy.core import heal
+from osc_tenancy.core.access.effects import Effect, Shift
+from osc_tenancy.core.access.reach import SetUp
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.plan import prerequisites, simulate
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.repairs import closed_hosts
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
+
+#: The new value of a node's owner, its lessee or both. None clears one.
+Holders = Mapping[str, str | None]
+
+
+def plan(
+    audit: Audit,
+    nodes: frozenset[str],
+    holders: Holders,
+    reviewed: list[Change] | None = None,
+) -> Plan:
+    asked = prerequisites.of_holders(
+        audit.cloud, [*_draft(audit, nodes, holders)]
+    )
+    while True:
+        # A node that cannot change hands must not be prepared for it either.
+        left_out = {change.target for change in asked if change.held}
+        going = [change for change in asked if change.target not in left_out]
+        judged = _plan(audit, nodes - left_out, going, reviewed)
+        newly_held = {
+            change.fact: change
+            for change in judged.changes
+            if change.kind is Kind.HOLDER
+            and change.held
+            and change.node not in left_out
+        }
+        if newly_held.keys().isdisjoint(change.fact for change in going):
+            held = [change for change in asked if change.target in left_out]
+            shown = [c for c in judged.changes if c.node not in left_out]
+            return dataclasses.replace(judged, changes=shown + held)
+        asked = prerequisites.of_holders(
+            audit.cloud,
+            [newly_held.get(change.fact, change) for change in asked],
+        )
+
+
+def _draft(
+    audit: Audit, nodes: frozenset[str], holders: Holders
+) -> Iterator[Change]:
+    for uuid in sorted(nodes):
+        node = audit.cloud.nodes[uuid]
+        after = audit.settings.rules.claimants(replace(node, **holders))
+        for field, new in holders.items():
+            if (old := getattr(node, field)) != new:
+                yield Change(
+                    Kind.HOLDER,
+                    uuid,
+                    field,
+                    old,
+                    new,
+                    node=uuid,
+                    project=new or old,
+                    claimants=after,
+                )
+
+
+def _plan(
+    audit: Audit,
+    nodes: frozenset[str],
+    going: list[Change],
+    reviewed: list[Change] | None,
+) -> Plan:
+    # The repairs are those that these nodes would need once they had moved.
+    moved = Audit(
+        simulate.snapshot(audit.snapshot, going),
+        audit.settings,
+        replace(audit.selection, nodes=tuple(sorted(nodes))),
+    )
+    losers = _Losers(moved, {change.target for change in going})
+    gate = Gate(audit.verdicts, losers)
+    if not nodes:
+        return gate.judge([])
+    extra = [*going, *closed_hosts.draft(audit.verdicts, moved.verdicts)]
+    return heal.through(gate, moved, reviewed, extra)
+
+
+class _Losers:
+    """Excuses the loss of a moving node, to all who will not be entitled."""
+
+    def __init__(self, moved: Audit, nodes: set[str]) -> None:
+        self._cloud, self._nodes = moved.cloud, nodes
+        self._private = moved.verdicts.ownership.private
+        self._heals = heal.Exceptions(moved)
+
+    def __call__(self, set_up: SetUp, harm: Effect) -> ProjectSet:
+        node = self._cloud.node_of.get(harm.provider.uuid)
+        if (
+            harm.shift is Shift.LEAK_OPENED
+            or not node
+            or node.uuid not in self._nodes
+        ):
+            return self._heals(set_up, harm)
+        private = self._private.get(harm.provider.uuid)
+        return harm.projects & ~(private.entitled_set if private else NOBODY)

@@ -64,17 +64,23 @@ class Stated:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options, self._given = options, Given(options)
         self._base = Settings(append_only=options.mode == 'append')
+        # Nova's files, in the order in which they were read.
+        self.files_read: list[str] = []
         # These import oslo.config and a YAML parser, which most runs need not.
         if options.nova_conf:
             from osc_tenancy.files import nova_conf
 
-            scheduler = nova_conf.load(options.nova_conf)
+            files = nova_conf.find(options.nova_conf)
+            self.files_read += map(str, files)
+            scheduler = nova_conf.load(files)
             rules = scheduler.owner_filter or Rules()
             self._base = replace(self._base, scheduler=scheduler, rules=rules)
         if options.provider_config:
             from osc_tenancy.files import provider_config
 
-            static = provider_config.load(options.provider_config)
+            files = provider_config.find(options.provider_config)
+            self.files_read += map(str, files)
+            static = provider_config.load(files)
             self._base = replace(self._base, static_traits=static)
         self.fail_on = Severity[options.fail_on.upper()]
         self.selection = Selection(

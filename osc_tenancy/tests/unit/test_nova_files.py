@@ -1,22 +1,38 @@
 """nova.conf and provider.yaml, read as Nova reads them."""
 
+import argparse
 import http.server
 import os
 import threading
 from unittest import mock
 
+from osc_tenancy.cli.stated import Stated
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, StaticTraits
 from osc_tenancy.files import nova_conf, provider_config
 from osc_tenancy.tests.unit import test_files
+from osc_tenancy.v1 import block, flags
 
 PREFILTER = '[scheduler]\nlimit_tenants_to_placement_aggregate = True\n'
 PROVIDER = """
-meta: {schema_version: 1.0}
+meta: {schema_version: '1.0'}
 providers:
   - identification: {name: rack-1}
     traits: {additional: [CUSTOM_A]}
 """
+FILTERS = (
+    '[filter_scheduler]\n'
+    'available_filters = nova.scheduler.filters.all_filters\n'
+    'available_filters = osc_tenancy.scheduler.NodeOwnerFilter\n'
+)
+
+
+def read_conf(paths):
+    return nova_conf.load(nova_conf.find(paths))
+
+
+def read_providers(directory):
+    return provider_config.load(provider_config.find(directory))
 
 
 class TestNovaConf(test_files.FileTest):
@@ -26,7 +42,7 @@ class TestNovaConf(test_files.FileTest):
             'placement_aggregate_required_for_tenants: yes\n'
             'enable_isolated_aggregate_filtering = "1"\nmax_placement_results '
             '= 5\n'
-            '[filter_scheduler]\nenabled_filters = NodeOwnerFilter,\n  '
+            f'{FILTERS}enabled_filters = NodeOwnerFilter,\n  '
             'AggregateMultiTenancyIsolation\n'
             '[tenancy]\nlessee = ignore\nshared_owners = a, '
             'b\nexempt_projects = c\nunowned_nodes = closed\n'
@@ -34,7 +50,7 @@ class TestNovaConf(test_files.FileTest):
         rules = Rules('ignore', frozenset('ab'), frozenset('c'), False)
         self.assertEqual(
             Scheduler(True, True, True, rules, True, 5),
-            nova_conf.load([path]),
+            read_conf([path]),
         )
 
     def test_later_files_win(self):
@@ -43,8 +59,8 @@ class TestNovaConf(test_files.FileTest):
         self.write(PREFILTER.replace('True', 'false'), 'd/20.conf')
         self.write(PREFILTER, 'd/30.conf.bak')
         folder = str(self.folder / 'd')
-        self.assertEqual([], nova_conf.load([main, folder]).modes)
-        self.assertEqual(['prefilter'], nova_conf.load([folder, main]).modes)
+        self.assertEqual([], read_conf([main, folder]).modes)
+        self.assertEqual(['prefilter'], read_conf([folder, main]).modes)
 
     def test_a_config_source_is_not_fetched(self):
         fetched = []
@@ -68,50 +84,118 @@ class TestNovaConf(test_files.FileTest):
             f'uri = http://127.0.0.1:{server.server_port}/more.conf\n'
         )
 
-        self.assertEqual([], nova_conf.load([path]).modes)
+        self.assertEqual([], read_conf([path]).modes)
         self.assertEqual([], fetched)
 
     def test_a_parse_error_gives_the_line_but_not_its_text(self):
         message = self.assert_refused(
             'line 2',
-            nova_conf.load,
+            read_conf,
             [self.write('[ironic]\npassword hunter2\n')],
         )
         self.assertNotIn('hunter2', message)
 
     def test_what_would_pass_for_nothing_turned_on_is_refused(self):
-        self.assert_refused('no settings', nova_conf.load, [str(self.folder)])
-        self.assert_refused('no settings', nova_conf.load, [self.write('')])
+        self.assert_refused('no settings', read_conf, [str(self.folder)])
+        self.assert_refused('no settings', read_conf, [self.write('')])
         self.assert_refused(
-            'not a readable', nova_conf.load, [str(self.folder / 'none')]
+            'No such file', read_conf, [str(self.folder / 'none')]
         )
-        self.assert_refused(
-            'Unexpected boolean',
-            nova_conf.load,
-            [self.write(PREFILTER.replace('True', 'True # on'))],
-        )
+        self.assert_refused('no settings', read_conf, [self.write('# Blank')])
+
+    def test_each_mistake_is_named_with_its_file_and_without_its_text(self):
+        for text, cause in (
+            ('[scheduler]\n{% if hunter2 %}', 'line 2 is part of a template'),
+            ('[scheduler]\n hunter2 = 1', 'line 2 is indented'),
+            ('password = hunter2', 'before any .section.'),
+            (f'\ufeff{PREFILTER}', 'byte order mark'),
+            (PREFILTER.encode('utf-16'), 'not UTF-8'),
+            (PREFILTER.replace('True', 'True # hunter2'), 'true or false'),
+            (f'{PREFILTER} password = hunter2', 'no indented line'),
+            (PREFILTER.replace('True', '$hunter2'), 'unknown here'),
+            ('[scheduler]\nmax_placement_results = 0', 'at least 1'),
+            ('[DEFAULT]\ndefault_schedule_zone = a\n hunter2', 'indented'),
+            (f'{FILTERS} password = hunter2', 'one dotted path'),
+            (f'{FILTERS}enabled_filters = A\n pw = hunter2', 'class names'),
+            (f'{FILTERS}[tenancy]\nlessee = hunter2', 'one of both, '),
+            (f'{FILTERS}[tenancy]\ncache_seconds =', 'cache_seconds is empty'),
+            (
+                '[filter_scheduler]\nenabled_filters = NodeOwnerFilter',
+                'line for .* osc_tenancy.scheduler.NodeOwnerFilter',
+            ),
+        ):
+            with self.subTest(cause):
+                paths = [
+                    self.write(text, 'bad.conf'),
+                    self.write('[scheduler]\nworkers = 2', 'good.conf'),
+                ]
+                message = self.assert_refused(
+                    rf'bad.conf: .*{cause}.*\.$', read_conf, paths
+                )
+                self.assertNotRegex(message, 'hunter2|good.conf')
+
+    def test_a_filter_whose_code_is_unknown_is_the_sites(self):
+        for lines, expected in (
+            ('enabled_filters = ComputeFilter,BlazarFilter', 'BlazarFilter'),
+            (
+                'available_filters = site.filters.every_filter\n'
+                'enabled_filters = NodeOwnerFilter',
+                'NodeOwnerFilter',
+            ),
+        ):
+            found = read_conf([self.write(f'[filter_scheduler]\n{lines}')])
+            self.assertEqual(Scheduler(site_filters=(expected,)), found)
+
+    def pipe(self, text):
+        reading, writing = os.pipe()
+        self.addCleanup(os.close, reading)
+        with open(writing, 'w') as file:
+            file.write(text)
+        return f'/dev/fd/{reading}'
+
+    def test_a_pipe_is_read(self):
+        found = read_conf([self.pipe(PREFILTER)])
+        self.assertEqual(['prefilter'], found.modes)
+
+    def test_a_pipe_from_a_command_that_failed_is_refused(self):
+        paths = [self.write(PREFILTER), self.pipe('')]
+        self.assert_refused(f'{paths[1]}: the pipe is empty', read_conf, paths)
 
 
 class TestEitherKindOfFile(test_files.FileTest):
     def assert_both_refuse(self, cause):
         folder = str(self.folder)
-        self.assert_refused(f'a.conf {cause}', nova_conf.load, [folder])
-        self.assert_refused(f'a.yaml {cause}', provider_config.load, folder)
+        self.assert_refused(f'a.conf: it {cause}', read_conf, [folder])
+        self.assert_refused(f'a.yaml: it {cause}', read_providers, folder)
 
     def test_a_huge_file(self):
         for name in 'a.conf', 'a.yaml':
             os.truncate(self.write('', name), 16 * 1024 * 1024 + 1)
         self.assert_both_refuse('is over 16 MiB')
 
-    def test_a_pipe(self):
+    def test_a_pipe_in_a_directory(self):
         for name in 'a.conf', 'a.yaml':
             os.mkfifo(self.folder / name)
-        self.assert_both_refuse('is not a readable file')
+        self.assert_both_refuse('is a pipe')
+
+    def test_the_files_that_were_read_are_listed_in_order(self):
+        files = [
+            self.write(PREFILTER, 'nova.conf'),
+            self.write(PREFILTER, 'nova.conf.d/site.conf'),
+            self.write(PROVIDER, 'providers/a.yaml'),
+        ]
+        settings = {
+            'nova_conf': files[0],
+            'provider_config': str(self.folder / 'providers'),
+        }
+        unset = argparse.Namespace(**{flag.key: None for flag in flags.ALL})
+        stated = Stated(block.merge(unset, flags.ALL, settings))
+        self.assertEqual(files, stated.files_read)
 
 
 class TestProviderConfig(test_files.FileTest):
     def load(self):
-        return provider_config.load(str(self.folder))
+        return read_providers(str(self.folder))
 
     def test_only_visible_yaml_files_count(self):
         path = self.write(PROVIDER, 'a.yaml')
@@ -126,7 +210,9 @@ class TestProviderConfig(test_files.FileTest):
         self.write(PROVIDER, 'a.yaml')
         for text, cause in (
             (PROVIDER, 'also in'),
-            (PROVIDER.replace('1.0', '2.0'), 'version 2.0'),
+            (PROVIDER.replace('1.0', '2.0'), 'a later 1.x'),
+            (PROVIDER.replace("'", ''), 'in quotes'),
+            (PROVIDER.replace('_A', '_a'), "trait 'CUSTOM_a' must"),
             (PROVIDER.replace('[CUSTOM_A]', 'CUSTOM_A'), 'Expected `array`'),
             ('providers: [', 'line 1'),
             ('', 'Expected `object`'),

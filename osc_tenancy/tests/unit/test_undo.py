@@ -1,0 +1,256 @@
+"""Undo reverses a run, around what has happened since."""
+
+from osc_tenancy.core import undo
+from osc_tenancy.tests.vocabulary import (
+    CLOSED_HOST,
+    EMPTY,
+    FRESH,
+    HEALED,
+    OPEN_HOST,
+    TestCase,
+    many,
+    short_name,
+    table,
+    words,
+)
+
+FIRST = FRESH.without('b n2 n3').healed()
+UNDO_FIRST = (
+    'unkey @a a, leave @a n1, unmark @a, delete @a, unkey pool a, '
+    'unkey pool c, leave pool vm, unmark pool, delete pool'
+)
+GRANTED = HEALED.node('n4', owner='a').healed()
+EVICTED = HEALED.join('@b', 'n1').healed()
+STRAY_KEY_REMOVED = HEALED.key('@a', 'filter_tenant_id2', 'c').healed()
+RETIRED = HEALED.home('c').healed()
+TRAITS = EMPTY.node('n1', owner='a').under('owner-filter').given(traits=True)
+RETRAITED = TRAITS.traits('n1', 'OWNER_B').healed()
+
+
+def state(cloud):
+    """Describe a cloud without the UUIDs, which undo cannot bring back."""
+    index = cloud.index()
+    return (
+        {
+            a.name: (a.metadata, a.hosts, [p.uuid for p in index.members(a)])
+            for a in index.aggregates.values()
+        },
+        [
+            each.traits
+            for each in cloud.snapshot.nodes + cloud.snapshot.providers
+        ],
+    )
+
+
+ROUND_TRIP = {
+    'a first heal': (FRESH.given(traits=True),),
+    'with a required aggregate': (FRESH.under('prefilter-required'),),
+    'a transfer': (HEALED.node('n1', owner='b'),),
+    'a release': (HEALED.node('n1', owner=None),),
+    'a new project': (HEALED.project('d'),),
+    'a new VM host': (HEALED.vm_host('vm2'),),
+    'a replaced key': (HEALED.key('@a', 'filter_tenant_id', 'c'),),
+    'a loosely matched key': (HEALED.key('@a', 'filter_tenant_id2', 'C'),),
+    'confining': (HEALED.given(confine='c'),),
+    'an adoption': (HEALED.aggregate('x', 'a bolt', 'n1').given(adopt='x'),),
+    'closing a host': (OPEN_HOST,),
+    'a host that changes hands': (CLOSED_HOST.node('n1', owner='b'),),
+    'a node full of traits': (
+        TRAITS.traits('n1', f'OWNER_B {many("T", 49)}'),
+    ),
+    'shared disk': (
+        FRESH.provider('nfs', kind='auxiliary')
+        .vm_host('vm', 'nfs')
+        .pool('', 'nfs'),
+    ),
+}
+
+
+class TestRoundTrip(TestCase):
+    @table(ROUND_TRIP)
+    def check(self, cloud):
+        healed = cloud.healed()
+        undone = healed.undone()
+        self.assertNotEqual(state(cloud), state(healed))
+        self.assertEqual(state(cloud), state(undone))
+        self.assertEqual([], undone.plan_undo(0).changes)
+        self.assertEqual(state(healed), state(undone.undone()))
+
+
+# Each row undoes the first run that its cloud has seen.
+AFTER_OTHER_WORK = {
+    'the pool was renamed': (FIRST.rename('pool', 'all'), UNDO_FIRST),
+    'someone undid it by hand': (GRANTED.leave('@a', 'n4'), ''),
+    'a later heal built on it': (
+        HEALED.node('n3', owner='c').healed().node('n4', owner='c').healed(),
+        'leave @c n3, join pool n3',
+        {'unkey @c c, unmark @c, delete @c': 'cray (c) would lose n4'},
+    ),
+    'a stray key would reach a new node': (
+        STRAY_KEY_REMOVED.node('n4', owner='a').healed(),
+        '',
+        {'key @a c': 'cray (c) would reach n4'},
+    ),
+    'or a node that has been leased': (
+        STRAY_KEY_REMOVED.node('n1', lessee='b'),
+        '',
+        {'key @a c': 'cray (c) would reach n1'},
+    ),
+    'a leak would reach a new project': (
+        HEALED.join('pool', 'n1').healed().project('d').healed(),
+        '',
+        {'join pool n1': 'dune (d) would reach n1'},
+    ),
+    'an evicted node has a new owner': (
+        EVICTED.node('n1', owner='c'),
+        '',
+        {'join @b n1': 'entitlement has changed'},
+    ),
+    'a trait has a new owner': (
+        RETRAITED.node('n1', owner='c'),
+        'ironic n1 -OWNER_A, placement n1 -OWNER_A',
+        {'ironic n1 +OWNER_B, placement n1 +OWNER_B': 'entitlement'},
+    ),
+    'a granted node has a new owner': (
+        GRANTED.node('n4', owner='b'),
+        'leave @a n4',
+    ),
+    'a granted node has a new lessee': (
+        GRANTED.node('n4', lessee='b'),
+        '',
+        {'leave @a n4': 'acme (a) would lose n4'},
+    ),
+    'the provider is gone': (
+        EVICTED.without('n1'),
+        '',
+        {'join @b n1': 'provider is gone'},
+    ),
+    'the node is gone': (
+        RETRAITED.without('n1'),
+        '',
+        {
+            'ironic n1 +OWNER_B': 'node is gone',
+            'placement n1 +OWNER_B': 'provider is gone',
+        },
+    ),
+    'the aggregate is gone': (
+        EVICTED.without('@b'),
+        '',
+        {'join @b n1': 'aggregate is gone'},
+    ),
+    'its name is taken': (
+        RETIRED.aggregate('@C', ssd='true'),
+        '',
+        {'create @c, mark @c, key @c c': 'taken its name'},
+    ),
+    'its marker is taken': (
+        RETIRED.home('c').rename('@c', 'x').key('x', 'filter_tenant_id', 'b'),
+        '',
+        {'key @c c': 'changed it since'},
+    ),
+    'the key was changed': (
+        STRAY_KEY_REMOVED.key('@a', 'filter_tenant_id2', 'b'),
+        '',
+        {'key @a c': 'changed it since'},
+    ),
+    'the operator added a key': (
+        FIRST.key('@a', 'ssd', 'true'),
+        UNDO_FIRST.replace('unmark @a, delete @a, ', ''),
+        {'unmark @a, delete @a': 'added to the aggregate'},
+    ),
+    'the operator added a member': (
+        FIRST.join('@a', 'vm'),
+        UNDO_FIRST.replace('unmark @a, delete @a, ', ''),
+        {'unmark @a, delete @a': 'added to the aggregate'},
+    ),
+    'a marker stays while a tenant key does': (
+        EMPTY.aggregate('pool').healed().project('d').healed(),
+        'unkey pool a, unkey pool b, unkey pool c',
+        {'unmark pool': 'added to the aggregate'},
+    ),
+}
+
+
+class TestAfterOtherWork(TestCase):
+    @table(AFTER_OTHER_WORK)
+    def check(self, cloud, *expected):
+        self.assert_plan(cloud.plan_undo(0), *expected)
+
+    def test_a_grant_that_the_run_took_back_needs_no_undoing(self):
+        [record] = GRANTED.journals
+        [grant] = record.written
+        record = record._replace(written=[grant, grant.inverted()])
+        self.assert_plan(undo.plan(GRANTED.snapshot, record), '')
+
+    def test_its_own_journal_says_whom_a_node_is_for_now(self):
+        [change] = GRANTED.node('n4', owner='b').plan_undo().changes
+        self.assertEqual({'b'}, change.claimants)
+
+    def test_it_keeps_to_what_was_shown(self):
+        [record] = GRANTED.journals
+        plan = undo.plan(GRANTED.snapshot, record, reviewed=[])
+        self.assert_plan(plan, '', {'leave @a n4': 'not in the reviewed plan'})
+
+
+# A journal of format 1. Each row names the nodes untouched since.
+WITHOUT_THE_CLOUD_BEFORE = {
+    'the journal vouches for a node': (EVICTED, '', 'join @b n1'),
+    'and for the nodes of a host': (
+        OPEN_HOST.home('a').healed(),
+        '',
+        'leave @a host h1',
+    ),
+    'not for one with a new lessee': (
+        GRANTED.node('n4', lessee='b'),
+        '',
+        '',
+        {'leave @a n4': 'would lose n4'},
+    ),
+    'Ironic vouches for a node': (STRAY_KEY_REMOVED, 'n1', 'key @a c'),
+    'nothing does': (
+        STRAY_KEY_REMOVED,
+        '',
+        '',
+        {'key @a c': 'would reach n1'},
+    ),
+    'a VM host needs no one to': (
+        HEALED.vm_host('vm2').healed(),
+        '',
+        'leave pool vm2',
+    ),
+    'the provider is gone': (
+        EVICTED.without('n1'),
+        '',
+        '',
+        {'join @b n1': 'gone'},
+    ),
+}
+
+
+class TestWithoutTheCloudBefore(TestCase):
+    @table(WITHOUT_THE_CLOUD_BEFORE)
+    def check(self, cloud, untouched, *expected):
+        record = undo.with_inferred_before(
+            cloud.journals[0]._replace(before=None),
+            cloud.snapshot,
+            words(untouched),
+        )
+        self.assert_plan(undo.plan(cloud.snapshot, record), *expected)
+
+
+class TestExcerpt(TestCase):
+    def test_a_journal_keeps_only_what_its_run_concerns(self):
+        [record] = GRANTED.aggregate('x').journals
+        before = record.before
+        self.assertEqual(['a'], [project.id for project in before.projects])
+        self.assertEqual(
+            ['n4', 'n4'],
+            [each.uuid for each in before.nodes + before.providers],
+        )
+        self.assertEqual(
+            {
+                'pool': {'osc_tenancy', 'filter_tenant_id_a'},
+                '@a': {'osc_tenancy', 'filter_tenant_id'},
+            },
+            {short_name(a.name): set(a.metadata) for a in before.aggregates},
+        )

@@ -3,27 +3,40 @@
 import json
 import os
 import pathlib
+import re
 import tempfile
-import unittest
 from unittest import mock
 
 from osc_tenancy import errors
+from osc_tenancy.core import heal, undo
 from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.plan import changes, heal, undo
-from osc_tenancy.core.plan.changes import Change, Kind, Stage
-from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.files import documents, journal
+from osc_tenancy.core.state.snapshot import User
+from osc_tenancy.files import documents, journal, plans, snapshots
+from osc_tenancy.tests.vocabulary import (
+    EMPTY,
+    FRESH,
+    HEALED,
+    Cloud,
+    TestCase,
+    say,
+    table,
+)
 
 FIXTURES = pathlib.Path(__file__).with_name('fixtures')
 LOADERS = {
-    'snapshot-v1.json': documents.load_snapshot,
-    'plan-v1.json': documents.load_plan,
+    'snapshot-v1.json': snapshots.load,
+    'plan-v1.json': plans.load,
     'journal-v1.jsonl': journal.load,
+    'snapshot-v2.json': snapshots.load,
+    'plan-v2.json': plans.load,
+    'journal-v2.jsonl': journal.load,
 }
+USER = User('u', 'admin')
 
 
-class FileTest(unittest.TestCase):
+class FileTest(TestCase):
     def setUp(self):
         self.folder = pathlib.Path(
             self.enterContext(tempfile.TemporaryDirectory())
@@ -43,30 +56,72 @@ class FileTest(unittest.TestCase):
         return str(caught.exception)
 
 
-class TestVersion1(unittest.TestCase):
-    """The fixtures are of one real cloud, and must never be regenerated."""
+def by_name(snapshot):
+    """Describe a cloud without the UUIDs, which undo cannot bring back."""
+    cloud = CloudIndex(snapshot)
+    return (
+        {
+            a.name: (a.metadata, a.hosts, [p.uuid for p in cloud.members(a)])
+            for a in snapshot.aggregates
+        },
+        [each.traits for each in snapshot.nodes + snapshot.providers],
+    )
+
+
+class EveryVersion:
+    """A snapshot, a plan for it, and the journal of carrying that out.
+
+    The fixtures stand for operators' files, and must never be regenerated.
+    """
 
     def setUp(self):
-        self.snapshot, self.saved, self.journal = (
-            load(str(FIXTURES / name)) for name, load in LOADERS.items()
+        self.snapshot, self.saved, self.record = (
+            load(str(FIXTURES / name))
+            for name, load in LOADERS.items()
+            if f'-v{self.VERSION}.' in name
         )
 
-    def test_the_plan_still_applies_to_the_snapshot(self):
-        judged = Audit(
-            self.snapshot, self.saved.settings, self.saved.selection
-        )
-        steps = heal.restrict(judged, self.saved.changes)
-        self.assertEqual(len(self.saved.changes), len(changes.ready(steps)))
+    def plan(self):
+        audit = Audit(self.snapshot, self.saved.settings, self.saved.selection)
+        return heal.plan(audit, 30, self.saved.changes)
 
-    def test_the_journal_still_reverses_the_plan(self):
-        healed = changes.simulate(self.snapshot, self.saved.changes)
-        reverse = undo.make(CloudIndex(healed), self.journal)
-        self.assertEqual(
-            self.snapshot.nodes, changes.simulate(healed, reverse).nodes
+    def assert_undoes(self, healed):
+        record = self.record
+        if not record.before:
+            nodes = [node.uuid for node in healed.snapshot.nodes]
+            record = undo.with_inferred_before(record, healed.snapshot, nodes)
+        plan = undo.plan(healed.snapshot, record)
+        self.assertEqual(self.CHANGES, len(plan.ready))
+        return Cloud(simulate.snapshot(healed.snapshot, plan.ready))
+
+    def healed(self):
+        last = max(aggregate.id for aggregate in self.snapshot.aggregates)
+        return Cloud(self.snapshot, aggregates_made=last).after(self.plan())
+
+    def test_they_open_whole(self):
+        self.assertEqual(self.CHANGES, len(self.saved.changes))
+        self.assert_changes(
+            ', '.join(map(say, self.saved.changes)), self.record.written
         )
         self.assertEqual(
-            {(*c.fact, c.old) for c in self.saved.changes},
-            {(*c.fact, c.new) for c in changes.ready(reverse)},
+            {self.snapshot.cloud}, {self.saved.cloud, self.record.cloud}
+        )
+        self.assertEqual(self.saved.settings.rules, self.record.settings.rules)
+        self.assertTrue(self.record.settings.rules.shared_owners)
+        self.assertEqual(('no-provider',), self.saved.selection.ignore_codes)
+
+    def test_the_plan_still_applies(self):
+        self.assert_plan(self.plan(), ', '.join(map(say, self.saved.changes)))
+
+    def test_the_journal_still_undoes_it(self):
+        undone = self.assert_undoes(self.healed())
+        self.assertEqual(by_name(self.snapshot), by_name(undone.snapshot))
+
+    def test_also_after_the_pool_is_renamed(self):
+        undone = self.assert_undoes(self.healed().rename('pool', 'all'))
+        self.assertEqual(
+            by_name(self.snapshot),
+            by_name(undone.rename('all', 'pool').snapshot),
         )
 
     def test_the_markers_are_still_ours(self):
@@ -74,6 +129,45 @@ class TestVersion1(unittest.TestCase):
         self.assertEqual(
             {'POOL', 'PROJECT', 'ADOPTED', 'OPERATORS'},
             {known.role(a).name for a in self.snapshot.aggregates},
+        )
+
+
+class TestVersion1(EveryVersion, TestCase):
+    VERSION, CHANGES = 1, 18
+
+
+class TestVersion2(EveryVersion, TestCase):
+    VERSION, CHANGES = 2, 20
+
+    def test_they_hold_the_scheduler_the_user_and_the_names(self):
+        self.assertEqual(['prefilter'], self.record.settings.scheduler.modes)
+        self.assertEqual(USER, self.saved.user)
+        self.assertEqual(self.saved.before, self.record.before)
+        self.assertIn('cray', [p.name for p in self.saved.before.projects])
+
+    def test_the_snapshot_holds_shared_disk_and_other_providers(self):
+        providers = CloudIndex(self.snapshot).providers
+        self.assertEqual({'nfs'}, providers['vm'].disk_from)
+        self.assertEqual('other', providers['net'].kind)
+
+
+class TestSaving(FileTest):
+    def test_a_snapshot_reads_back(self):
+        path = str(self.folder / 'snapshot')
+        snapshots.save(path, HEALED.snapshot)
+        self.assertEqual(HEALED.snapshot, snapshots.load(path))
+
+    def test_a_plan_reads_back(self):
+        cloud, path = (
+            FRESH.given(nodes='n1', confine='c'),
+            str(self.folder / 'plan'),
+        )
+        audit, plan = cloud.audit(), cloud.plan()
+        plans.save(path, audit, plan, USER)
+        saved = plans.load(path)
+        self.assertEqual(
+            (audit.settings, audit.selection, plan.changes),
+            (saved.settings, saved.selection, saved.changes),
         )
 
 
@@ -88,14 +182,11 @@ class TestBadFiles(FileTest):
                 self.assert_refused('cut short', load, self.write(text[:end]))
 
     def test_a_journal_cut_between_lines(self):
-        lines = (
-            (FIXTURES / 'journal-v1.jsonl')
-            .read_text()
-            .splitlines(keepends=True)
-        )
-        self.assert_refused(
-            'cut short', journal.load, self.write(''.join(lines[:3]))
-        )
+        for name in 'journal-v1.jsonl', 'journal-v2.jsonl':
+            lines = (FIXTURES / name).read_text().splitlines(keepends=True)
+            self.assert_refused(
+                'cut short', journal.load, self.write(''.join(lines[:3]))
+            )
 
     def test_foreign(self):
         for _, load in self.each():
@@ -114,8 +205,8 @@ class TestBadFiles(FileTest):
 
     def test_another_of_our_kinds(self):
         for name in LOADERS:
-            for other, load in LOADERS.items():
-                if other != name:
+            for load in LOADERS.values():
+                if load is not LOADERS[name]:
                     kind = name.partition('-')[0]
                     self.assert_refused(
                         f"format is 'osc-tenancy {kind}'",
@@ -125,9 +216,7 @@ class TestBadFiles(FileTest):
 
     def test_newer(self):
         for text, load in self.each():
-            newer = text.replace('"version": 1', '"version": 2').replace(
-                '"version":1', '"version":2'
-            )
+            newer = re.sub(r'"version": ?\d', '"version": 99', text)
             self.assert_refused('upgrade osc-tenancy', load, self.write(newer))
 
     def test_oversized(self):
@@ -140,25 +229,22 @@ class TestBadFiles(FileTest):
         document = json.loads((FIXTURES / 'snapshot-v1.json').read_text())
         document['snapshot']['nodes'][0]['ownr'] = 'x'
         self.assert_refused(
-            'ownr', documents.load_snapshot, self.write(json.dumps(document))
+            'ownr', snapshots.load, self.write(json.dumps(document))
         )
         del document['snapshot']['nodes']
         self.assert_refused(
-            'nodes', documents.load_snapshot, self.write(json.dumps(document))
+            'nodes', snapshots.load, self.write(json.dumps(document))
         )
 
     def test_saving_spares_devices_and_our_other_files(self):
-        snapshot = documents.load_snapshot(str(FIXTURES / 'snapshot-v1.json'))
+        snapshot = snapshots.load(str(FIXTURES / 'snapshot-v1.json'))
         os.mkfifo(pipe := self.folder / 'pipe')
         self.assert_refused(
-            'not a regular file', documents.save_snapshot, str(pipe), snapshot
+            'not a regular file', snapshots.save, str(pipe), snapshot
         )
         path = self.write((FIXTURES / 'journal-v1.jsonl').read_text())
         self.assert_refused(
-            'holds an osc-tenancy journal',
-            documents.save_snapshot,
-            path,
-            snapshot,
+            'holds an osc-tenancy journal', snapshots.save, path, snapshot
         )
         self.assertEqual(18, len(journal.load(path).written))
 
@@ -169,26 +255,85 @@ class TestBadFiles(FileTest):
 
 
 class TestJournal(FileTest):
-    CHANGE = Change(Stage.CREATE, Kind.AGGREGATE, 'a', new='present')
+    CLOUD = HEALED.node('n4', owner='c')
 
-    def test_each_line_is_on_disk_at_once_and_a_refusal_cancels_it(self):
-        path = str(self.folder / 'j')
-        opened = journal.Journal(path, 'cloud', 'req', Rules())
-        self.addCleanup(opened.close)
-        opened.writing([self.CHANGE])
-        self.assertEqual([self.CHANGE], journal.load(path).written)
-        opened.refused([self.CHANGE])
-        self.assertEqual([], journal.load(path).written)
-        self.assertEqual(0o600, os.stat(path).st_mode & 0o777)
+    def setUp(self):
+        super().setUp()
+        self.path = str(self.folder / 'journal')
+        self.changes = self.CLOUD.plan().changes
+        self.journal = self.open()
 
-    def test_only_the_newest_are_kept_and_only_ours_are_pruned(self):
+    def open(self):
+        return journal.Journal(
+            self.path, self.CLOUD.snapshot, self.CLOUD.settings, USER, 'req'
+        )
+
+    def tearDown(self):
+        self.journal.close(took_effect=True, succeeded=True)
+
+    def test_each_line_is_on_disk_at_once(self):
+        self.journal.writing(self.changes)
+        record = journal.load(self.path)
+        self.assertEqual(self.changes, record.written)
+        self.assertEqual(self.CLOUD.snapshot, record.before)
+        self.assertEqual(0o600, os.stat(self.path).st_mode & 0o777)
+
+    def test_a_refusal_cancels_only_its_own_write(self):
+        first, *rest = self.changes
+        self.journal.writing(self.changes)
+        self.journal.refused([first])
+        self.assertEqual(rest, journal.load(self.path).written)
+
+    def test_a_created_aggregate_gets_its_uuid(self):
+        [create] = [c for c in self.changes if say(c) == 'create @c']
+        self.journal.writing([create])
+        self.journal.created(create.target, 'from-nova')
+        [written] = journal.load(self.path).written
+        self.assertEqual(
+            ('create @c', 'from-nova'), (say(written), written.aggregate)
+        )
+
+    def test_it_is_never_overwritten(self):
+        self.assert_refused('File exists', self.open)
+
+
+# Each row gives runs, and the positions of those that keep a journal.
+# Two are kept. A run succeeds, fails with no effect, fails in part, or
+# succeeds on another cloud.
+PRUNING = {
+    'the newest are kept': ('ok ok ok ok', [2, 3]),
+    'failed runs prune only each other': (
+        'ok ok failed failed failed',
+        [0, 1, 3, 4],
+    ),
+    'and take no place of a real one': ('ok failed failed ok', [0, 1, 2, 3]),
+    'a run that fails in part prunes none': (
+        'ok part part part',
+        [0, 1, 2, 3],
+    ),
+    'another cloud prunes only its own': ('ok other other other', [0, 2, 3]),
+}
+
+
+class TestPruning(FileTest):
+    @table(PRUNING)
+    def check(self, runs, kept):
         self.enterContext(
             mock.patch.dict(os.environ, XDG_STATE_HOME=str(self.folder))
         )
+        self.enterContext(mock.patch.object(journal, 'KEPT_JOURNALS', 2))
         paths = []
-        for _ in range(journal.KEPT_JOURNALS + 2):
-            opened = journal.Journal(None, 'cloud', 'req', Rules())
-            opened.close()
+        for run in runs.split():
+            cloud = EMPTY.having(cloud='other') if run == 'other' else EMPTY
+            opened = journal.Journal(
+                None, cloud.snapshot, cloud.settings, USER, 'req'
+            )
+            (not_ours := opened.path.with_name('0-keep.jsonl')).touch()
+            opened.close(
+                took_effect=run != 'failed', succeeded=run in ('ok', 'other')
+            )
             paths.append(opened.path)
-            (own := opened.path.with_name('0-keep.jsonl')).touch()
-        self.assertEqual([own, *paths[2:]], sorted(own.parent.iterdir()))
+        self.assertEqual(
+            [not_ours, *(paths[n] for n in kept)],
+            sorted(not_ours.parent.iterdir()),
+        )

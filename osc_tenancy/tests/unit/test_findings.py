@@ -146,6 +146,13 @@ LEAKS = {
             '--adopt uuid-4',
         ),
     ),
+    'a node of a deleted project': (
+        HEALED.node('n1', owner='gone', instance=Instance('i', 'a')),
+        you('foreign-instance a n1', "for 'gone'"),
+        heal('foreign-grant a n1 @a', 'for nobody'),
+        you('unknown-project n1'),
+        heal('stale-aggregate a @a'),
+    ),
     'a private node in the pool': (
         HEALED.join('pool', 'n1'),
         heal(
@@ -159,6 +166,13 @@ LEAKS = {
             'rack', 'c', 'n1'
         ),
         you('foreign-grant b n1 az', 'availability zone'),
+        heal('foreign-grant c n1 rack'),
+    ),
+    'of two leaks to one project too': (
+        HEALED.aggregate('az', 'c', 'n1', availability_zone='z').aggregate(
+            'rack', 'c', 'n1'
+        ),
+        you('foreign-grant c n1 az'),
         heal('foreign-grant c n1 rack'),
     ),
     'an open host': (
@@ -240,6 +254,10 @@ LOCKOUTS = {
         HEALED.node('n4'),
         heal('pool-incomplete a b c n4 pool'),
         heal('shared-unreachable n4'),
+    ),
+    'only for those without another way in': (
+        HEALED.vm_host('vm2').aggregate('x', 'c', 'vm2'),
+        heal('pool-incomplete a b vm2 pool', '2 projects'),
     ),
     'an owner out of the pool': (
         HEALED.key('pool', 'filter_tenant_id_a', None),
@@ -345,6 +363,13 @@ DRIFT = {
         CLOSED_HOST.home('gone', hosts='h1'),
         heal('stale-aggregate gone @gone'),
         heal('stale-member @gone h1', 'Host h1'),
+    ),
+    'a trait of a project with a dashed ID': (
+        TRAITS.project('x-1').node('n1', owner='x-1'),
+        heal(
+            'trait-missing x-1 n1 CUSTOM_OWNER_X_1',
+            'owner trait of project-x-1',
+        ),
     ),
     'a pool key that nothing needs yet': (
         EMPTY.pool('a b'),

@@ -219,7 +219,11 @@ HELD_WITH_THEM = {
         'adopt x',
         {'unkey x dune': '--ignore-code unconfined-projects'},
     ),
-    'and for one that would leak': (
+    'an aggregate is made if any node may join': (
+        HEALED.node('n4 n5', owner='c').given(ignore_nodes='n4'),
+        'create @c, mark @c, key @c c, join @c n5',
+    ),
+    'an inexact key waits for an exact one that would leak': (
         HEALED.aggregate('x', 'cray', 'n1').given(
             adopt='x', ignore_nodes='n1'
         ),
@@ -426,8 +430,22 @@ class TestFailedWrites(TestCase):
         self.assertEqual('skipped', result)
         self.assert_names(reason, 'did not succeed')
 
+    def test_a_doubtful_write_counts_as_made_and_as_not_made(self):
+        cloud = HEALED.aggregate('x').aggregate('y', 'a')
+        gate = judged(cloud, []).gate
+        for doubtful, following in (
+            ('key x c', 'join x n1'),
+            ('join y n1', 'leave @a n1'),
+        ):
+            rest = gate.resume(
+                [change_for(cloud, following)],
+                doubtful=[change_for(cloud, doubtful)],
+            )
+            self.assert_plan(rest, '', {following: 'n1'})
+
     def test_a_held_change_stays_held(self):
         plan = HEALED.without('c').given(append_only=True).plan()
         [outcome] = Progress(plan).outcomes('stopped')
+        self.assertEqual('unkey pool c', say(outcome.change))
         self.assertEqual('held', outcome.result)
         self.assert_names(outcome.reason, '--mode append')

@@ -59,6 +59,10 @@ HELD = {
         unhealed('b').pool('a b c').aggregate('x', 'a', TEN),
         '10 would change hands',
     ),
+    'even one that matches loosely': (
+        unhealed('b').pool('a b c').aggregate('x', 'A', TEN),
+        '10 would change hands',
+    ),
     'a lower limit': (
         fleet(40, 0).node(TEN, owner='b').given(max_revoke=24),
         '--max-revoke 25',
@@ -129,6 +133,9 @@ APPLIED = {
     'nodes are leased': (fleet(10, 0).node(TEN, lessee='b'),),
     'spares get their owners back': (fleet(16, 24).node(SPARES, owner='a'),),
     'a first heal': (unhealed('a'),),
+    'the login is exempt': (
+        fleet(10, 0).having(login_project='c').given(exempt_projects='c'),
+    ),
     'a leak beside the owner is closed': (
         fleet(10, 0).aggregate('x', 'a b', TEN),
     ),

@@ -66,6 +66,7 @@ WHAT_IS_READ_BACK = {
     'a VM host that moved': (HEALED.vm_host('vm2'), 'vm2'),
     'nodes whose traits changed': (HEALED.given(traits=True), 'n1 n2'),
     'the nodes of a host': (OPEN_HOST, 'n1'),
+    'of each host': (OPEN_HOST.node('n2', owner='b', host='h2'), 'n1 n2'),
     'the nodes that a key grants': (HEALED.project('d'), 'n3'),
     'all of those together': (
         HEALED.project('d').node('n4', owner='a'),

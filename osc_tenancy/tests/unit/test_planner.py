@@ -119,6 +119,12 @@ POOL = {
         HEALED.key('pool', 'filter_tenant_id_z', 'c'),
         'unkey pool c',
     ),
+    'also from a pool with hosts': (
+        FRESH.pool('a b c gone', 'n3 vm', hosts='vm')
+        .home('a', 'n1')
+        .home('b', 'n2'),
+        'unkey pool gone',
+    ),
     'a later aggregate is one more grant': (
         HEALED.aggregate('x', 'c', 'vm'),
         '',
@@ -180,6 +186,14 @@ POOL = {
         EMPTY.without('b c').node('n1', owner='a').home('a', 'n1'),
         '',
     ),
+    'unless a loose match may confine it': (
+        EMPTY.without('b c').node('n1', owner='a').aggregate('x', 'A'),
+        f'{HOME_FOR_A}, join @a n1',
+    ),
+    'or a flag does': (
+        EMPTY.without('b c').node('n1', owner='a').given(confine='a'),
+        f'{HOME_FOR_A}, join @a n1',
+    ),
     'a sole project needs nothing': (
         EMPTY.without('b c').node('n1', owner='a').vm_host('vm'),
         '',
@@ -191,6 +205,18 @@ class TestPool(PlannerTest):
     @table(POOL)
     def check(self, *row):
         self.assert_heals(*row)
+
+    def test_a_key_is_never_reused_for_another_project(self):
+        cloud = (
+            HEALED.project('x.1 x_1')
+            .key('pool', 'filter_tenant_id_X_1', 'c')
+            .key('pool', 'filter_tenant_id_c', None)
+        )
+        self.assert_plan(cloud.plan(), 'key pool x.1, key pool x_1')
+        self.assertEqual(
+            ['filter_tenant_id_x_1.2', 'filter_tenant_id_x_1.3'],
+            [change.item for change in cloud.plan().changes],
+        )
 
     def test_a_passing_aggregate_leaves_a_project_as_it_was(self):
         after = HEALED.aggregate('x', 'c').healed().without('x')
@@ -204,6 +230,10 @@ OPERATORS_AGGREGATES = {
     ),
     'one for just that project is used': (
         HOMELESS.aggregate('x', 'a'),
+        'join x n1',
+    ),
+    'even with an emptied key': (
+        HOMELESS.aggregate('x', 'a', filter_tenant_id2=''),
         'join x n1',
     ),
     'unless we have one': (
@@ -228,6 +258,10 @@ OPERATORS_AGGREGATES = {
     ),
     'a node that leaks is taken out': (
         HEALED.aggregate('x', 'b', 'n1 n2 vm'),
+        'leave x n1',
+    ),
+    'only out of the one that leaks': (
+        HEALED.aggregate('x', 'b', 'n1').aggregate('y', 'a', 'n1'),
         'leave x n1',
     ),
     'but not out of a zone': (
@@ -366,6 +400,10 @@ HOSTS = {
         CLOSED_HOST.node('n1', owner='c'),
         f'{HOME_FOR_C}, join @c host h1, leave @a host h1, {RETIRE_A}',
     ),
+    'members are left without the pre-filter': (
+        CLOSED_HOST.node('n3').join('@a', 'n3'),
+        '',
+    ),
     'an ignored open host is left': (
         OPEN_HOST.given(ignore_codes='open-host'),
         '',
@@ -384,6 +422,13 @@ HOSTS = {
     'an adopted aggregate that leaks is left': (
         CLOSED_HOST.aggregate('x', 'b', hosts='h1').given(adopt='x'),
         'adopt x, leave x host h1',
+    ),
+    'and its keys are left to the host filter': (
+        CLOSED_HOST.join('@a', 'n1')
+        .aggregate('x', 'b,c', hosts='vm')
+        .under('prefilter-required host-filter')
+        .given(adopt='x'),
+        'adopt x',
     ),
     'one that does not leak is kept': (
         OPEN_HOST.aggregate('x', 'a', hosts='h1').given(adopt='x'),
@@ -449,6 +494,12 @@ TRAITS = {
             'placement n1 +OWNER_A': 'waits ... 50 traits',
         },
     ),
+    'room for two': (
+        ONE_NODE.node('n1', lessee='b').traits(
+            'n1', ironic=many('T', 48), placement='OWNER_A LESSEE_B'
+        ),
+        'ironic n1 +OWNER_A, ironic n1 +LESSEE_B',
+    ),
     'a removal makes room for one': (
         ONE_NODE.node('n1', lessee='b').traits(
             'n1',
@@ -497,6 +548,13 @@ CAUSES = {
     'so has each grant': (
         HEALED.node('n4', owner='a', lessee='b').aggregate('x', 'bolt', 'n4'),
         {'node-unreachable': 'join @a n4', 'value-unmatched': 'join @b n4'},
+    ),
+    'a new node while a project is unconfined': (
+        HEALED.project('d').node('n4', owner='d').join('@a', 'n4'),
+        {
+            'unconfined-projects': 'join @d n4, key @d d, key pool d',
+            'foreign-grant': 'leave @a n4',
+        },
     ),
     'a lost key': (
         HEALED.key('@a', 'filter_tenant_id', None),

@@ -163,6 +163,12 @@ PLANS = {
         HEALED.project('d').node('n4', owner='d').given(nodes='n4'),
         'create @d, mark @d, key @d d, join @d n4, key pool d',
     ),
+    'a move brings the key of the new owner': (
+        HEALED.key('@b', 'filter_tenant_id', None)
+        .node('n3', owner='b')
+        .given(projects='a'),
+        'leave pool n3, join @b n3, key @b b',
+    ),
     'one host': (
         OPEN_HOST.node('n2', owner='b', host='h2').given(nodes='n1'),
         'create @a, mark @a, key @a a, join @a host h1',
@@ -191,6 +197,14 @@ PLANS = {
     'by any rule once the pool works': (
         HEALED.vm_host('vm2').project('d').given(ignore_codes=POOL),
         'key pool d',
+    ),
+    'a rule for an aggregate not yet made': (
+        HEALED.node('n4', owner='c').given(ignore_aggregates='tenancy-c'),
+        '',
+    ),
+    'a project rule covers a loose match': (
+        HEALED.aggregate('x', 'C', 'n1').given(ignore_projects='c'),
+        '',
     ),
     'an ignored leak makes no pool': (
         FRESH.given(ignore_codes='unconfined-projects'),

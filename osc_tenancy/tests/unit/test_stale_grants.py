@@ -63,6 +63,13 @@ STALE_GRANTS = {
         'join @c n4',
         'leave @c n4',
     ),
+    'a removed key is no grant': (
+        HEALED.key('@a', 'filter_tenant_id2', 'c'),
+        'n1',
+        {'owner': 'b'},
+        '',
+        '',
+    ),
     'a host stays': (OPEN_HOST, 'n1', {'owner': 'b'}, 'join @a host h1', ''),
 }
 

@@ -148,6 +148,10 @@ AFTER_OTHER_WORK = {
         '',
         {'key @c c': 'changed it since'},
     ),
+    'nothing happened to a leased host': (
+        CLOSED_HOST.node('n1', lessee='b').healed(),
+        'leave @b host h1, unkey @b b, unmark @b, delete @b',
+    ),
     'the key was changed': (
         STRAY_KEY_REMOVED.key('@a', 'filter_tenant_id2', 'b'),
         '',
@@ -181,10 +185,26 @@ class TestAfterOtherWork(TestCase):
         [grant] = record.written
         record = record._replace(written=[grant, grant.inverted()])
         self.assert_plan(undo.plan(GRANTED.snapshot, record), '')
+        taken_back = GRANTED.leave('@a', 'n4').snapshot
+        self.assert_plan(undo.plan(taken_back, record), '')
 
     def test_its_own_journal_says_whom_a_node_is_for_now(self):
         [change] = GRANTED.node('n4', owner='b').plan_undo().changes
         self.assertEqual({'b'}, change.claimants)
+
+    def test_what_was_shown_is_held_if_it_is_no_longer_right(self):
+        shown = GRANTED.plan_undo().changes
+        [record] = GRANTED.journals
+        plan = undo.plan(GRANTED.snapshot, record._replace(written=[]), shown)
+        self.assert_plan(plan, '', {'leave @a n4': 'has changed'})
+
+    def test_a_trait_held_in_ironic_is_held_in_placement(self):
+        cloud = RETRAITED.traits('n1', ironic=many('T', 50))
+        self.assert_plan(
+            cloud.plan_undo(),
+            '',
+            {'ironic n1 +OWNER_B, placement n1 +OWNER_B': '50 traits'},
+        )
 
     def test_it_keeps_to_what_was_shown(self):
         [record] = GRANTED.journals

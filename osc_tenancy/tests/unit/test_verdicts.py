@@ -68,6 +68,11 @@ PREFILTER = {
         'vm',
         'a=shared b=shared',
     ),
+    'even by a loose match': (
+        FRESH.aggregate('x', 'C'),
+        'vm',
+        'a=shared b=shared',
+    ),
     'a reservation never confines': (
         FRESH.aggregate('x', 'c', reservation='r'),
         'vm',
@@ -221,6 +226,11 @@ HOST_FILTER = {
         CLOSED_HOST.node('n3', host='h1'),
         'n3',
         'a=shared b=lockout c=lockout',
+    ),
+    'and the pool may deny it to the rest': (
+        CLOSED_HOST.node('n3', host='h1').under('prefilter host-filter'),
+        'n3',
+        'a=lockout b=lockout c=lockout',
     ),
     'the operator may do so on purpose': (
         OPEN_HOST.vm_host('vm').aggregate('x', 'a', hosts='vm'),

@@ -472,6 +472,10 @@ TRAITS = {
         ONE_NODE.project('x-1').node('n1', owner='x-1'),
         'ironic n1 +OWNER_X_1, placement n1 +OWNER_X_1',
     ),
+    'a node with no provider': (
+        ONE_NODE.without('n1', 'providers'),
+        'ironic n1 +OWNER_A',
+    ),
     'an unknown owner gets none': (ONE_NODE.node('n1', owner='gone'), ''),
     'one from provider yaml is left': (
         ONE_NODE.traits('n1', placement='OWNER_B').given(

@@ -33,6 +33,10 @@ AUDIT_AND_HEAL_AGREE = {
     'a VM host': ({'nodes': 'vm2'}, POOL),
     'the owner of a node that leaks': ({'projects': 'acme'}, LEAK, POOL),
     'the intruder': ({'projects': 'c'}, LEAK, POOL),
+    'a VM host and a pooled project': (
+        {'nodes': 'vm2', 'projects': 'b'},
+        POOL,
+    ),
     'a node and a project': ({'nodes': 'n1 n2', 'projects': 'b'}, LOCKOUT),
     'ignoring a code': ({'ignore_codes': LEAK}, LOCKOUT, POOL),
     'ignoring a node': ({'ignore_nodes': 'n2'}, LEAK, POOL),
@@ -168,6 +172,13 @@ PLANS = {
         .node('n3', owner='b')
         .given(projects='a'),
         'leave pool n3, join @b n3, key @b b',
+    ),
+    'a new aggregate comes with its key': (
+        HEALED.project('d')
+        .aggregate('x', 'd', 'vm', hosts='vm')
+        .node('n4', owner='d')
+        .given(nodes='n4'),
+        'create @d, mark @d, key @d d, join @d n4',
     ),
     'one host': (
         OPEN_HOST.node('n2', owner='b', host='h2').given(nodes='n1'),

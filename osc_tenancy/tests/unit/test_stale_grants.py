@@ -13,6 +13,7 @@ STALE_GRANTS = {
     'nothing changed': (NEW_NODE, 'n4', {}, '', ''),
     'another node changed': (NEW_NODE, 'n2', {'owner': 'c'}, '', ''),
     'a lessee was added': (NEW_NODE, 'n4', {'lessee': 'b'}, '', ''),
+    'a node was enrolled': (NEW_NODE, 'n5', {'owner': 'b'}, '', ''),
     'a new owner': (
         NEW_NODE,
         'n4',

@@ -96,6 +96,16 @@ AFTER_OTHER_WORK = {
         '',
         {'key @a c': 'cray (c) would reach n1'},
     ),
+    'or one that it did not reach then': (
+        HEALED.key('@a', 'filter_tenant_id2', 'c')
+        .node('n4', owner='a')
+        .aggregate('x', 'a', 'n4')
+        .join('@b', 'n4')
+        .healed()
+        .join('@a', 'n4'),
+        'join @b n4',
+        {'key @a c': 'cray (c) would reach n4'},
+    ),
     'a leak would reach a new project': (
         HEALED.join('pool', 'n1').healed().project('d').healed(),
         '',
@@ -110,6 +120,14 @@ AFTER_OTHER_WORK = {
         RETRAITED.node('n1', owner='c'),
         'ironic n1 -OWNER_A, placement n1 -OWNER_A',
         {'ironic n1 +OWNER_B, placement n1 +OWNER_B': 'entitlement'},
+    ),
+    'a loose key would reach a new node': (
+        HEALED.key('@a', 'filter_tenant_id2', 'C')
+        .healed()
+        .node('n4', owner='a')
+        .healed(),
+        '',
+        {'key @a C': 'cray (c) would reach n4'},
     ),
     'a granted node has a new owner': (
         GRANTED.node('n4', owner='b'),

@@ -130,6 +130,11 @@ PREFILTER = {
         'n1',
         'a=leak',
     ),
+    'a renamed provider keeps its node': (
+        N1.provider('n1', name='x'),
+        'n1',
+        ALL_LEAK,
+    ),
     'a provider may be tied to its node by name': (
         N1.without('n1', 'providers').provider('rp', name='n1'),
         'rp',
@@ -166,6 +171,11 @@ PREFILTER = {
         NO_LOCAL_DISK.join('pool', 'nfs'),
         'vm',
         ALL_SHARE,
+    ),
+    'the disk alone is not enough': (
+        NO_LOCAL_DISK.join('pool', 'nfs').leave('pool', 'vm'),
+        'vm',
+        'a=lockout b=lockout c=lockout',
     ),
     'a sharing provider has no verdict': (NO_LOCAL_DISK, 'nfs', ''),
     'nor has a network segment': (

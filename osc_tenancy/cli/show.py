@@ -1,31 +1,39 @@
 """``tenancy node show`` and ``tenancy project show``."""
 
 import argparse
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
+from osc_tenancy import errors
 from osc_tenancy.cli import rows, summaries
 from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.report import Cell, Report, Table
+from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.fields import Fields
+from osc_tenancy.cli.report import Cell, Report, Structured, Table
 from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cloud import flavors
 from osc_tenancy.cloud.reader import Reader
 from osc_tenancy.core import prognosis
-from osc_tenancy.core.access.explain import Explainer
+from osc_tenancy.core.access import capacity
+from osc_tenancy.core.access.explain import Explainer, Reason
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code, Finding
-from osc_tenancy.core.state import labels, lookup
+from osc_tenancy.core.state import labels, lookup, traits
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Instance, Node, Snapshot
+from osc_tenancy.core.state.snapshot import Instance, Node, Provider, Snapshot
 
-_MOST_FINDINGS = 10
 
 
 def node(
-    text: str, options: argparse.Namespace, connection: Connection
+    text: str,
+    options: argparse.Namespace,
+    connection: Connection,
+    console: Console,
 ) -> Report:
     stated = Stated(options)
-    wanted = stated.wanted(all_occupants=True)
+    wanted = stated.wanted(details=True)
     if options.snapshot:
         snapshot = stated.read(connection)
     else:
@@ -48,40 +56,56 @@ def node(
         for finding in prognosis.findings(audit, options.max_revoke)
         if uuid in finding.nodes or uuid == finding.provider
     ]
-    return _report(options, audit, _node_fields(audit, uuid), found)
+    cells = Fields(audit.cloud, console.lists_all)
+    fields = _node_fields(audit, uuid, cells)
+    return _report(options, audit, fields, cells.findings(found))
 
 
 def project(
-    text: str, options: argparse.Namespace, connection: Connection
+    text: str,
+    flavor: str | None,
+    options: argparse.Namespace,
+    connection: Connection,
+    console: Console,
 ) -> Report:
+    if flavor is not None and options.snapshot:
+        raise errors.TenancyError('A snapshot has no flavors.')
     stated = Stated(options)
-    snapshot = stated.read(connection, stated.wanted(all_occupants=True))
+    snapshot = stated.read(connection, stated.wanted(details=True))
     selection = replace(stated.selection, projects=(text,))
     audit = Audit(snapshot, stated.settings(snapshot), selection)
-    shown = audit.cloud.projects[
-        lookup.one('project', text, lookup.Lookup(snapshot).projects(text))
-    ]
+    names = lookup.Lookup(snapshot, options.project_domain)
+    shown = audit.cloud.projects[names.project(text)]
     rules, explain = audit.settings.rules, Explainer(audit.verdicts)
-    nodes = snapshot.nodes
+    cells, nodes = Fields(audit.cloud, console.lists_all), snapshot.nodes
     fields: dict[str, Cell] = {
         'id': shown.id,
         'name': shown.name,
+        'domain': snapshot.domains.get(shown.domain or '', shown.domain),
         'enabled': shown.enabled,
+        'owner_trait': traits.name(traits.OWNER, shown.id),
         'owned': sum(rules.owner_of(each) == shown.id for each in nodes),
         'leased': sum(rules.lessee_of(each) == shown.id for each in nodes),
         'occupied': sum(
             bool(n.instance and n.instance.project == shown.id) for n in nodes
         ),
-        'confinement': tuple(explain.confinement(shown.id)),
+        'confinement': explain.confinement(shown.id),
     }
-    for heading, lines in explain.providers_by_verdict(shown.id).items():
-        fields[heading] = tuple(lines)
+    for heading, reasons in explain.providers_by_verdict(shown.id).items():
+        fields[heading] = cells.of_providers(reasons)
+    reachable = capacity.reachable(audit.verdicts, shown.id)
+    fields['availability'] = cells.availability(reachable)
+    if flavor is not None:
+        request, offers = flavors.read(connection.services, flavor, shown.id)
+        fitting = capacity.fitting(audit.verdicts, reachable, request, offers)
+        fields['flavor_needs'] = str(request)
+        fields['flavor_fits'] = cells.availability(fitting)
     found = [
         finding
         for finding in prognosis.findings(audit, options.max_revoke)
         if finding.code is not Code.IGNORE_UNUSED
     ]
-    return _report(options, audit, fields, found)
+    return _report(options, audit, fields, cells.findings(found))
 
 
 def _only(snapshot: Snapshot, machine: str) -> Snapshot:
@@ -97,17 +121,17 @@ def _only(snapshot: Snapshot, machine: str) -> Snapshot:
     )
 
 
-def _node_fields(audit: Audit, uuid: str) -> dict[str, Cell]:
+def _node_fields(audit: Audit, uuid: str, cells: Fields) -> dict[str, Cell]:
     cloud, explain = audit.cloud, Explainer(audit.verdicts)
     if uuid in cloud.nodes:
         shown, providers = cloud.nodes[uuid], cloud.providers_of.get(uuid, [])
     else:
         providers = [cloud.providers[uuid]]
         shown = Node(uuid, cloud.providers[uuid].name)
-    entitled = 'everyone (shared)'
+    entitled = Structured('everyone (shared)', None)
     if claimants := audit.verdicts.ownership.claimants.get(uuid):
         named = claimants | audit.settings.rules.exempt_projects
-        entitled = labels.projects(cloud, named.intersection(cloud.projects))
+        entitled = cells.projects(named.intersection(cloud.projects))
     usable = [p for p in providers if p.kind == 'compute']
     return {
         'id': shown.uuid,
@@ -117,44 +141,39 @@ def _node_fields(audit: Audit, uuid: str) -> dict[str, Cell]:
         'automatic_lessee': shown.automatic_lessee,
         'entitled': entitled,
         'occupant': _occupant(cloud, shown.instance),
-        'provider': tuple(provider.uuid for provider in providers),
-        'reachable_by': tuple(
-            way for p in usable for way in explain.ways_in(p)
-        )
-        or ('Nobody: Nova has no provider for it',),
-        'locked_out': tuple(
-            why for p in usable for why in explain.kept_out(p)
+        'provider': [provider.uuid for provider in providers],
+        'reachable_by': cells.of_projects(
+            [way for p in usable for way in explain.ways_in(p)],
+            'Nobody' if usable else 'Nobody: Nova has no provider for it',
+        ),
+        'locked_out': cells.of_projects(
+            [why for p in usable for why in explain.kept_out(p)]
         ),
     }
 
 
-def _occupant(cloud: CloudIndex, instance: Instance | None) -> str | None:
+def _occupant(cloud: CloudIndex, instance: Instance | None) -> Cell:
     if not instance:
         return None
     whose = 'unknown project'
     if instance.project:
         whose = labels.project(cloud, instance.project)
-    return f'{whose}, instance {instance.uuid}'
+    return Structured(
+        f'{whose}, instance {instance.uuid}',
+        {'project': instance.project, 'instance': instance.uuid},
+    )
 
 
 def _report(
     options: argparse.Namespace,
     audit: Audit,
     fields: dict[str, Cell],
-    found: list[Finding],
+    findings: Cell,
 ) -> Report:
-    lines = [
-        f'{f.severity} {f.code}: {rows.sentence(f)}'
-        for f in found[:_MOST_FINDINGS]
-    ]
-    if len(found) > len(lines):
-        lines.append(
-            f'... and {len(found) - len(lines):,} more, which audit lists'
-        )
     scheduler = audit.verdicts.settings.scheduler
     fields['scheduler'] = (
         (' and '.join(scheduler.modes) or 'none') if scheduler else 'not given'
     )
-    fields['findings'] = tuple(lines)
+    fields['findings'] = findings
     table = Table(tuple(fields), [tuple(fields.values())])
     return Report(table, summaries.caveats(audit, options.snapshot))

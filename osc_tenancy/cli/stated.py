@@ -30,6 +30,7 @@ class Given:
             elif value:
                 each = value if isinstance(value, list) else [value]
                 self.values[name] = tuple(sorted(set(each)))
+        self._domain = options.project_domain
         self.names_projects = not all(
             stored.STORABLE[name].choices for name in self.values
         )
@@ -38,7 +39,7 @@ class Given:
         self, snapshot: Snapshot, whole: bool = True
     ) -> stored.Values:
         """Turn names into IDs. Unless ``whole``, the snapshot lacks nodes."""
-        names = lookup.Lookup(snapshot)
+        names = lookup.Lookup(snapshot, self._domain)
 
         def ids(setting: str, text: str) -> list[str]:
             # An owner is free text, so it need not be a project's ID.
@@ -47,7 +48,7 @@ class Given:
             )
             found = [text] if is_an_owner else []
             if names.projects(text) or not is_an_owner:
-                found.append(lookup.one('project', text, names.projects(text)))
+                found.append(names.project(text))
             return found
 
         return {
@@ -90,17 +91,24 @@ class Stated:
             ignore_nodes=tuple(options.ignore_node),
             ignore_projects=tuple(options.ignore_project),
             ignore_aggregates=tuple(options.ignore_aggregate),
+            ignore_domains=tuple(options.ignore_domain),
+            ignore_instances=tuple(options.ignore_instance),
+            project_domain=options.project_domain,
         )
 
     def wanted(
-        self, all_occupants: bool = False, traits: bool = True
+        self, details: bool = False, traits: bool = True
     ) -> Choose:
         """Ask for what the settings call for, once those are known."""
+        options = self._options
 
         def choose(found: list[Aggregate]) -> Wanted:
             settings = self.outline(found)
             return Wanted(
-                traits and settings.traits, settings.host_filter, all_occupants
+                traits and settings.traits,
+                settings.host_filter,
+                details,
+                domains=bool(options.project_domain or options.ignore_domain),
             )
 
         return choose

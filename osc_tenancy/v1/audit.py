@@ -15,7 +15,9 @@ class Audit(base.Lister):
     Never writes. Exits 0 if clean, 3 on findings, and 1 if it could not tell.
     """
 
+    example = 'audit --project acme --long'
     accepts = (
+        flags.LONG,
         *flags.JUDGING,
         *flags.NARROWING,
         *flags.HOLDING,

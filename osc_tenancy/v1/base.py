@@ -34,16 +34,22 @@ class Command(command.Command):
     # So each command logs in by itself, if and when it needs to.
     auth_required = False
     accepts: ClassVar[Sequence[flags.Flag]] = ()
+    #: What follows ``openstack tenancy`` in the example that --help shows.
+    example: ClassVar[str]
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
-        for flag in self.accepts:
-            flag.add_to(parser)
+        # An example must stay on its own line, to be copied.
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+        flags.add_all(parser, self.accepts)
         return parser
 
     def get_epilog(self) -> str:
-        # cliff would scan every installed package to say this, on each run.
-        return 'This command is provided by the osc-tenancy plugin.'
+        # cliff would scan every installed package for its name, on each run.
+        return (
+            f'Example::\n\n  openstack tenancy {self.example}\n\n'
+            'This command is provided by the osc-tenancy plugin.'
+        )
 
     @abc.abstractmethod
     def report(

@@ -37,15 +37,6 @@ def merge(
     return options
 
 
-def metrics_file(args: argparse.Namespace, block: object) -> str | None:
-    """Find the file even if the block is faulty, to report that failure."""
-    if not hasattr(args, 'metrics_file'):
-        return None
-    in_block = block.get('metrics_file') if isinstance(block, dict) else None
-    path = args.metrics_file or in_block
-    return path if isinstance(path, str) else None
-
-
 def _parse_block(block: object) -> dict[str, Any]:
     if block is None:
         return {}

@@ -47,7 +47,7 @@ class Flag(NamedTuple):
     def is_switch(self) -> bool:
         return not (self.metavar or self.choices)
 
-    def add_to(self, parser: argparse.ArgumentParser) -> None:
+    def add_to(self, parser: Any) -> None:
         """Add it with no default, so that clouds.yaml can fill the gap."""
         text = self.help
         if self.repeatable:
@@ -86,7 +86,7 @@ CONNECTING = (
         parse=_number(int, 1, 64),
     ),
 )
-JUDGING = (
+SCHEDULING = (
     Flag(
         'scheduler',
         'What Nova enforces: prefilter, prefilter-required, host-filter or '
@@ -107,6 +107,19 @@ JUDGING = (
         '<directory>',
     ),
     Flag(
+        'unowned-nodes',
+        "The owner filter's setting of that name",
+        choices=('open', 'closed'),
+    ),
+    Flag(
+        'max-placement-results',
+        "Nova's setting of that name, which limits the owner filter",
+        '<count>',
+        parse=_number(int, 1, 10**9),
+    ),
+)
+ENTITLING = (
+    Flag(
         'lessee',
         'Whether a leased node is for both owner and lessee (the default), '
         'the lessee exclusively, or the owner alone',
@@ -125,17 +138,6 @@ JUDGING = (
         repeatable=True,
     ),
     Flag(
-        'unowned-nodes',
-        "The owner filter's setting of that name",
-        choices=('open', 'closed'),
-    ),
-    Flag(
-        'max-placement-results',
-        "Nova's setting of that name, which limits the owner filter",
-        '<count>',
-        parse=_number(int, 1, 10**9),
-    ),
-    Flag(
         'traits',
         'Keep owner and lessee traits on the nodes (default: on)',
         choices=('on', 'off'),
@@ -152,6 +154,8 @@ JUDGING = (
         '<project>',
         repeatable=True,
     ),
+)
+IGNORING = (
     Flag(
         'ignore-code',
         'Ignore findings with this code',
@@ -162,6 +166,12 @@ JUDGING = (
         'ignore-node',
         'Ignore findings about this node or VM host',
         '<node>',
+        repeatable=True,
+    ),
+    Flag(
+        'ignore-instance',
+        'Accept this instance where it is, and go on judging its node',
+        '<instance-id>',
         repeatable=True,
     ),
     Flag(
@@ -183,6 +193,13 @@ JUDGING = (
         repeatable=True,
     ),
 )
+PROJECT_DOMAIN = Flag(
+    'project-domain',
+    'Domain that the named projects belong to (name or ID), in case names '
+    'collide',
+    '<project-domain>',
+)
+JUDGING = *SCHEDULING, *ENTITLING, *IGNORING, PROJECT_DOMAIN
 NARROWING = (
     Flag(
         'node',
@@ -279,7 +296,31 @@ PLAN = Flag('plan', 'Apply only this saved plan', '<file>')
 SAVE_PLAN = Flag(
     'save-plan', 'With --dry-run, save the plan to this file', '<file>'
 )
-ALL = (*SETTINGS, YES, SNAPSHOT, JOURNAL, PLAN, SAVE_PLAN)
+LONG = Flag('long', 'List every row, instead of grouping those that repeat')
+ALL = (*SETTINGS, YES, SNAPSHOT, JOURNAL, PLAN, SAVE_PLAN, LONG)
+
+# The headings in --help. A flag that is under none of them comes first.
+_HEADINGS = {
+    'what Nova enforces': SCHEDULING,
+    'who should reach what': ENTITLING,
+    'narrowing': (*NARROWING, PROJECT_DOMAIN),
+    'ignore rules': IGNORING,
+    'what heal may remove': HOLDING,
+    'monitoring': MONITORING,
+    'connection': (*CONNECTING, SNAPSHOT),
+}
+
+
+def add_all(parser: argparse.ArgumentParser, some: Iterable[Flag]) -> None:
+    rest = list(some)
+    for heading, under_it in _HEADINGS.items():
+        if accepted := [flag for flag in under_it if flag in rest]:
+            group = parser.add_argument_group(heading)
+            for flag in accepted:
+                flag.add_to(group)
+                rest.remove(flag)
+    for flag in rest:
+        flag.add_to(parser)
 
 
 def as_typed(args: argparse.Namespace, some: Iterable[Flag]) -> list[str]:

@@ -19,9 +19,11 @@ class Heal(base.Lister):
     to a person, and 1 if it could not read or a write failed.
     """
 
+    example = 'heal --dry-run --save-plan plan.json'
     accepts = (
         flags.DRY_RUN,
         flags.YES,
+        flags.LONG,
         flags.PROBE,
         flags.SAVE_PLAN,
         flags.PLAN,

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 class ListProjects(base.Lister):
     """Count the nodes that each project holds, reaches and cannot reach."""
 
+    example = "list --sort-column 'Locked Out'"
     accepts = (*flags.JUDGING, *flags.CONNECTING, flags.SNAPSHOT)
 
     def report(

@@ -17,6 +17,7 @@ class Probe(base.ShowOne):
     and 1 if it could not tell.
     """
 
+    example = 'probe'
     accepts = flags.CONNECTING
 
     def report(

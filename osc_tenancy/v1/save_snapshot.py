@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 class SaveSnapshot(base.Command):
     """Save what the other commands read, for use without the cloud."""
 
+    example = 'snapshot save cloud.json'
     accepts = flags.CONNECTING
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:

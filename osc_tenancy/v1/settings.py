@@ -15,7 +15,8 @@ class SetSettings(base.Command):
     A repeatable setting's values replace all that was stored for it.
     """
 
-    accepts = (*flags.STORABLE, *flags.CONNECTING)
+    example = 'settings set --lessee exclusive'
+    accepts = (*flags.STORABLE, flags.PROJECT_DOMAIN, *flags.CONNECTING)
 
     def report(
         self,
@@ -32,6 +33,7 @@ class SetSettings(base.Command):
 class UnsetSettings(base.Command):
     """Remove settings that are stored in the cloud."""
 
+    example = 'settings unset --lessee'
     accepts = flags.CONNECTING
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
@@ -60,6 +62,7 @@ class UnsetSettings(base.Command):
 class ShowSettings(base.ShowOne):
     """Show the settings stored in the cloud, and the last probe's result."""
 
+    example = 'settings show -f yaml'
     accepts = flags.CONNECTING
 
     def report(

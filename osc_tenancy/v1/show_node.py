@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 class ShowNode(base.ShowOne):
     """Explain who can land on a node, and why."""
 
+    example = 'node show rack1-u12'
     accepts = (
+        flags.LONG,
         *flags.JUDGING,
         *flags.HOLDING,
         *flags.CONNECTING,
@@ -34,4 +36,4 @@ class ShowNode(base.ShowOne):
     ) -> 'Report':
         from osc_tenancy.cli import show
 
-        return show.node(self.args.subject, options, connection)
+        return show.node(self.args.subject, options, connection, console)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 class ShowProject(base.ShowOne):
     """Explain where a project can land, and why."""
 
+    example = 'project show acme --flavor bm.large'
     accepts = (
+        flags.LONG,
         *flags.JUDGING,
         *flags.HOLDING,
         *flags.CONNECTING,
@@ -24,6 +26,11 @@ class ShowProject(base.ShowOne):
         parser.add_argument(
             'subject', metavar='<project>', help='Project (name or ID)'
         )
+        parser.add_argument(
+            '--flavor',
+            metavar='<flavor>',
+            help='Also say which of those machines fit this flavor (name or ID)',
+        )
         return parser
 
     def report(
@@ -34,4 +41,4 @@ class ShowProject(base.ShowOne):
     ) -> 'Report':
         from osc_tenancy.cli import show
 
-        return show.project(self.args.subject, options, connection)
+        return show.project(self.args.subject, self.args.flavor, options, connection, console)

@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 from osc_tenancy.core.access.verdicts import Verdict, Verdicts
+from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Node, Provider
 
 _TRAIT_SPEC = re.compile(r'trait[\w-]*:(\w+)')
@@ -19,6 +20,8 @@ class State(enum.StrEnum):
     MAINTENANCE = 'maintenance'
     #: Being cleaned or enrolled, in error, or not yet on offer in Placement.
     UNAVAILABLE = 'unavailable'
+    #: Whether a VM host has room depends on the flavor.
+    VM_HOST = 'vm_host'
 
 
 class Request(NamedTuple):
@@ -84,13 +87,13 @@ def reachable(verdicts: Verdicts, project: str) -> list[Provider]:
     ]
 
 
-def nodes_by_state(
-    verdicts: Verdicts, providers: list[Provider]
+def by_state(
+    cloud: CloudIndex, providers: list[Provider]
 ) -> dict[State, list[str]]:
     found: dict[State, list[str]] = {state: [] for state in State}
     for provider in providers:
-        if node := verdicts.cloud.node_of.get(provider.uuid):
-            found[_state(node, provider)].append(provider.uuid)
+        node = cloud.node_of.get(provider.uuid)
+        found[_state(node, provider)].append(provider.uuid)
     return found
 
 
@@ -120,7 +123,9 @@ def fitting(
     ]
 
 
-def _state(node: Node, provider: Provider) -> State:
+def _state(node: Node | None, provider: Provider) -> State:
+    if not node:
+        return State.UNAVAILABLE if provider.withheld else State.VM_HOST
     if node.is_occupied:
         return State.OCCUPIED
     if node.maintenance:

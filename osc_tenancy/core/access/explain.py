@@ -1,14 +1,15 @@
 """Who can land where and why, in sentences."""
 
 import collections
+from collections.abc import Collection
 import functools
+from typing import NamedTuple
 
 from osc_tenancy.core.access.reach import Barrier, Reach
 from osc_tenancy.core.access.verdicts import Verdict, Verdicts
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
-_EXAMPLES = 5
 _REQUIRED = 'placement_aggregate_required_for_tenants'
 _HEADINGS = (
     'own_reachable',
@@ -19,39 +20,48 @@ _HEADINGS = (
 )
 
 
+class Reason(NamedTuple):
+    """Some projects or some providers, and why they get what they do."""
+
+    ids: Collection[str]
+    why: str
+
+
 class Explainer:
     def __init__(self, verdicts: Verdicts) -> None:
         self._verdicts, self._cloud = verdicts, verdicts.cloud
         self._keys = functools.cache(self._keys_by_project)
 
-    def ways_in(self, provider: Provider) -> list[str]:
-        """Say who can land on a provider, and through what."""
-        cloud, lines = self._cloud, []
+    def ways_in(self, provider: Provider) -> list[Reason]:
+        """Say which projects can land on a provider, and through what."""
+        found = {}
         for reach in self._verdicts.reaches:
             for aggregate, projects in reach.routes(provider):
-                ids = cloud.numbering.ids(projects)
+                ids = self._cloud.numbering.ids(projects)
                 only = next(iter(ids)) if len(ids) == 1 else None
-                lines.append(
-                    f'{labels.projects(cloud, ids)}: '
-                    f'{self._through(reach, aggregate, provider, only)}'
-                )
-            if traits := reach.isolating_traits(provider):
-                lines.append(
-                    f'Only requests that require {", ".join(sorted(traits))} '
-                    '(enable_isolated_aggregate_filtering)'
-                )
-        return list(dict.fromkeys(lines)) or ['Nobody']
+                why = self._through(reach, aggregate, provider, only)
+                if traits := reach.isolating_traits(provider):
+                    why += (
+                        '; only for requests that require '
+                        f'{", ".join(sorted(traits))}, as '
+                        'enable_isolated_aggregate_filtering is on'
+                    )
+                found[projects, why] = Reason(ids, why)
+        return list(found.values())
 
-    def kept_out(self, provider: Provider) -> list[str]:
+    def kept_out(self, provider: Provider) -> list[Reason]:
         """Say which entitled projects cannot land on a node, and why."""
         if provider.uuid not in self._verdicts.ownership.private:
             return []
         locked_out = self._verdicts.on(provider).lockout
         return [
-            f'{labels.project(self._cloud, project)}: '
-            f'{self._why_not(project, provider)}'
+            Reason([project], self._why_not(project, provider))
             for project in self._cloud.numbering.each(locked_out)
         ]
+
+    def route(self, project: str, provider: Provider, verdict: Verdict) -> str:
+        why = self._why_not if verdict is Verdict.LOCKOUT else self._why
+        return why(project, provider)
 
     def confinement(self, project: str) -> list[str]:
         """Say what the scheduler's settings mean for one project."""
@@ -85,20 +95,17 @@ class Explainer:
             )
         return lines or ['Nothing is enforced']
 
-    def providers_by_verdict(self, project: str) -> dict[str, list[str]]:
+    def providers_by_verdict(self, project: str) -> dict[str, list[Reason]]:
         """Sort every compute node by what it is to a project, and why."""
         groups = collections.defaultdict(list)
         for provider in self._cloud.providers.values():
             if heading := self._heading(project, provider):
                 why = self._why if '_reachable' in heading else self._why_not
                 groups[heading, why(project, provider)].append(provider.uuid)
-        lines: dict[str, list[str]] = {heading: [] for heading in _HEADINGS}
+        found: dict[str, list[Reason]] = {heading: [] for heading in _HEADINGS}
         for (heading, reason), uuids in sorted(groups.items()):
-            names = sorted(labels.provider(self._cloud, u) for u in uuids)
-            lines[heading].append(
-                f'{labels.listed(names[:_EXAMPLES], len(names))}: {reason}'
-            )
-        return lines
+            found[heading].append(Reason(uuids, reason))
+        return found
 
     def _heading(self, project: str, provider: Provider) -> str | None:
         private = provider.uuid in self._verdicts.ownership.private

@@ -1,0 +1,72 @@
+import argparse
+from typing import TYPE_CHECKING
+
+from osc_tenancy.v1 import base, flags
+
+if TYPE_CHECKING:
+    from osc_tenancy.cli.connection import Connection
+    from osc_tenancy.cli.console import Console
+    from osc_tenancy.cli.report import Report
+
+
+class TransferNode(base.Lister):
+    """Give nodes another owner or lessee, with no moment of leak.
+
+    It closes each node to those who lose it, changes Ironic, and then opens it
+    to those who gain it. It leaves an occupied node alone, and then exits 3.
+    """
+
+    example = 'node transfer rack1-u12 rack1-u13 --to acme'
+    accepts = (
+        flags.DRY_RUN,
+        flags.YES,
+        flags.LONG,
+        flags.PROBE,
+        flags.JOURNAL,
+        *flags.SCHEDULING,
+        *flags.ENTITLING,
+        flags.PROJECT_DOMAIN,
+        *flags.CONNECTING,
+        flags.SNAPSHOT,
+    )
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            'nodes', metavar='<node>', nargs='+', help='Node (name or ID)'
+        )
+        form = parser.add_mutually_exclusive_group(required=True)
+        form.add_argument(
+            '--to',
+            metavar='<project>',
+            help='Make this project the owner, and leave any lease as it is',
+        )
+        form.add_argument(
+            '--lease-to',
+            metavar='<project>',
+            help='Make this project the lessee',
+        )
+        form.add_argument(
+            '--end-lease', action='store_true', help='Clear the lessee'
+        )
+        form.add_argument(
+            '--release',
+            action='store_true',
+            help='Clear owner and lessee, which makes the node shared',
+        )
+        return parser
+
+    def report(
+        self,
+        options: argparse.Namespace,
+        connection: 'Connection',
+        console: 'Console',
+    ) -> 'Report':
+        from osc_tenancy.cli import transfer
+
+        args, holders = self.args, dict[str, str | None]()
+        if args.to is not None or args.release:
+            holders['owner'] = args.to
+        if args.to is None:
+            holders['lessee'] = args.lease_to
+        return transfer.run(args.nodes, holders, options, connection, console)

@@ -11,3 +11,8 @@
   and not None:%(target.project.domain_id)s)
   or project_id:%(target.project.id)s
   or role:tenancy_auditor
+# It gives the names of the projects' domains.
+"identity:list_domains": >-
+  rule:admin_required or (role:reader and system_scope:all)
+  or (role:reader and domain_id:%(target.domain.id)s)
+  or role:tenancy_auditor

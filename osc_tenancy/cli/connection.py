@@ -7,11 +7,12 @@ import functools
 import signal
 from typing import Any
 
-from keystoneauth1.exceptions import ClientException
+from keystoneauth1.exceptions import ClientException, HttpError
 from openstack.exceptions import SDKException
 from osc_lib.exceptions import CommandError
 
 from osc_tenancy import errors
+from osc_tenancy.cloud import transport
 from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.reader import Choose, Reader, Wanted
 from osc_tenancy.cloud.run import Run
@@ -43,13 +44,18 @@ class Connection:
     def services(self) -> Services:
         run = self._run = Run(self._options.concurrency)
         timeout = self._shell.options.api_timeout = self.timeout
-        with _logging_in(self._shell.cloud.name, timeout):
+
+        def as_the_shell_does() -> Login:
             self._log_in()
-            main = Login(self._shell.cloud, run)
+            return Login(self._shell.cloud, run)
+
+        main = _log_in(self._shell.cloud.name, as_the_shell_does, timeout, run)
         if not (name := self._options.baremetal_cloud):
             return Services(run, main)
-        with _logging_in(name, timeout):
-            return Services(run, main, Login(self._other_cloud(name), run))
+        baremetal = _log_in(
+            name, lambda: Login(self._other_cloud(name), run), timeout, run
+        )
+        return Services(run, main, baremetal)
 
     def snapshot(self, wanted: Wanted | Choose) -> Snapshot:
         if self._options.snapshot:
@@ -76,9 +82,27 @@ class Connection:
         return other
 
 
+def _log_in(
+    cloud: str, attempt: Callable[[], Login], timeout: float, run: Run
+) -> Login:
+    """Log in, waiting for a Keystone that is busy, and explain a failure."""
+
+    def is_busy(error: BaseException) -> bool:
+        return isinstance(error, HttpError) and error.http_status in (429, 503)
+
+    try:
+        return transport.retrying(is_busy, timeout, run.stopping)(
+            _in_time(timeout)(attempt)
+        )
+    except (ClientException, SDKException, CommandError) as error:
+        raise errors.TenancyError(
+            f'Could not log in to cloud {cloud!r}: {error}'
+        ) from error
+
+
 @contextlib.contextmanager
-def _logging_in(cloud: str, timeout: float) -> Iterator[None]:
-    """Explain a failed login, and end one that would never finish.
+def _in_time(timeout: float) -> Iterator[None]:
+    """End a login that would never finish.
 
     If auth_url answers version discovery with 401, keystoneauth deadlocks on
     its own lock, and no request timeout ends that.
@@ -94,10 +118,6 @@ def _logging_in(cloud: str, timeout: float) -> Iterator[None]:
     signal.setitimer(signal.ITIMER_REAL, patience)
     try:
         yield
-    except (ClientException, SDKException, CommandError) as error:
-        raise errors.TenancyError(
-            f'Could not log in to cloud {cloud!r}: {error}'
-        ) from error
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)

@@ -14,7 +14,7 @@ keys cannot be deduced this way is read with a request of its own.
 """
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 import math
 from typing import NamedTuple
 
@@ -24,8 +24,11 @@ from osc_tenancy.cloud.run import Run
 # A grid has Placement list each provider twice. With fewer keys than this, the
 # requests that it saves do not make up for that.
 _FEWEST_KEYS = 16
-# At most this many keys go into one request, which keeps its URL under 3 KB.
-_LONGEST_SIDE = 50
+# The most bytes of keys in one request. uWSGI is the strictest front end: it
+# holds the query twice, and all the headers, in 4,096 bytes. This leaves 1,600
+# for a long token and for the headers that proxies add.
+_LONGEST_QUERY = 1200
+_SEPARATOR = len('%2C')
 
 KeysByProvider = dict[str, set[str]]
 
@@ -62,9 +65,7 @@ class Index:
 
         The result is right even if they have more; it only costs requests.
         """
-        grid_size = _LONGEST_SIDE**2
-        for start in range(0, len(keys), grid_size):
-            batch = keys[start : start + grid_size]
+        for batch in _grids(keys):
             if len(batch) < _FEWEST_KEYS or not self._add_by_grid(batch):
                 self.add_each(batch)
 
@@ -110,6 +111,16 @@ class Index:
     def _read(self, uuid: str) -> frozenset[str]:
         """Return all of one provider's keys: none, if it has been deleted."""
         return self._placement.read(uuid, self._attribute) or frozenset()
+
+
+def _grids(keys: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Split keys into squares whose every line fits in one request."""
+    # With the longest first, one long key makes only one grid small.
+    rest = sorted(keys, key=len, reverse=True)
+    while rest:
+        side = _LONGEST_QUERY // (len(rest[0]) + _SEPARATOR)
+        yield rest[: side**2]
+        del rest[: side**2]
 
 
 def _deduce(rows: list[_Match], columns: list[_Match]) -> set[str]:

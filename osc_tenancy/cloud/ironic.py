@@ -1,14 +1,23 @@
-"""Ironic, through python-ironicclient."""
+"""Ironic, through python-ironicclient.
 
+Ironic's policy has a rule each for listing nodes, reading one, showing its
+internal details and writing its traits, and any may depend on the node. So
+each answer is checked for a refusal, which Ironic often disguises, and the
+first refusal moves the run to the system scope.
+"""
+
+from collections.abc import Callable
 import datetime
+import functools
 import re
 import shlex
-from typing import Any
+import threading
+from typing import Any, NamedTuple
 
 from ironicclient.v1 import client
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import node_list
+from osc_tenancy.cloud import node_list, transport
 from osc_tenancy.cloud.login import Endpoint, Login
 from osc_tenancy.core.state import evidence
 from osc_tenancy.core.state.snapshot import Instance, Node
@@ -22,10 +31,49 @@ _FIELDS = (
 )
 # The names and UUIDs that a node can have. Ironic would take anything else,
 # such as 'detail' or '..', for another route of its API.
-_NODE_IDENTITY = re.compile(r'(?!\.+$|detail$)[\w.~-]+', re.ASCII)
+_NODE_IDENTITY = re.compile(r'(?!\.+$|detail$)[\w.~-]{1,255}', re.ASCII)
 
 
-class Ironic:
+class _Right(NamedTuple):
+    """Something that Ironic's policy may refuse."""
+
+    refusal: str
+    rules: str
+    # The role on the system that has this right by default.
+    role: str = 'reader'
+
+
+_LIST = _Right(
+    'This login sees only part of Ironic, so nothing was judged or written.',
+    'baremetal:node:list_all',
+)
+_READ = _Right(
+    'Ironic lists nodes that it does not let this login read.',
+    'baremetal:node:get',
+)
+_READ_DETAILS = _Right(
+    'Ironic hides driver_internal_info from this login, so a granted lessee '
+    'cannot be told from an automatic one.',
+    'baremetal:node:get:driver_internal_info',
+)
+_WRITE = _Right(
+    'Ironic does not let this login write traits, which --traits off does '
+    'without.',
+    'baremetal:node:get, baremetal:node:traits:set and '
+    'baremetal:node:traits:delete',
+    'member',
+)
+
+
+class _Refused(Exception):
+    def __init__(self, right: _Right) -> None:
+        super().__init__(right.refusal)
+        self.right = right
+
+
+class _Api:
+    """Ironic as one token sees it. Every refusal is a ``_Refused``."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._channel = endpoint.channel
         self._client = client.Client(
@@ -35,30 +83,83 @@ class Ironic:
             max_retries=0,
         )
 
+    @functools.cached_property
+    def lists_everything(self) -> bool:
+        return node_list.shows_everything(self.get)
+
+    def require_whole_list(self) -> None:
+        if not self.lists_everything:
+            raise _Refused(_LIST)
+
+    def nodes(self) -> list[Node]:
+        return [_node(raw) for raw in node_list.each_node(self.get, _FIELDS)]
+
+    def node(self, identity: str) -> Node | None:
+        raw = self._read(identity, _FIELDS, _READ)
+        return _node(raw) if raw else None
+
+    def set_trait(self, node: str, trait: str, present: bool) -> None:
+        manager = self._client.node
+        write = manager.add_trait if present else manager.remove_trait
+        try:
+            self._channel.despite_conflicts(lambda: write(node, trait))
+        except errors.ServiceError as error:
+            if error.status == 403:
+                raise _Refused(_WRITE) from error
+            if error.status != 404:
+                raise
+            # Ironic answers 404 if the trait is already gone, and if the node
+            # is hidden, deleted or without a conductor. A read tells which.
+            now = self._read(node, ('uuid', 'traits'), _WRITE)
+            if not now or (trait in now['traits']) != present:
+                raise
+
+    def get(self, path: str) -> Any:
+        response = self._client.http_client.raw_request('GET', path)
+        return self._channel.decode(response, dict[str, Any])
+
+    def _read(
+        self, identity: str, fields: tuple[str, ...], right: _Right
+    ) -> dict[str, Any] | None:
+        """Return a node, or None only if it is proven not to exist."""
+        # It takes two rounds to tell a hidden node from one just enrolled.
+        for _ in range(2):
+            try:
+                raw = node_list.one_node(self.get, identity, fields)
+            except errors.ServiceError as error:
+                if error.status == 403:
+                    raise _Refused(right) from error
+                raise
+            if raw or not self._exists(identity):
+                return raw
+        raise _Refused(right)
+
+    def _exists(self, identity: str) -> bool:
+        if evidence.UUID.fullmatch(identity.lower()):
+            return node_list.has_node(self.get, identity.lower())
+        listed = node_list.each_node(self.get, ('uuid', 'name'))
+        return any(raw['name'] == identity for raw in listed)
+
+
+class Ironic:
+    def __init__(self, login: Login) -> None:
+        self._login = login
+        self._api = _Api(login.endpoint('baremetal'))
+        self._lock = threading.Lock()
+        self._system_tried = False
+        self._system_roles: list[str] = []
+        # Why no role on the system would help this login, if none would.
+        self._obstacle: str | None = None
+
     @classmethod
     def with_whole_view(cls, login: Login) -> 'Ironic':
         """Use the login as it is, or else rescoped to the system."""
-        problem = 'Ironic still refuses it'
-        for system_scope in False, True:
-            auth = login.rescoped(system_scope='all') if system_scope else None
-            ironic = cls(login.endpoint('baremetal', auth))
-            try:
-                if node_list.shows_everything(ironic._get):
-                    return ironic
-            except errors.ServiceError as error:
-                if not system_scope or error.status != 401:
-                    raise
-                problem = 'Keystone refuses'
-        raise errors.PartialView(
-            'This login sees only part of Ironic, so nothing was judged or '
-            f'written. It needs the system scope, and {problem}. Give '
-            '--baremetal-cloud a second credential, or run (with "member" '
-            'for "reader" to heal traits too): '
-            f'{grant_command(login, "reader")}'
-        )
+        ironic = cls(login)
+        ironic._call(_Api.require_whole_list)
+        return ironic
 
     def nodes(self) -> list[Node]:
-        return [_node(raw) for raw in node_list.each_node(self._get, _FIELDS)]
+        return self._call(_Api.nodes)
 
     def unchanged_since(self, moment: str) -> set[str]:
         """Return the nodes whose records have not changed since a time."""
@@ -67,7 +168,7 @@ class Ironic:
         return {
             raw['uuid']
             # Ironic gives its timestamps only with all the other fields.
-            for raw in node_list.each_node(self._get, (), detail='true')
+            for raw in node_list.each_node(self._api.get, (), detail='true')
             if (changed := raw['updated_at'] or raw['created_at'])
             and datetime.datetime.fromisoformat(changed).timestamp() < limit
         }
@@ -75,29 +176,87 @@ class Ironic:
     def node(self, identity: str) -> Node | None:
         if not _NODE_IDENTITY.fullmatch(identity):
             return None
-        raw = node_list.one_node(self._get, identity, _FIELDS)
-        return _node(raw) if raw else None
+        return self._call(lambda api: api.node(identity))
 
     def add_trait(self, node: str, trait: str) -> None:
-        self._channel.despite_conflicts(
-            lambda: self._client.node.add_trait(node, trait)
-        )
+        self._call(lambda api: api.set_trait(node, trait, True))
 
     def remove_trait(self, node: str, trait: str) -> None:
-        try:
-            self._channel.despite_conflicts(
-                lambda: self._client.node.remove_trait(node, trait)
-            )
-        except errors.ServiceError as error:
-            # Ironic answers 404 if the trait is already gone, but also if the
-            # node has no conductor. Reading the node tells which.
-            now = self.node(node) if error.status == 404 else None
-            if not now or trait in now.traits:
-                raise
+        self._call(lambda api: api.set_trait(node, trait, False))
 
-    def _get(self, path: str) -> Any:
-        response = self._client.http_client.raw_request('GET', path)
-        return self._channel.decode(response, dict[str, Any])
+    def _call(self, action: Callable[[_Api], transport.T]) -> transport.T:
+        """Run an action, and again in the system scope if it is refused."""
+        while True:
+            api = self._api
+            try:
+                return action(api)
+            except _Refused as refused:
+                # However many threads are refused, there is only one login.
+                with self._lock:
+                    if not self._system_tried:
+                        self._try_the_system()
+                        self._system_tried = True
+                if self._api is api:
+                    raise self._explain(refused.right) from refused
+
+    def _try_the_system(self) -> None:
+        login = self._login
+        if login.token.system_scoped:
+            self._system_roles = login.token.role_names or []
+            return
+        if not login.can_be_rescoped:
+            self._obstacle = (
+                'Keystone never gives the system scope to an application '
+                'credential or a trust.'
+            )
+            return
+        auth = login.rescoped(system_scope='all')
+        endpoint = login.endpoint('baremetal', auth)
+        try:
+            endpoint.channel.log_in()
+        except transport.ErrorReply as error:
+            if error.status == 403:
+                self._obstacle = (
+                    'Keystone refuses to rescope its token to the system, as '
+                    'it does with [token]allow_rescope_scoped_token = False: '
+                    f'{transport.detail(error.response).rstrip(".")}.'
+                )
+            # With 401, Keystone says that the user has no role there.
+            elif error.status != 401:
+                raise
+            return
+        self._system_roles = auth.get_access(endpoint.channel).role_names or []
+        if (system := _Api(endpoint)).lists_everything:
+            self._api = system
+
+    def _explain(self, right: _Right) -> errors.TenancyError:
+        policy = f"allow it {right.rules} in Ironic's policy"
+        roles = {role.lower() for role in self._system_roles}
+        a_role_helps = not self._obstacle and right.role not in roles
+        if self._obstacle:
+            rest = (
+                f'{self._obstacle} Give --baremetal-cloud a clouds.yaml entry '
+                f'with "system_scope: all" and the role {right.role}, or '
+                f'{policy}.'
+            )
+        elif a_role_helps:
+            hint = ' (with "member" for "reader" to heal traits too)'
+            rest = (
+                f'Keystone gives its user no role {right.role} on the system. '
+                'Give --baremetal-cloud a second credential, or run'
+                f'{"" if right is _WRITE else hint}: '
+                f'{grant_command(self._login, right.role)}'
+            )
+        else:
+            rest = (
+                f'Ironic refuses even the role {right.role} on the system, so '
+                f'{policy}.'
+            )
+        message = f'{right.refusal} {rest}'
+        if right is not _WRITE:
+            return errors.PartialView(message)
+        # A caller takes 403 to mean that granting the role is the remedy.
+        return errors.ServiceError(message, 403 if a_role_helps else 401)
 
 
 def grant_command(login: Login, role: str) -> str:
@@ -106,7 +265,10 @@ def grant_command(login: Login, role: str) -> str:
 
 
 def _node(raw: dict[str, Any]) -> Node:
-    automatic = node_list.has_automatic_lessee(raw)
+    try:
+        automatic = node_list.has_automatic_lessee(raw)
+    except node_list.Redacted as error:
+        raise _Refused(_READ_DETAILS) from error
     return Node(
         uuid=raw['uuid'],
         name=raw['name'],

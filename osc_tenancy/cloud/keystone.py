@@ -1,6 +1,7 @@
 """Keystone's projects, through keystoneauth."""
 
 import re
+from typing import Literal
 
 import msgspec
 
@@ -15,18 +16,40 @@ _RESTARTS = 3
 
 
 class _Project(msgspec.Struct):
+    """A project or a domain, which Keystone keeps in the same table."""
+
     id: str
     name: str
-    enabled: bool | None
+    enabled: bool | None = None
+    domain_id: str | None = None
+    is_domain: bool | None = None
 
 
-class _Page(msgspec.Struct):
-    projects: list[_Project]
+class _Projects(msgspec.Struct):
+    rows: list[_Project] = msgspec.field(name='projects')
     truncated: bool = False
+
+
+class _Domains(msgspec.Struct):
+    rows: list[_Project] = msgspec.field(name='domains')
+    truncated: bool = False
+
+
+_Page = type[_Projects] | type[_Domains]
 
 
 class _One(msgspec.Struct):
     project: _Project
+
+
+class _NotFound(msgspec.Struct):
+    code: Literal[404]
+    title: str
+    message: str
+
+
+class _Failure(msgspec.Struct):
+    error: _NotFound
 
 
 class Keystone:
@@ -35,14 +58,16 @@ class Keystone:
         self._url = endpoint.url
 
     def projects(self) -> list[Project]:
-        for _ in range(_RESTARTS):
-            # Keystone answers 404 if the project used as the paging marker has
-            # just been deleted. The listing must then start over.
-            if (
-                found := transport.unless_missing(self._all_pages)
-            ) is not None:
-                return found
-        raise errors.PartialView(f'Keystone lists no projects at {self._url}.')
+        return list(map(_project, self._list('project', _Projects)))
+
+    def domain_names(self) -> dict[str, str]:
+        """Map each domain's ID to its name; nothing, if policy refuses."""
+        try:
+            return {d.id: d.name for d in self._list('domain', _Domains)}
+        except errors.ServiceError as error:
+            if error.status == 403:
+                return {}
+            raise
 
     def project(self, project_id: str) -> Project | None:
         """Return one project, or None if Keystone says it does not exist.
@@ -54,32 +79,57 @@ class Keystone:
             return None
         try:
             project = self._get(f'/projects/{project_id}', _One).project
-        except errors.ServiceError as error:
-            # Trust only Keystone's own message. A 404 from a proxy does not
-            # mean that the project was deleted.
-            if error.status == 404 and 'Could not find project' in str(error):
+        except transport.ErrorReply as error:
+            if self._says_it_is_missing(error, project_id):
                 return None
             raise
-        # On MySQL, Keystone also finds an ID that differs in letter case. That
-        # is not the ID that the project's tokens carry, so it is no match.
-        return _project(project) if project.id == project_id else None
+        # Keystone answers here for a domain too. On MySQL, it also finds an ID
+        # that differs in letter case. No project's tokens carry either ID.
+        if project.is_domain or project.id != project_id:
+            return None
+        return _project(project)
 
-    def _all_pages(self) -> list[Project]:
-        found: dict[str, Project] = {}
+    def _says_it_is_missing(
+        self, error: transport.ErrorReply, project_id: str
+    ) -> bool:
+        """Tell Keystone's own 404 from that of a proxy or a wrong route.
+
+        The words may be in any language, but they name the ID. The others have
+        another form, or name nothing, or repeat the whole path.
+        """
+        if error.status != 404:
+            return False
+        try:
+            text = self._channel.decode(error.response, _Failure).error.message
+        except errors.ServiceError:
+            return False
+        return project_id in text and f'/projects/{project_id}' not in text
+
+    def _list(self, kind: str, shape: _Page) -> list[_Project]:
+        for _ in range(_RESTARTS):
+            # Keystone answers 404 if the row used as the paging marker has
+            # just been deleted. The listing must then start over.
+            found = transport.unless_missing(lambda: self._pages(kind, shape))
+            if found is not None:
+                return found
+        raise errors.PartialView(f'Keystone lists no {kind}s at {self._url}.')
+
+    def _pages(self, kind: str, shape: _Page) -> list[_Project]:
+        found: dict[str, _Project] = {}
         # Without a limit, Keystone stops at 1,000 and does not say so.
         query: dict[str, object] = {'limit': _PAGE}
         while True:
-            page = self._get('/projects', _Page, query)
+            page: _Projects | _Domains = self._get(f'/{kind}s', shape, query)
             known = len(found)
-            found |= {raw.id: _project(raw) for raw in page.projects}
+            found |= {raw.id: raw for raw in page.rows}
             if not page.truncated:
                 return list(found.values())
             if len(found) == known:
                 raise errors.PartialView(
-                    f'Keystone cuts its project list at {known:,} and cannot '
+                    f'Keystone cuts its {kind} list at {known:,} and cannot '
                     'page. Raise or unset list_limit in keystone.conf.'
                 )
-            query['marker'] = page.projects[-1].id
+            query['marker'] = page.rows[-1].id
 
     def _get(
         self, path: str, shape: type[transport.T], query: object = None
@@ -91,4 +141,4 @@ class Keystone:
 
 
 def _project(raw: _Project) -> Project:
-    return Project(raw.id, raw.name, raw.enabled is not False)
+    return Project(raw.id, raw.name, raw.enabled is not False, raw.domain_id)

@@ -1,5 +1,6 @@
 """Logging in to Keystone, and finding the endpoint of each service."""
 
+import shlex
 from typing import Any, NamedTuple
 
 from keystoneauth1 import access, discover, identity, plugin, session
@@ -91,7 +92,7 @@ class Login:
 
     def rescoped(
         self, project_id: str | None = None, system_scope: str | None = None
-    ) -> plugin.BaseAuthPlugin:
+    ) -> identity.BaseIdentityPlugin:
         """Return the same user's login to another project, or the system."""
         return _Rescoped(self._auth, self._session, project_id, system_scope)
 
@@ -115,12 +116,34 @@ class Login:
             auth or self._auth,
             self._run.request_id,
             self._run.stopping,
+            '' if auth or service_type == 'baremetal' else self._if_forbidden,
         )
         endpoint = Endpoint(channel, self._url(service_type).rstrip('/'))
         if service_type not in _API_VERSIONS:
             return endpoint
         found = _discover(endpoint, service_type, self.token.project_id)
         return Endpoint(channel, str(found.url).rstrip('/'))
+
+    @property
+    def _if_forbidden(self) -> str:
+        """Say how to get past the default policy of all but Ironic."""
+        token = self.token
+        if 'admin' in map(str.lower, token.role_names or ()):
+            return ''
+        lead = 'This login lacks the role admin.'
+        if not self.can_be_rescoped:
+            return (
+                f'{lead} An application credential or a trust keeps the roles '
+                'that it was made with, so make one with that role.'
+            )
+        user, project = (
+            shlex.quote(each or '')
+            for each in (token.user_id, token.project_id)
+        )
+        return (
+            f'{lead} Run: openstack role add --user {user} --project '
+            f'{project} admin'
+        )
 
     def _url(self, service_type: str) -> str:
         """Return the endpoint override, or else the URL in the catalog."""

@@ -24,6 +24,10 @@ _MARKERS_TO_TRY = 20
 Get = Callable[[str], Any]
 
 
+class Redacted(errors.PartialView):
+    """Ironic hides a field that is needed from this login."""
+
+
 def shows_everything(get: Get) -> bool:
     """Return whether this login may list the nodes of every project.
 
@@ -77,11 +81,26 @@ def one_node(
     return node
 
 
+def has_node(get: Get, uuid: str) -> bool:
+    """Return whether a node exists, even if this login may not read it.
+
+    Ironic answers 404 for a hidden node, but takes it as a paging marker.
+    """
+    try:
+        get(_path({'marker': uuid, 'limit': 1, 'fields': 'uuid'}))
+    except errors.ServiceError as error:
+        if error.status == 404:
+            return False
+        raise
+    return True
+
+
 def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
     """Return whether Ironic itself set the lessee, during a deployment."""
     internal = node.get('driver_internal_info') or {}
-    if node['lessee'] and 'Redacted' in str(internal.get('content')):
-        raise errors.PartialView(
+    # Ironic puts a notice under this one key in place of what it hides.
+    if node['lessee'] and internal.keys() == {'content'}:
+        raise Redacted(
             'Ironic hides driver_internal_info from this login, so a granted '
             'lessee cannot be told from an automatic one. Allow it '
             'baremetal:node:get:driver_internal_info.'

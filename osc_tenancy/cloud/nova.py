@@ -1,8 +1,10 @@
 """Nova, through python-novaclient."""
 
-from collections.abc import Callable, Iterator
+import collections
+from collections.abc import Callable, Collection, Iterable, Iterator
 import functools
-import itertools
+import json
+import re
 from typing import Any
 
 from novaclient import client
@@ -16,9 +18,13 @@ from osc_tenancy.core.state.snapshot import Aggregate
 # 2.53 is the first microversion that identifies hypervisors by UUID. Stay
 # below 2.88, from which Nova makes an RPC call for each hypervisor it lists.
 _MICROVERSION = '2.53'
-# Nova refuses a request over 112 KiB. This many metadata keys fit in one, even
-# if the keys have the greatest length allowed.
+# Nova refuses a request over 112 KiB, and is slow to delete many keys at once.
+_BYTES_A_REQUEST = 100_000
 _KEYS_A_REQUEST = 300
+_LONGEST_PROJECT_ID = 64
+_MOST_SEARCHES_BY_NAME = 20
+# Nova refuses any other character in a search, but takes "_" for any one.
+_NOT_IN_A_SEARCH = re.compile('[^A-Za-z0-9.-]')
 
 
 class Nova:
@@ -43,29 +49,34 @@ class Nova:
         return _aggregate(found.to_dict()) if found else None
 
     def hosts(self) -> dict[str, str]:
-        """Map each hypervisor's UUID and name to its nova-compute host."""
-        return {
-            identity: hypervisor['service']['host']
-            for hypervisor in self._pages(
-                '/os-hypervisors/detail', 'hypervisors'
-            )
-            for identity in (
-                hypervisor['id'],
-                hypervisor['hypervisor_hostname'],
-            )
-        }
+        """Map hypervisors' UUIDs and names to their nova-compute hosts.
+
+        Some may be missing, so ask ``hosts_of`` for those that are expected.
+        Nova drops the rows of unmapped hosts after it has cut a page, and a
+        page that loses them all looks like the end of the list.
+        """
+        rows = []
+        try:
+            for row in self._pages('/os-hypervisors/detail', 'hypervisors'):
+                rows.append(row)
+        except errors.ServiceError as error:
+            # Nova answers 400 if the paging marker has just been deleted.
+            if error.status != 400 or not rows:
+                raise
+        return _hosts(rows)
+
+    def hosts_of(self, names: Collection[str]) -> dict[str, str]:
+        """Map these hypervisors to their hosts, unless Nova has no such one.
+
+        Nova never pages a search, so the answer is whole.
+        """
+        found: dict[str, str] = {}
+        for pattern in _searches(names):
+            found |= _hosts(self._search(pattern))
+        return {name: found[name] for name in names if name in found}
 
     def has_hypervisor(self, name: str) -> bool:
-        try:
-            rows = self._get(
-                '/os-hypervisors/detail', hypervisor_hostname_pattern=name
-            )['hypervisors']
-        except errors.ServiceError as error:
-            # Nova answers 400 if the name is not one that a host could have.
-            if error.status in (400, 404):
-                return False
-            raise
-        return any(row['hypervisor_hostname'] == name for row in rows)
+        return bool(self.hosts_of([name]))
 
     def lists_instances_by_project(self) -> bool:
         """Return whether this login can list another project's instances.
@@ -87,6 +98,9 @@ class Nova:
         return not reply['servers']
 
     def instances_of(self, project: str) -> list[str]:
+        # A node's owner is free text, and could be too long for a URL.
+        if len(project) > _LONGEST_PROJECT_ID:
+            return []
         servers = self._pages(
             '/servers', 'servers', all_tenants='1', project_id=project
         )
@@ -126,8 +140,7 @@ class Nova:
 
     def set_keys(self, aggregate_id: int, keys: dict[str, str | None]) -> None:
         """Merge keys into an aggregate's metadata; None removes one."""
-        pending = iter(keys.items())
-        while chunk := dict(itertools.islice(pending, _KEYS_A_REQUEST)):
+        for chunk in _chunks(keys):
             self._write(
                 functools.partial(
                     self._client.aggregates.set_metadata, aggregate_id, chunk
@@ -152,14 +165,57 @@ class Nova:
         response, _ = self._client.client.get(path, params=query)
         return self._channel.decode(response, dict[str, Any])
 
+    def _search(self, pattern: str) -> list[dict[str, Any]]:
+        """Return the hypervisors whose names contain this text."""
+        reply = transport.unless_missing(
+            lambda: self._get(
+                '/os-hypervisors/detail', hypervisor_hostname_pattern=pattern
+            )
+        )
+        return list(reply['hypervisors']) if reply else []
+
     def _pages(
         self, path: str, key: str, **query: str
     ) -> Iterator[dict[str, Any]]:
         # Nova can drop rows after it has cut a page, so a short page need not
-        # be the last one. Only an empty page marks the end.
+        # be the last one. An empty page gives no marker to go on from.
         while rows := self._get(path, **query)[key]:
             yield from rows
             query['marker'] = rows[-1]['id']
+
+
+def _hosts(hypervisors: Iterable[dict[str, Any]]) -> dict[str, str]:
+    return {
+        identity: hypervisor['service']['host']
+        for hypervisor in hypervisors
+        for identity in (hypervisor['id'], hypervisor['hypervisor_hostname'])
+    }
+
+
+def _searches(names: Iterable[str]) -> Iterator[str]:
+    """Yield a few texts, such that each name contains one of them."""
+    rest = {_NOT_IN_A_SEARCH.sub('_', name) for name in names if name}
+    while len(rest) > _MOST_SEARCHES_BY_NAME:
+        counts = collections.Counter(c for name in rest for c in set(name))
+        commonest = max(sorted(counts), key=counts.__getitem__)
+        yield commonest
+        rest = {name for name in rest if commonest not in name}
+    yield from sorted(rest)
+
+
+def _chunks(keys: dict[str, str | None]) -> Iterator[dict[str, str | None]]:
+    """Split metadata into parts that each fit in one request."""
+    chunk: dict[str, str | None] = {}
+    size = 0
+    for key, value in keys.items():
+        its_size = len(json.dumps({key: value}))
+        if len(chunk) == _KEYS_A_REQUEST or size + its_size > _BYTES_A_REQUEST:
+            yield chunk
+            chunk, size = {}, 0
+        chunk[key] = value
+        size += its_size
+    if chunk:
+        yield chunk
 
 
 def _aggregate(raw: dict[str, Any]) -> Aggregate:

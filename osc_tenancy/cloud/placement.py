@@ -51,14 +51,16 @@ class Placement:
         try:
             return self.providers(**{_FILTERS[attribute]: any_of})
         except errors.ServiceError as error:
-            # Placement refuses to filter by a trait that is not defined.
-            if (
-                len(keys) == 1
-                and error.status == 400
-                and 'No such trait' in str(error)
-            ):
-                return []
-            raise
+            if attribute != 'traits' or error.status != 400:
+                raise
+            # Placement refuses to filter by a trait that is not defined. Its
+            # error has no code of its own, so ask which of them are.
+            query = {'name': f'in:{",".join(keys)}'}
+            defined = set(self._json('/traits', params=query)['traits'])
+            if defined.issuperset(keys):
+                raise
+        rest = [key for key in keys if key in defined]
+        return self.having_any(attribute, rest) if rest else []
 
     def traits_in_use(self) -> list[str]:
         return sorted(self._json('/traits?associated=true')['traits'])

@@ -81,9 +81,10 @@ class Reader:
                 )
                 for row in rows
             ]
-            return self._snapshot(
+            snapshot = self._snapshot(
                 projects.result(), nodes.result(), providers, found
             )
+        return self._with_every_host(snapshot) if wanted.hosts else snapshot
 
     def some(
         self, machines: Collection[str], projects: Iterable[Project] = ()
@@ -125,6 +126,25 @@ class Reader:
                 ),
             ),
         )
+
+    def _with_every_host(self, snapshot: Snapshot) -> Snapshot:
+        """Ask Nova after each machine that its list of hypervisors left out.
+
+        A host that seemed to have one tenant's nodes only would be closed to
+        the owners of the others.
+        """
+        missing = {
+            p.name
+            for p in snapshot.providers
+            if p.kind in ('compute', 'orphan') and not p.host
+        }
+        if not (found := self._services.nova.hosts_of(missing)):
+            return snapshot
+        providers = tuple(
+            msgspec.structs.replace(p, host=p.host or found.get(p.name))
+            for p in snapshot.providers
+        )
+        return msgspec.structs.replace(snapshot, providers=providers)
 
     def _machine(self, identity: str) -> tuple[Node | None, list[Provider]]:
         node = self._services.ironic.node(identity)

@@ -5,6 +5,8 @@ Retries and error messages are here, so they are the same for all services.
 
 from collections.abc import Callable
 import contextlib
+import datetime
+import email.utils
 import html
 import logging
 import re
@@ -26,6 +28,20 @@ _ATTEMPTS = 4
 _CONFLICT_ATTEMPTS = 6
 _LONGEST_DETAIL = 200
 _BACKOFF = tenacity.wait_exponential_jitter(initial=0.2, max=4, jitter=0.3)
+# A service that says when to come back gets more tries, within these bounds.
+_INVITED_ATTEMPTS = 10
+_LONGEST_WAIT = 60
+_LONGEST_TOTAL_WAIT = 180
+# DecodeError is a ValueError only in newer releases of msgspec.
+_MALFORMED = msgspec.DecodeError, ValueError, RecursionError
+
+
+class ErrorReply(errors.ServiceError):
+    """A service, or something in front of it, answered with an error."""
+
+    def __init__(self, message: str, response: requests.Response) -> None:
+        super().__init__(message, response.status_code)
+        self.response = response
 
 
 class Channel(session.Session):
@@ -43,7 +59,9 @@ class Channel(session.Session):
         auth: plugin.BaseAuthPlugin,
         request_id: str,
         stopping: threading.Event,
+        if_forbidden: str = '',
     ) -> None:
+        """``if_forbidden`` is the remedy to add to the message of a 403."""
         super().__init__(
             auth=auth,
             session=base.session,
@@ -56,6 +74,7 @@ class Channel(session.Session):
         self._base = base
         self._request_id = request_id
         self._stopping = stopping
+        self._if_forbidden = if_forbidden
         self._login_lock = threading.Lock()
 
     def request(  # type: ignore[override]
@@ -81,6 +100,10 @@ class Channel(session.Session):
             first_error_status=301,
         )
 
+    def log_in(self) -> None:
+        """Get a token now, and take Keystone's first refusal as final."""
+        self._retrying(lambda error: error.transient, _ATTEMPTS)(self._token)
+
     def despite_conflicts(self, action: Callable[[], T]) -> T:
         """Run an action, and run it again if it fails with 409 Conflict.
 
@@ -94,7 +117,7 @@ class Channel(session.Session):
     def decode(self, response: requests.Response, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(response.content, type=shape)
-        except msgspec.DecodeError as error:
+        except _MALFORMED as error:
             raise errors.ServiceError(
                 f'{self.service} sent a reply that makes no sense: {error}'
             ) from error
@@ -122,19 +145,28 @@ class Channel(session.Session):
     def _retrying(
         self, worth_it: Callable[[errors.ServiceError], bool], attempts: int
     ) -> tenacity.Retrying:
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(
-                lambda e: isinstance(e, errors.ServiceError) and worth_it(e)
-            ),
-            wait=_BACKOFF,
-            stop=tenacity.stop_any(
-                tenacity.stop_after_attempt(attempts),
-                # A request that times out is tried once more, but not twice.
-                tenacity.stop_after_delay(1.5 * (self.timeout or 0) + 1),
-                tenacity.stop_when_event_set(self._stopping),
-            ),
-            before_sleep=tenacity.before_sleep_log(LOG, logging.INFO),
-            reraise=True,
+        return retrying(
+            lambda e: isinstance(e, errors.ServiceError) and worth_it(e),
+            self.timeout or 0,
+            self._stopping,
+            attempts,
+        )
+
+    def _token(self) -> str | None:
+        try:
+            return self.get_token()
+        except ksa_exceptions.ClientException as error:
+            raise self._failed_login(error) from error
+
+    def _failed_login(self, error: Exception) -> errors.ServiceError:
+        lead = f'Could not log in for {self.service}: Keystone'
+        if (response := _reply(error)) is None:
+            return errors.ServiceError(
+                f'{lead} gave no token: {_root_cause(error)}'
+            )
+        return ErrorReply(
+            f'{lead} answered {response.status_code}: {detail(response)}',
+            response,
         )
 
     def _send(
@@ -148,14 +180,12 @@ class Channel(session.Session):
         # After Ctrl-C, reads stop at once but writes in progress may finish.
         if method == 'GET' and self._stopping.is_set():
             raise errors.ServiceError('the run was stopped')
+        token = self._token()
         try:
-            token = self.get_token()
             response = super().request(url, method, **kwargs)
         except ksa_exceptions.HttpError as error:
-            raise errors.ServiceError(
-                f'Could not log in for {self.service}: {error}',
-                error.http_status,
-            ) from error
+            # Another thread has just discarded the token.
+            raise self._failed_login(error) from error
         except ksa_exceptions.ClientException as error:
             raise errors.ServiceError(
                 f'{self.service} at {kwargs.get("endpoint_override")} did not '
@@ -175,15 +205,17 @@ class Channel(session.Session):
         if status == 406:  # The service lacks the microversion.
             raise errors.ServiceError(
                 f'{self.service} is too old for osc-tenancy: '
-                f'{_detail(response)}',
+                f'{detail(response)}',
                 status,
             )
         if status >= first_error_status:
-            raise errors.ServiceError(
+            message = (
                 f'{self.service} answered {status} to {what}: '
-                f'{_detail(response)}',
-                status,
+                f'{detail(response)}'
             )
+            if status == 403 and self._if_forbidden:
+                message = f'{message.rstrip(".")}. {self._if_forbidden}'
+            raise ErrorReply(message, response)
         if response.content and 'json' not in response.headers.get(
             'Content-Type', ''
         ):
@@ -212,6 +244,63 @@ class DiscoverySession(session.Session):
         return self._channel.version_document(url)
 
 
+def retrying(
+    worth_it: Callable[[BaseException], bool],
+    timeout: float,
+    stopping: threading.Event,
+    attempts: int = _ATTEMPTS,
+) -> tenacity.Retrying:
+    """Return the retry policy. It honours Retry-After, and ``stopping``."""
+
+    def invited(state: tenacity.RetryCallState) -> float | None:
+        error = state.outcome.exception() if state.outcome else None
+        return retry_after(error)
+
+    def wait(state: tenacity.RetryCallState) -> float:
+        # The backoff's jitter keeps the threads from all returning at once.
+        return min(invited(state) or 0, _LONGEST_WAIT) + _BACKOFF(state)
+
+    def stop(state: tenacity.RetryCallState) -> bool:
+        most = attempts if invited(state) is None else _INVITED_ATTEMPTS
+        busy_for = (state.seconds_since_start or 0) - state.idle_for
+        return (
+            state.attempt_number >= most
+            or state.idle_for >= _LONGEST_TOTAL_WAIT
+            # A request that times out is tried once more, but not twice.
+            or busy_for >= 1.5 * timeout + 1
+            or stopping.is_set()
+        )
+
+    def sleep(seconds: float) -> None:
+        if stopping.wait(seconds):
+            raise errors.ServiceError('the run was stopped')
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(worth_it),
+        wait=wait,
+        stop=stop,
+        sleep=sleep,
+        before_sleep=tenacity.before_sleep_log(LOG, logging.INFO),
+        reraise=True,
+    )
+
+
+def retry_after(error: BaseException | None) -> float | None:
+    """Return the seconds that a busy service asked us to wait, if it did."""
+    response = _reply(error)
+    if response is None or response.status_code not in (429, 503):
+        return None
+    value = response.headers.get('Retry-After', '').strip()
+    if re.fullmatch(r'[0-9]+(\.[0-9]+)?', value):
+        return float(value)
+    if not (then := _http_date(value)):
+        return None
+    # The service's clock set the date, and ours may differ from it.
+    now = _http_date(response.headers.get('Date', ''))
+    now = now or datetime.datetime.now(datetime.UTC)
+    return max((then - now).total_seconds(), 0)
+
+
 def unless_missing(action: Callable[[], T]) -> T | None:
     """Return the result of an action, or None if it fails with 404."""
     try:
@@ -222,20 +311,34 @@ def unless_missing(action: Callable[[], T]) -> T | None:
         raise
 
 
+def _reply(error: BaseException | None) -> requests.Response | None:
+    if isinstance(error, ErrorReply | ksa_exceptions.HttpError):
+        return error.response
+    return None
+
+
+def _http_date(text: str) -> datetime.datetime | None:
+    try:
+        moment = email.utils.parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or datetime.UTC)
+
+
 def _root_cause(error: BaseException) -> BaseException:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return error
 
 
-def _detail(response: requests.Response) -> str:
+def detail(response: requests.Response) -> str:
     """Extract the message from the body of an error reply.
 
     Each service nests it differently in JSON, Ironic encodes it as JSON twice,
     and a proxy sends HTML.
     """
     found: Any = response.text
-    with contextlib.suppress(ValueError, LookupError):
+    with contextlib.suppress(*_MALFORMED, LookupError):
         while not isinstance(found, str) or found.lstrip().startswith('{'):
             if isinstance(found, str):
                 found = msgspec.json.decode(found)

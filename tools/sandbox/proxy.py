@@ -58,11 +58,20 @@ class Request:
         return self.method not in ('GET', 'HEAD') and not login
 
 
+class Reply(typing.NamedTuple):
+    status: int
+    headers: list[tuple[str, str]]
+    body: bytes
+
+
+Hook = abc.Callable[[Request], Fault | Reply | None]
+
+
 class Proxy:
     """A proxy for all four services. Clients reach it by using its ``env``.
 
     ``hook`` sees each request before it is forwarded, in that connection's
-    own thread, and may return a fault to inject.
+    own thread, and may return a fault to inject or a reply to give instead.
     """
 
     def __init__(
@@ -73,7 +82,7 @@ class Proxy:
     ) -> None:
         self._tls = tls
         self.delay = delay
-        self.hook: abc.Callable[[Request], Fault | None] | None = None
+        self.hook: Hook | None = None
         self.requests: list[Request] = []
         self.urls: dict[str, str] = {}
         self._box = box
@@ -131,33 +140,30 @@ class Proxy:
         self._cleanups.close()
 
 
-class _Reply(typing.NamedTuple):
-    status: int
-    headers: list[tuple[str, str]]
-    body: bytes
-
-
-def _json_error(status: int, message: str) -> _Reply:
+def json_error(status: int, message: str, *headers: tuple[str, str]) -> Reply:
+    """Return an error in the form that Keystone gives it."""
     title = http.HTTPStatus(status).phrase
     error = {'code': status, 'title': title, 'message': message}
     body = json.dumps({'error': error}).encode()
-    return _Reply(status, [('Content-Type', 'application/json')], body)
+    return Reply(
+        status, [('Content-Type', 'application/json'), *headers], body
+    )
 
 
-def _html_page(status: int, title: str) -> _Reply:
+def _html_page(status: int, title: str) -> Reply:
     body = f'<html>\n<body>\n<h1>{title}</h1>\n</body>\n</html>\n'.encode()
-    return _Reply(status, [('Content-Type', 'text/html')], body)
+    return Reply(status, [('Content-Type', 'text/html')], body)
 
 
 _CANNED = {
-    Fault.BAD_REQUEST: _json_error(400, 'The request was not accepted.'),
-    Fault.UNAUTHORIZED: _json_error(
+    Fault.BAD_REQUEST: json_error(400, 'The request was not accepted.'),
+    Fault.UNAUTHORIZED: json_error(
         401, 'The request you have made requires authentication.'
     ),
-    Fault.CONFLICT: _json_error(409, 'Another request got there first.'),
-    Fault.TOO_MANY: _json_error(429, 'The rate limit was exceeded.'),
-    Fault.ERROR: _json_error(500, 'An unexpected error occurred.'),
-    Fault.UNAVAILABLE: _json_error(503, 'The service is unavailable.'),
+    Fault.CONFLICT: json_error(409, 'Another request got there first.'),
+    Fault.TOO_MANY: json_error(429, 'The rate limit was exceeded.'),
+    Fault.ERROR: json_error(500, 'An unexpected error occurred.'),
+    Fault.UNAVAILABLE: json_error(503, 'The service is unavailable.'),
     Fault.HTML_ERROR: _html_page(502, '502 Bad Gateway'),
     Fault.HTML_OK: _html_page(200, 'Down for maintenance'),
 }
@@ -241,6 +247,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
         if fault is None:
             self._send(self._forward(request))
+        elif isinstance(fault, Reply):
+            self._send(fault)
         elif fault in _CANNED:
             self._send(_CANNED[fault])
         elif fault is Fault.FALSE_REFUSAL:
@@ -257,7 +265,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     do_DELETE = do_GET = do_HEAD = do_PATCH = do_POST = do_PUT = _relay
 
-    def _forward(self, request: Request) -> _Reply:
+    def _forward(self, request: Request) -> Reply:
         self._upstream.request(
             request.method, request.path, request.body or None, request.headers
         )
@@ -267,9 +275,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             for name, value in reply.getheaders()
             if name.lower() not in _HOP_BY_HOP
         ]
-        return _Reply(reply.status, headers, reply.read())
+        return Reply(reply.status, headers, reply.read())
 
-    def _send(self, reply: _Reply, cut: bool = False) -> None:
+    def _send(self, reply: Reply, cut: bool = False) -> None:
         self.send_response_only(reply.status)
         for name, value in reply.headers:
             self.send_header(name, value)

@@ -21,6 +21,7 @@ class Project(Value, frozen=True):
     id: str
     name: str
     enabled: bool = True
+    domain: str | None = None
 
 
 class User(Value, frozen=True):

@@ -10,20 +10,36 @@ import urllib.parse
 
 from keystoneauth1 import adapter, exceptions, session
 from keystoneauth1.identity import v3
+from openstack.config import cloud_region
 import trustme
+import yaml
 
-from osc_tenancy.cloud import node_list
+from osc_tenancy.cloud import keystone, node_list
+from osc_tenancy.cloud.login import Login
+from osc_tenancy.cloud.run import Run
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import PREFILTER
 from tools import sandbox
 from tools.sandbox import config
+from tools.sandbox.proxy import json_error
 
 
 def ask_ironic_for_the_future():
     node_list.MICROVERSION = '1.999'
 
 
-class TestRefusals(base.FleetTest):
+def keystone_for(logged_in):
+    region = cloud_region.from_session(logged_in)
+    return keystone.Keystone(Login(region, Run(1)).endpoint('identity'))
+
+
+def rescopes(request):
+    return (
+        request.path.endswith('/auth/tokens') and b'"system"' in request.body
+    )
+
+
+class LoginTest(base.FleetTest):
     def assert_refused(self, words, before=None):
         untouched = self.state()
         for command in 'audit', 'heal':
@@ -36,6 +52,38 @@ class TestRefusals(base.FleetTest):
         self.assertEqual(untouched, self.state())
         return message
 
+    def follow(self, message):
+        """Run the command that a message ends with, as the cloud's admin."""
+        theirs, self.cloud_env = self.cloud_env, self.box.env
+        ran = self.start(
+            *shlex.split(message.rpartition('openstack ')[2])
+        ).wait()
+        self.assertEqual(0, ran.exit_code, ran)
+        self.cloud_env = theirs
+
+    def application_credential(self, password):
+        logged_in = session.Session(v3.Password(**password))
+        made = logged_in.post(
+            f'{self.box.urls["identity"]}/users/{logged_in.get_user_id()}'
+            '/application_credentials',
+            json={
+                'application_credential': {'name': 'cron', 'secret': 'secret'}
+            },
+        ).json()['application_credential']
+        return {
+            'auth_url': password['auth_url'],
+            'application_credential_id': made['id'],
+            'application_credential_secret': 'secret',
+        }
+
+    def add_a_second_credential(self):
+        self.box.create_user('sam', 'secret', system_role='member')
+        self.edit_cloud(
+            'ironic',
+            auth_type='password',
+            auth=self.credentials('sam', system_scope='all'),
+        )
+
     def log_in_as_project_admin(self):
         self.box.create_user(
             'pat', 'secret', {self.box.admin_project: 'admin'}
@@ -46,31 +94,151 @@ class TestRefusals(base.FleetTest):
                 "Zed's default policy shows a project admin every node"
             )
 
+
+class TestIronicsPolicy(LoginTest):
+    """Ironic lets a project's admin list every node, and maybe no more."""
+
+    def setUp(self):
+        super().setUp()
+        if self.box.release == 'zed':
+            self.skipTest("Zed's default policy allows a project admin all")
+        # Ironic reads its policy file again whenever that changes.
+        self.addCleanup(self.allow_admins)
+        self.allow_admins('list_all')
+
+    def allow_admins(self, *rules):
+        allowed = 'role:admin or (role:reader and system_scope:all)'
+        draft = self.box.home / 'draft.yaml'
+        draft.write_text(
+            yaml.safe_dump({f'baremetal:node:{r}': allowed for r in rules})
+        )
+        draft.replace(self.box.home / 'ironic.yaml')
+
+    def test_each_refusal_leads_to_the_system_scope_once(self):
+        def rescopings(*words, expect):
+            with self.proxied() as proxy:
+                self.tenancy(*words, *PREFILTER, expect=expect)
+            return sum(map(rescopes, proxy.requests))
+
+        self.assertEqual(0, rescopings('audit', expect=3))
+        self.assertEqual(1, rescopings('node', 'show', 'a1', expect=0))
+        self.assertEqual(1, rescopings('node', 'show', self.a1, expect=0))
+        self.assertEqual(1, rescopings('heal', expect=0))
+        self.assertEqual(
+            {base.owner_trait(self.acme)}, self.box.node_traits(self.a1)
+        )
+        # This time Ironic refuses the removal of a trait with 403, not 404.
+        self.allow_admins('list_all', 'get')
+        self.box.update_node(self.a1, owner=None)
+        self.assertEqual(1, rescopings('heal', expect=0))
+        self.assertEqual(set(), self.box.node_traits(self.a1))
+        self.box.update_node(self.b1, lessee=self.cray)
+        self.assertEqual(1, rescopings('audit', expect=3))
+
+    def test_without_the_system_scope_each_refusal_names_its_rules(self):
+        self.log_in_as_project_admin()
+        self.edit_cloud(
+            auth_type='v3applicationcredential',
+            auth=self.application_credential(self.credentials('pat')),
+        )
+        self.box.update_node(self.b1, lessee=self.cray)
+        rules = ['list_all']
+        for words, then in (
+            (['audit'], 3),
+            (['node', 'show', 'a1'], 0),
+            (['heal', '-f', 'json'], 0),
+        ):
+            ran = self.tenancy(*words, *PREFILTER, expect=1)
+            message = ran.stdout + ran.stderr
+            self.assertNotIn('role add', message)
+            rules += re.findall(r'baremetal:node:([\w:]+)', message)
+            self.allow_admins(*rules)
+            self.tenancy(*words, *PREFILTER, expect=then)
+
+
+class TestRefusals(LoginTest):
     def test_a_partial_view_and_the_command_that_mends_it(self):
         self.log_in_as_project_admin()
-        message = self.assert_refused('sees only part of Ironic')
-        pats, self.cloud_env = self.cloud_env, self.box.env
-        granted = self.start(
-            *shlex.split(message.rpartition('openstack ')[2])
-        ).wait()
-        self.assertEqual(0, granted.exit_code, granted)
-        self.cloud_env = pats
+        self.follow(self.assert_refused('sees only part of Ironic'))
         # A system reader sees every node, so heal can fix the aggregates. It
         # cannot write traits to Ironic.
         [reason, *_] = self.heal(*PREFILTER, expect=1).column(
             'Reason', Result='failed'
         )
-        self.assertIn('--system all member', reason)
         self.assert_each_reaches_its_own()
+        self.heal(*PREFILTER, *base.NO_TRAITS)
+        self.follow(reason)
+        self.heal(*PREFILTER)
 
-    def test_a_second_credential_for_ironic(self):
+    def test_a_login_that_is_no_admin_and_the_command_that_mends_it(self):
+        self.box.create_user('max', 'secret', {self.cray: 'member'}, 'reader')
+        self.edit_cloud(auth=self.credentials('max', project_id=self.cray))
+        self.follow(self.assert_refused('Nova answered 403'))
+        self.audit(*PREFILTER)
+
+    def test_an_application_credential_and_a_second_one_for_ironic(self):
         self.log_in_as_project_admin()
-        self.box.create_user('sam', 'secret', system_role='member')
         self.edit_cloud(
-            'ironic', auth=self.credentials('sam', system_scope='all')
+            auth_type='v3applicationcredential',
+            auth=self.application_credential(self.credentials('pat')),
         )
+        message = self.assert_refused('an application credential')
+        self.assertIn('--baremetal-cloud', message)
+        self.assertNotIn('role add', message)
+        self.add_a_second_credential()
         self.heal(*PREFILTER, '--baremetal-cloud', 'ironic')
         self.assert_each_reaches_its_own()
+
+    def test_keystone_is_asked_only_once_for_a_scope_that_it_refuses(self):
+        self.log_in_as_project_admin()
+        forbidden = json_error(403, 'Nicht erlaubt.')
+        for reply, cause in (
+            (sandbox.Fault.UNAUTHORIZED, 'no role reader on the system'),
+            (forbidden, 'allow_rescope_scoped_token'),
+        ):
+            self.cloud_env = self.box.env
+            with self.proxied(
+                lambda r, reply=reply: reply if rescopes(r) else None
+            ) as proxy:
+                message = self.audit(*PREFILTER, expect=1).stderr
+                self.assertRegex(message, f'Keystone .*{cause}.*--baremetal')
+                self.assertEqual(reply is not forbidden, 'role add' in message)
+                self.assertEqual(
+                    2, sum(r.method == 'POST' for r in proxy.requests)
+                )
+                if reply is forbidden:
+                    self.add_a_second_credential()
+                    self.audit(*PREFILTER, '--baremetal-cloud', 'ironic')
+
+    def test_domains_are_listed_whole_or_not_at_all(self):
+        box = self.box
+        names = {'default': 'Default'} | {f'id{n}': f'd{n}' for n in range(4)}
+        self.insert_projects(
+            {k: v for k, v in names.items() if k != 'default'}
+        )
+        box.db.execute(
+            'keystone',
+            'UPDATE project SET is_domain = 1, parent_id = NULL, domain_id = ?'
+            " WHERE id IN ('id0', 'id1', 'id2', 'id3')",
+            '<<keystone.domain.root>>',
+        )
+        self.addCleanup(
+            box.db.execute,
+            'keystone',
+            "DELETE FROM project WHERE id IN ('id0', 'id1', 'id2', 'id3')",
+        )
+        box.create_user('max', 'secret', {self.cray: 'member'})
+        admin, member = (
+            keystone_for(session.Session(v3.Password(**login)))
+            for login in (
+                config.credentials(box.urls['identity'], config.PROJECT_SCOPE),
+                self.credentials('max', project_id=self.cray),
+            )
+        )
+        self.assertEqual(names, admin.domain_names())
+        self.assertEqual({}, member.domain_names())
+        self.assertEqual({'default'}, {p.domain for p in admin.projects()})
+        self.assertEqual('default', admin.project(self.acme).domain)
 
     def test_a_system_login_alone(self):
         self.cloud_env = self.cloud_env | {'OS_CLOUD': 'sandbox-system'}
@@ -282,7 +450,7 @@ class TestTls(base.FleetTest):
         )
 
 
-class TestAuditorRole(base.FleetTest):
+class TestAuditorRole(LoginTest):
     def start_sandbox(self):
         box = self.enterContext(
             sandbox.Sandbox(policy_dir=base.CHECKOUT / 'etc/policy')
@@ -306,20 +474,13 @@ class TestAuditorRole(base.FleetTest):
         admins = self.audit(*modes).rows
         untouched = self.state()
 
-        user = box.create_user('aud', 'secret', {self.cray: 'tenancy_auditor'})
+        box.create_user('aud', 'secret', {self.cray: 'tenancy_auditor'})
         password = self.credentials('aud', project_id=self.cray)
         as_auditor = session.Session(v3.Password(**password))
-        made = as_auditor.post(
-            f'{box.urls["identity"]}/users/{user}/application_credentials',
-            json={
-                'application_credential': {'name': 'cron', 'secret': 'secret'}
-            },
-        ).json()['application_credential']
-        application = {
-            'auth_url': box.urls['identity'],
-            'application_credential_id': made['id'],
-            'application_credential_secret': 'secret',
-        }
+        application = self.application_credential(password)
+        self.assertEqual(
+            {'default': 'Default'}, keystone_for(as_auditor).domain_names()
+        )
         for auth_type, auth in (
             ('password', password),
             ('v3applicationcredential', application),

@@ -19,8 +19,13 @@ from osc_tenancy.cloud.run import Run
 SIXTEEN = 'abcdefghijklmnop'
 
 
+def nth(number):
+    """Return a key as long as an aggregate's UUID."""
+    return f'{number:036}'
+
+
 def numbered(count):
-    return [f'key-{number}' for number in range(count)]
+    return [nth(number) for number in range(count)]
 
 
 def providers_with(keys, count):
@@ -191,26 +196,26 @@ class TestGrid(unittest.TestCase):
             *(
                 Case(
                     f'{count} keys',
-                    {'first': ['key-0'], 'last': [f'key-{count - 1}']},
+                    {'first': [nth(0)], 'last': [nth(count - 1)]},
                     keys=numbered(count),
                     lists=lists,
                 )
-                for count, lists in ((100, 20), (1000, 64), (2500, 100))
+                for count, lists in ((100, 20), (400, 40), (900, 60))
             )
         )
 
-    def test_more_than_2500_keys_are_split(self):
-        providers = {'x': ['key-2499', 'key-2500'], 'y': ['key-2500']}
+    def test_more_keys_than_fit_in_the_urls_are_split(self):
+        providers = {'x': [nth(899), nth(900)], 'y': [nth(900)]}
         self.check(
-            Case('one over', providers, keys=numbered(2501), lists=100 + 1),
-            Case('a small grid', providers, keys=numbered(2516), lists=108),
-            Case('two full grids', providers, keys=numbered(5000), lists=200),
+            Case('one over', providers, keys=numbered(901), lists=60 + 1),
+            Case('a small grid', providers, keys=numbered(916), lists=60 + 8),
+            Case('two full grids', providers, keys=numbered(1800), lists=120),
         )
 
-    def test_no_request_names_more_than_50_keys(self):
-        service = FakePlacement({})
-        index_of(service).add_sparse(numbered(6000))
-        self.assertEqual(50, max(map(len, service.lists)))
+    def test_one_long_key_makes_only_one_grid_small(self):
+        keys = [*numbered(915), 'x' * 255]
+        providers = {'x': [keys[-1], nth(20)]}
+        self.check(Case('255 characters', providers, keys=keys, lists=8 + 60))
 
     def test_lookups_add_up_and_ask_for_the_given_attribute(self):
         service = FakePlacement({'x': 'afyz'})

@@ -1,0 +1,101 @@
+"""Waiting for a busy service, and reading error bodies of any shape."""
+
+import json
+import threading
+import unittest
+
+import requests
+
+from osc_tenancy import errors
+from osc_tenancy.cloud import transport
+
+NOON = 'Fri, 01 Jan 2021 12:00:00 GMT'
+
+
+def reply(status, body=b'', **headers):
+    class Reply(requests.Response):
+        content = body
+
+    response = Reply()
+    response.status_code, response.reason = status, 'Reason'
+    response.headers.update(
+        {name.replace('_', '-'): value for name, value in headers.items()}
+    )
+    return response
+
+
+class Clock(threading.Event):
+    """Records each wait in place of making it."""
+
+    def __init__(self, interrupted=False):
+        super().__init__()
+        self.waits, self.interrupted = [], interrupted
+
+    def wait(self, timeout=None):
+        self.waits.append(timeout)
+        return self.interrupted
+
+
+class TestRetryAfter(unittest.TestCase):
+    def waits(self, response, interrupted=False):
+        clock, self.tries = Clock(interrupted), 0
+
+        def fail():
+            self.tries += 1
+            raise transport.ErrorReply('busy', response)
+
+        with self.assertRaises(errors.ServiceError):
+            transport.retrying(lambda error: True, 1, clock)(fail)
+        return clock.waits
+
+    def test_each_form_of_the_header(self):
+        for status, value, seconds in (
+            (429, '5', 5),
+            (503, ' 1.5 ', 1.5),
+            (429, 'Fri, 01 Jan 2021 12:00:07 GMT', 7),
+            (429, 'Fri Jan  1 12:00:07 2021', 7),
+            (429, 'Fri, 01 Jan 2021 11:00:00 GMT', 0),
+            (429, '', None),
+            (429, '-1', None),
+            (429, 'nan', None),
+            (429, 'soon', None),
+            (500, '5', None),
+        ):
+            with self.subTest(status=status, value=value):
+                response = reply(status, Retry_After=value, Date=NOON)
+                error = transport.ErrorReply('busy', response)
+                self.assertEqual(seconds, transport.retry_after(error))
+
+    def test_it_waits_as_told_however_short_the_timeout(self):
+        waits = self.waits(reply(429, Retry_After='5'))
+        self.assertEqual(9, len(waits))
+        self.assertGreaterEqual(min(waits), 5)
+
+    def test_each_wait_and_their_sum_are_capped(self):
+        waits = self.waits(reply(429, Retry_After='9' * 400))
+        self.assertEqual([6, 6, 6], [wait // 10 for wait in waits])
+
+    def test_without_the_header_there_are_four_tries(self):
+        self.assertEqual(3, len(self.waits(reply(429))))
+
+    def test_nothing_is_sent_after_an_interrupted_wait(self):
+        self.waits(reply(429, Retry_After='5'), interrupted=True)
+        self.assertEqual(1, self.tries)
+
+
+class TestErrorBodies(unittest.TestCase):
+    def test_the_message_is_found_or_the_body_is_quoted(self):
+        ironic = {'error_message': json.dumps({'faultstring': 'Locked.'})}
+        for body, words in (
+            (json.dumps(ironic).encode(), 'Locked.'),
+            (b'{"errors": [{"detail": "No."}]}', 'No.'),
+            (b'<h1>Bad &amp; gone</h1>', 'Bad & gone'),
+            (b'{"error": {"mess', '{"error": {"mess'),
+            (b'{"message": "{not JSON"}', '{not JSON'),
+            (b'{"errors": []}', '[]'),
+            (b'{"a":' * 100_000, '{"a":' * 40),
+            (b'{}', 'Reason'),
+            (b'', 'Reason'),
+        ):
+            with self.subTest(body[:30]):
+                self.assertEqual(words, transport.detail(reply(500, body)))

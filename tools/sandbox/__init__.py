@@ -1,4 +1,4 @@
-"""A real Keystone, Placement, Ironic and Nova on loopback, for tests."""
+"""Real Keystone, Placement, Ironic, Nova, Glance and Neutron, for tests."""
 
 from tools.sandbox.box import Sandbox
 from tools.sandbox.errors import SandboxError

@@ -7,21 +7,26 @@ import typing
 
 from oslo_utils import uuidutils
 
-from tools.sandbox import control_plane, errors, wipe
+from tools.sandbox import boots, errors, stock, wipe
 
 Json = dict[str, typing.Any]
 
 
-class Sandbox(control_plane.ControlPlane):
+class Sandbox(boots.Boots):
     """The running services, with shortcuts for what tests do to them."""
 
     def reset(self) -> None:
         """Go back to the empty cloud that ``start`` gave."""
+        self._await_builds()
         for (user,) in self.db.execute(
             'keystone', 'SELECT id FROM user WHERE id != ?', self.admin_user
         ):
             self.keystone.delete(f'/users/{user}')
         wipe.projects(self.db, self.admin_project)
+        wipe.servers(self.db)
+        wipe.quotas(self.db)
+        wipe.flavors(self.db)
+        stock.add_flavors(self.db)
         wipe.nodes(self.db)
         wipe.aggregates(self.db)
         wipe.compute_nodes(self.db, keep=self.vm_provider)
@@ -29,41 +34,6 @@ class Sandbox(control_plane.ControlPlane):
         self._control('identity', 'forget')
         self._control('compute', 'forget')
         self.configure_scheduler('prefilter')
-
-    # Keystone
-
-    def create_project(self, name: str) -> str:
-        return self._create('project', name=name, domain_id='default')
-
-    def delete_project(self, project: str) -> None:
-        self.keystone.delete(f'/projects/{project}')
-
-    def create_user(
-        self,
-        name: str,
-        password: str,
-        project_roles: abc.Mapping[str, str] | None = None,
-        system_role: str | None = None,
-    ) -> str:
-        user = self._create(
-            'user', name=name, password=password, domain_id='default'
-        )
-        for project, role in (project_roles or {}).items():
-            self.keystone.put(self._grant(f'/projects/{project}', user, role))
-        if system_role:
-            self.keystone.put(self._grant('/system', user, system_role))
-        return user
-
-    def _create(self, kind: str, **fields: str) -> str:
-        reply = self.keystone.post(f'/{kind}s', json={kind: fields})
-        return str(reply.json()[kind]['id'])
-
-    def _grant(self, target: str, user: str, role: str) -> str:
-        """Return the path of a role assignment; create the role if need be."""
-        reply = self.keystone.get('/roles', params={'name': role})
-        found = reply.json()['roles']
-        role_id = found[0]['id'] if found else self._create('role', name=role)
-        return f'{target}/users/{user}/roles/{role_id}'
 
     # Ironic
 

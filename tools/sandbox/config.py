@@ -17,6 +17,9 @@ SERVICES = {
     'baremetal': 'ironic',
     'compute': 'nova',
 }
+# Only a boot needs these, so each loads when it is first asked something.
+BOOT_SERVICES = {'image': 'glance', 'network': 'neutron'}
+NAMES = SERVICES | BOOT_SERVICES
 REGION = 'RegionOne'
 PASSWORD = 'sandbox'
 # Nova's services share a process, and so need no message broker.
@@ -86,8 +89,10 @@ class ServiceFiles:
         self._write('ironic', self._ironic())
         self._write('nova', self._nova('nova'))
         self._write('cell0', self._nova('nova_cell0'))
-        paste = pathlib.Path(__file__).with_name('api-paste.ini')
-        shutil.copy(paste, self.home)
+        self._write('glance-api', self._glance())
+        self._write('neutron', self._neutron())
+        for paste in pathlib.Path(__file__).parent.glob('*-paste.ini'):
+            shutil.copy(paste, self.home)
         keys = self.home / 'keys'
         keys.mkdir(mode=0o700)
         (keys / '0').write_bytes(base64.urlsafe_b64encode(os.urandom(32)))
@@ -116,7 +121,9 @@ class ServiceFiles:
 
     def _authtoken(self) -> dict[str, object]:
         return self._login(PROJECT_SCOPE) | {
-            'www_authenticate_uri': self.auth_url
+            'www_authenticate_uri': self.auth_url,
+            # Nova sends its own login as a service token, and that is admin.
+            'service_token_roles': 'admin',
         }
 
     def _keystone(self) -> Sections:
@@ -174,7 +181,44 @@ class ServiceFiles:
                 'node_locked_retry_interval': 0 if on_sqlite else None,
             },
             'dhcp': {'dhcp_provider': 'none'},
+            # Ironic fails a rebuild if it cannot read the image.
+            'glance': self._login(PROJECT_SCOPE),
             'nova': {'send_power_notifications': False},
+        }
+
+    def _glance(self) -> Sections:
+        stores = 'disk', 'os_glance_staging_store', 'os_glance_tasks_store'
+        return {
+            'DEFAULT': {
+                'transport_url': TRANSPORT,
+                'enabled_backends': 'disk:file',
+                'enabled_import_methods': '[]',
+            },
+            'database': self._database('glance'),
+            'keystone_authtoken': self._authtoken(),
+            'paste_deploy': {
+                'config_file': self.home / 'glance-api-paste.ini'
+            },
+            'glance_store': {'default_backend': 'disk'},
+            **{
+                store: {'filesystem_store_datadir': self.home / store}
+                for store in stores
+            },
+        }
+
+    def _neutron(self) -> Sections:
+        return {
+            'DEFAULT': {
+                'host': 'controller',
+                'state_path': self.home,
+                'transport_url': TRANSPORT,
+                'core_plugin': 'ml2',
+                'api_paste_config': self.home / 'neutron-api-paste.ini',
+                'notify_nova_on_port_status_changes': False,
+                'notify_nova_on_port_data_changes': False,
+            },
+            'database': self._database('neutron'),
+            'keystone_authtoken': self._authtoken(),
         }
 
     def _nova(self, cell: str) -> Sections:
@@ -193,7 +237,10 @@ class ServiceFiles:
             'api_database': self._database('nova_api'),
             'keystone_authtoken': self._authtoken(),
             'placement': self._login(PROJECT_SCOPE),
-            'ironic': self._login(SYSTEM_SCOPE),
+            'neutron': self._login(PROJECT_SCOPE),
+            'ironic': self._login(SYSTEM_SCOPE)
+            # Fake hardware deploys at once, so do not pause between polls.
+            | {'api_retry_interval': 0, 'api_max_retries': 1000},
             'api': {'max_limit': self.page_size},
             'compute': {
                 'provider_config_location': self.provider_config_dir

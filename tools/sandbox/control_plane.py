@@ -1,5 +1,6 @@
-"""Start and stop the four services, and hold clients for them."""
+"""Start and stop the services, and hold clients for them."""
 
+from concurrent import futures
 import contextlib
 import os
 import pathlib
@@ -18,6 +19,7 @@ from tools.sandbox import (
     processes,
     releases,
     schema,
+    stock,
 )
 
 _PATHS = {'identity': '/v3', 'compute': '/v2.1'}
@@ -28,7 +30,8 @@ _TIMEOUT = 300
 class ControlPlane:
     """The running services.
 
-    :param compute: Whether to run any nova-compute.
+    :param compute: Whether to run what a boot needs: the nova-computes, the
+        conductor and scheduler services, Glance and Neutron.
     :param page_size: The longest list that Ironic, Nova or Keystone returns.
     :param policy_dir: Holds ``<service>.yaml`` policy files, each optional.
     :param provider_config_dir: nova-compute's ``provider_config_location``.
@@ -85,7 +88,7 @@ class ControlPlane:
         return {name: child.pid for name, child in children.items()}
 
     def client(self, kind: str, scope: dict[str, str]) -> adapter.Adapter:
-        """Return a client of one service, as the admin user in a scope."""
+        """Return a client of one service, as admin unless the scope says."""
         login: dict[str, typing.Any] = config.credentials(
             self.urls['identity'], scope
         )
@@ -99,15 +102,23 @@ class ControlPlane:
             raise_exc=True,
         )
 
+    def load_boot_services(self) -> None:
+        """Load Glance and Neutron side by side, not each at its first use."""
+        with futures.ThreadPoolExecutor() as pool:
+            list(pool.map(self._ping, config.BOOT_SERVICES))
+
+    def _ping(self, kind: str) -> None:
+        self._control(kind, 'ping')
+
     def _control(
         self, kind: str, action: str, **arguments: typing.Any
     ) -> typing.Any:
         """Call one of a service's ``ACTIONS`` in that service's process."""
-        url = urllib.parse.urljoin(self.urls[kind], f'/sandbox/{action}')
+        url = urllib.parse.urljoin(self._catalog[kind], f'/sandbox/{action}')
         try:
             reply = self._http.post(url, json=arguments, timeout=_TIMEOUT)
         except requests.RequestException as error:
-            raise self._supervisor.failure(config.SERVICES[kind]) from error
+            raise self._supervisor.failure(config.NAMES[kind]) from error
         if not reply.ok:
             raise errors.SandboxError(f'{action} failed:\n{reply.text}')
         return reply.json()
@@ -125,13 +136,14 @@ class ControlPlane:
             kind: self._cleanups.enter_context(
                 socket.create_server(('127.0.0.1', 0), backlog=1024)
             )
-            for kind in config.SERVICES
+            for kind in (config.NAMES if self.compute else config.SERVICES)
         }
-        self.urls = {
+        self._catalog = {
             kind: f'http://127.0.0.1:{listener.getsockname()[1]}'
             + _PATHS.get(kind, '')
             for kind, listener in listeners.items()
         }
+        self.urls = {kind: self._catalog[kind] for kind in config.SERVICES}
         config.ServiceFiles(
             self.home,
             self.db,
@@ -141,11 +153,13 @@ class ControlPlane:
             self._provider_config_dir,
         ).write()
         schema.install(self.db, python)
-        schema.register_endpoints(self.db, self.urls)
+        schema.register_endpoints(self.db, self._catalog)
         schema.register_cells(self.db)
+        stock.add_image(self.db)
+        stock.add_flavors(self.db)
 
         for kind, listener in listeners.items():
-            name, fd = config.SERVICES[kind], listener.fileno()
+            name, fd = config.NAMES[kind], listener.fileno()
             with listener:
                 self._supervisor.spawn(
                     name,
@@ -166,7 +180,7 @@ class ControlPlane:
         self._http = self._cleanups.enter_context(requests.Session())
         self._http.trust_env = False
         for kind in self.urls:
-            self._control(kind, 'ping')
+            self._ping(kind)
 
         self.keystone = self.client('identity', config.PROJECT_SCOPE)
         self.placement = self.client('placement', config.PROJECT_SCOPE)
@@ -177,6 +191,8 @@ class ControlPlane:
 
         self.vm_provider = ''
         if self.compute:
+            self._control('compute', 'start_conductor')
+            self._control('compute', 'start_scheduler')
             self.vm_provider = self._control(
                 'compute',
                 'start_computes',

@@ -12,7 +12,16 @@ import typing
 
 from tools.sandbox import errors, processes
 
-NAMES = ('keystone', 'placement', 'ironic', 'nova', 'nova_api', 'nova_cell0')
+NAMES = (
+    'keystone',
+    'placement',
+    'ironic',
+    'nova',
+    'nova_api',
+    'nova_cell0',
+    'glance',
+    'neutron',
+)
 
 
 class Database(abc.ABC):
@@ -51,6 +60,11 @@ class Database(abc.ABC):
         with self._cursor(name) as cursor:
             cursor.execute(self._translate(statement), values)
             return list(cursor.fetchall())
+
+    def empty(self, name: str, *tables: str) -> None:
+        with self._cursor(name) as cursor:
+            for table in tables:
+                cursor.execute(f'DELETE FROM {table}')
 
     def first_row(self, name: str, table: str) -> dict[str, object]:
         """Return the columns of a table's first row that are not null."""

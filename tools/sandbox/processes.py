@@ -87,7 +87,10 @@ class Supervisor:
             # The servers package, and the checkout for the scheduler filter.
             'PYTHONPATH': f'{_PACKAGE}{os.pathsep}{_PACKAGE.parents[1]}',
             'EVENTLET_NO_GREENDNS': 'yes',
+            'OS_GLANCE_CONFIG_DIR': home,
             'OS_KEYSTONE_CONFIG_DIR': home,
+            'OS_NEUTRON_CONFIG_DIR': home,
+            'OS_NEUTRON_CONFIG_FILES': 'neutron.conf',
             'OS_NOVA_CONFIG_DIR': home,
             'OS_PLACEMENT_CONFIG_DIR': home,
         }

@@ -13,6 +13,8 @@ PINS = (
     'ironic==39.0.0',
     'keystone==30.0.0',
     'openstack-placement==16.0.0',
+    'glance==33.0.0',
+    'neutron==29.0.0',
     'cheroot',
     'PyMySQL',
 )
@@ -22,6 +24,8 @@ ZED_PACKAGES = {
     'python3-ironic': 'ironic-21',
     'python3-keystone': 'keystone-22',
     'python3-placement': 'openstack_placement-8',
+    'python3-glance': 'glance-25',
+    'python3-neutron': 'neutron-21',
     'python3-ironicclient': 'python_ironicclient-*',
     'python3-cheroot': 'cheroot-*',
     'python3-pymysql': 'PyMySQL-*',
@@ -35,8 +39,12 @@ class Interpreter:
     key: str
 
 
+def _key(packages: object) -> str:
+    return f'{zlib.crc32(repr(packages).encode()):08x}'
+
+
 def _current() -> Interpreter:
-    key = f'{zlib.crc32(repr(PINS).encode()):08x}'
+    key = _key(PINS)
     venv = cache.directory(
         f'venv-{key}-{sys.implementation.cache_tag}', _install
     )
@@ -65,7 +73,9 @@ def _zed() -> Interpreter:
             "The Zed sandbox runs Debian 12's packages: "
             f'apt-get install {" ".join(missing)}'
         )
-    return Interpreter(pathlib.Path('/usr/bin/python3'), 'zed')
+    return Interpreter(
+        pathlib.Path('/usr/bin/python3'), f'zed-{_key(ZED_PACKAGES)}'
+    )
 
 
 INTERPRETERS = {'current': _current, 'zed': _zed}

@@ -1,6 +1,7 @@
 """Give a new sandbox its migrated databases, catalog and cell."""
 
 from concurrent import futures
+import itertools
 import pathlib
 import shutil
 import uuid
@@ -42,11 +43,19 @@ def install(db: databases.Database, python: releases.Interpreter) -> None:
                 service, [python.path, '-c', _RUN_SCRIPT, *command.split()]
             )
 
+    def create_tables(service: str) -> None:
+        db.supervisor.run(
+            service,
+            [python.path, '-m', 'servers.tables', service, db.url(service)],
+        )
+
     def build(template: pathlib.Path) -> None:
         db.create()
         db.start()
         with futures.ThreadPoolExecutor() as pool:
-            list(pool.map(migrate, _MIGRATIONS))
+            migrated = pool.map(migrate, _MIGRATIONS)
+            created = pool.map(create_tables, config.BOOT_SERVICES.values())
+            list(itertools.chain(migrated, created))
         db.stop()
         shutil.move(db.directory, template)
 
@@ -65,7 +74,7 @@ def register_endpoints(db: databases.Database, urls: dict[str, str]) -> None:
                 'id': kind,
                 'type': kind,
                 'enabled': True,
-                'extra': f'{{"name": "{config.SERVICES[kind]}"}}',
+                'extra': f'{{"name": "{config.NAMES[kind]}"}}',
             }
             for kind in urls
         ),

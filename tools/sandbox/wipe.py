@@ -13,21 +13,55 @@ def projects(db: databases.Database, admin_project: str) -> None:
         db.execute('keystone', statement, admin_project)
 
 
+def servers(db: databases.Database) -> None:
+    db.empty(
+        'nova_api',
+        'instance_group_member',
+        'instance_group_policy',
+        'instance_groups',
+        'instance_mappings',
+        'request_specs',
+    )
+    for cell in ('nova', 'nova_cell0'):
+        db.empty(
+            cell,
+            'block_device_mapping',
+            'instance_actions',
+            'instance_actions_events',
+            'instance_extra',
+            'instance_faults',
+            'instance_id_mappings',
+            'instance_info_caches',
+            'instance_metadata',
+            'instance_system_metadata',
+            'instances',
+            'migrations',
+            'tags',
+        )
+
+
+def flavors(db: databases.Database) -> None:
+    db.empty('nova_api', 'flavor_extra_specs', 'flavor_projects', 'flavors')
+
+
+def quotas(db: databases.Database) -> None:
+    db.empty('nova_api', 'project_user_quotas', 'quota_classes', 'quotas')
+
+
 def nodes(db: databases.Database) -> None:
-    for table in (
+    db.empty(
+        'ironic',
         'allocations',
         'node_history',
         'node_tags',
         'node_traits',
         'ports',
         'nodes',
-    ):
-        db.execute('ironic', f'DELETE FROM {table}')
+    )
 
 
 def aggregates(db: databases.Database) -> None:
-    for table in ('aggregate_hosts', 'aggregate_metadata', 'aggregates'):
-        db.execute('nova_api', f'DELETE FROM {table}')
+    db.empty('nova_api', 'aggregate_hosts', 'aggregate_metadata', 'aggregates')
 
 
 def compute_nodes(db: databases.Database, keep: str) -> None:
@@ -36,7 +70,8 @@ def compute_nodes(db: databases.Database, keep: str) -> None:
 
 
 def providers(db: databases.Database) -> None:
-    for table in (
+    db.empty(
+        'placement',
         'allocations',
         'consumers',
         'projects',
@@ -46,6 +81,8 @@ def providers(db: databases.Database) -> None:
         'placement_aggregates',
         'resource_provider_traits',
         'resource_providers',
-    ):
-        db.execute('placement', f'DELETE FROM {table}')
-    db.execute('placement', "DELETE FROM traits WHERE name LIKE 'CUSTOM%'")
+    )
+    for table in ('resource_classes', 'traits'):
+        db.execute(
+            'placement', f"DELETE FROM {table} WHERE name LIKE 'CUSTOM%'"
+        )

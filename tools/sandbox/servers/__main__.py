@@ -2,7 +2,10 @@
 
 import importlib
 import importlib.util
+import select
 import sys
+
+_LOADED_ON_DEMAND = 'glance', 'neutron'
 
 
 def choose_concurrency(service: str) -> None:
@@ -20,14 +23,19 @@ def main() -> None:
     name, listener, database = sys.argv[1:]
     # The services would read these as options of their own.
     del sys.argv[1:]
+    if name in _LOADED_ON_DEMAND:
+        # Most tests boot nothing, so spend no time until a client connects.
+        select.select([int(listener)], [], [])
     choose_concurrency(name)
 
-    from . import middleware, wsgi
+    from . import middleware, transactions, wsgi
 
     service = importlib.import_module(f'.{name}', __package__)
     app = middleware.with_actions(service.load(), service.ACTIONS)
     if database == 'sqlite':
         app = middleware.with_one_writer(app)
+        if name == 'nova':
+            transactions.queue_writers()
     wsgi.serve(
         middleware.with_access_log(app, f'{name}.access'), int(listener)
     )

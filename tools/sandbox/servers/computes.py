@@ -4,7 +4,7 @@ from collections import abc
 import contextlib
 import typing
 
-from nova import conf, context, objects, service
+from nova import availability_zones, conf, context, objects, service
 from nova.objects import host_mapping
 
 CONF = conf.CONF
@@ -33,11 +33,15 @@ class Computes:
             _update(manager)
 
     def forget(self) -> None:
-        """Drop the deleted nodes, and give the VM host its provider back."""
+        """Drop the deleted nodes and servers, and report the VM host again."""
+        availability_zones.reset_cache()
         for manager in self._ironic:
+            manager.driver.node_cache.clear()
+            manager.rt.tracked_instances.clear()
             for node in list(manager.rt.compute_nodes):
                 manager.rt.remove_node(node)
         for manager in self._vm:
+            manager.driver.instances.clear()
             _update(manager)
 
 

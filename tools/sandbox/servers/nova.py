@@ -1,8 +1,9 @@
-"""The Nova API, with the scheduler and nova-computes in the same process."""
+"""The Nova API, with Nova's other services in the same process."""
 
 import inspect
 import typing
 
+from nova import service
 from nova.api.openstack import wsgi_app
 
 from . import computes, middleware, owner_filter, scheduler
@@ -21,7 +22,15 @@ def load() -> typing.Any:
     return app
 
 
+def start_conductor() -> None:
+    service.Service.create(
+        binary='nova-conductor', topic='conductor', periodic_enable=False
+    ).start()
+
+
 ACTIONS: middleware.Actions = {
+    'start_conductor': start_conductor,
+    'start_scheduler': _scheduler.serve,
     'start_computes': _computes.start,
     'periodic': _computes.periodic,
     'forget': _computes.forget,

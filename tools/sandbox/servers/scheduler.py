@@ -1,11 +1,12 @@
-"""Nova's real scheduler, asked directly instead of over RPC."""
+"""Nova's real scheduler, which boots reach over RPC and tests ask directly."""
 
 import importlib
+import threading
 import typing
 import uuid
 
-from nova import conf, context, exception, objects
-from nova.scheduler import manager, request_filter, utils
+from nova import conf, context, exception, objects, service
+from nova.scheduler import host_manager, manager, request_filter, utils
 import oslo_messaging
 
 CONF = conf.CONF
@@ -20,17 +21,65 @@ _BARE_METAL = {
 }
 
 
+class Manager(manager.SchedulerManager):  # type: ignore[misc]
+    """A scheduler that is never behind on the aggregates.
+
+    The API announces aggregate changes by RPC casts, which could arrive out of
+    order or after a test's next request. So this one reads them each time.
+    """
+
+    # Held while the aggregates or the options are read or replaced.
+    lock = threading.RLock()
+
+    def select_destinations(self, *args: object, **kwargs: object) -> object:
+        with self.lock:
+            self.reload_aggregates()
+            return super().select_destinations(*args, **kwargs)
+
+    def reload_aggregates(self) -> None:
+        self.host_manager.aggs_by_id.clear()
+        self.host_manager.host_aggregates_map.clear()
+        self.host_manager._init_aggregates()
+
+    def update_aggregates(self, ctxt: object, aggregates: object) -> None:
+        pass
+
+    def delete_aggregate(self, ctxt: object, aggregate: object) -> None:
+        pass
+
+
 class Scheduler:
     def __init__(self) -> None:
         self._overridden: list[tuple[str, str | None]] = []
         self._manager: typing.Any = None
 
+    def serve(self) -> None:
+        """Start nova-scheduler, and use its manager from now on."""
+        scheduler = service.Service.create(
+            binary='nova-scheduler',
+            topic='scheduler',
+            manager=f'{__name__}.Manager',
+            periodic_enable=False,
+        )
+        scheduler.start()
+        self._manager = scheduler.manager
+
     def configure(
         self, modes: list[str], options: dict[str, dict[str, object]]
     ) -> None:
-        """Replace the scheduler, as a restart with a new nova.conf would."""
+        """Replace the filters, as a restart with a new nova.conf would."""
         if unknown := set(modes) - _MODES:
             raise ValueError(f'Unknown scheduler modes: {sorted(unknown)}')
+        with Manager.lock:
+            self._override(modes, options)
+            if self._manager:
+                self._manager.host_manager = host_manager.HostManager()
+            else:
+                self._manager = Manager()
+
+    def _override(
+        self, modes: list[str], options: dict[str, dict[str, object]]
+    ) -> None:
         while self._overridden:
             CONF.clear_override(*self._overridden.pop())
         if 'owner-filter' in modes or 'tenancy' in options:
@@ -42,23 +91,22 @@ class Scheduler:
                 for name, value in values.items():
                     CONF.set_override(name, value, group)
                     self._overridden.append((name, group))
-        self._manager = manager.SchedulerManager()
 
     def reachable(
         self, projects: list[str], traits: list[str]
     ) -> dict[str, list[str]]:
-        self._reload_aggregates()
         required = {f'trait:{trait}': 'required' for trait in traits}
-        return {
-            project: self._candidates(_request(project, required))
-            + self._candidates(_request(project, required | _BARE_METAL))
-            for project in projects
-        }
+        with Manager.lock:
+            self._manager.reload_aggregates()
+            return {
+                project: self._candidates(_request(project, required))
+                + self._candidates(_request(project, required | _BARE_METAL))
+                for project in projects
+            }
 
     def select(
         self, project: str, baremetal: bool, node: str | None, force: bool
     ) -> str | None:
-        self._reload_aggregates()
         admin = context.get_admin_context()
         spec = _request(project, _BARE_METAL if baremetal else {})
         if node:
@@ -100,14 +148,6 @@ class Scheduler:
         states = hosts.get_host_states_by_uuids(admin, list(summaries), spec)
         passed = hosts.get_filtered_hosts(states, spec, 0)
         return [state.uuid for state in passed or ()]
-
-    def _reload_aggregates(self) -> None:
-        # The API tells the scheduler about aggregate changes by an RPC cast,
-        # which could arrive after a test's next request. So reload them now.
-        hosts = self._manager.host_manager
-        hosts.aggs_by_id.clear()
-        hosts.host_aggregates_map.clear()
-        hosts._init_aggregates()
 
 
 def _options_for(modes: set[str]) -> dict[str, dict[str, object]]:

@@ -1,0 +1,140 @@
+"""Boot real servers, as the members of a project would."""
+
+from collections import abc
+import time
+import typing
+
+from keystoneauth1 import adapter
+import yaml
+
+from tools.sandbox import config, errors, identities, stock
+
+Json = dict[str, typing.Any]
+_Result = typing.TypeVar('_Result')
+
+# The first to let an admin ask for a host and still have it checked.
+_REQUESTED_HOST = '2.74'
+_PATIENCE = 120
+
+
+class Boots(identities.Identities):
+    """Servers that go through Nova's API, conductor and scheduler."""
+
+    def member_cloud(self, project: str) -> dict[str, str]:
+        """Return the environment that logs in as a member of a project."""
+        name = f'member-{project}'
+        config_file = yaml.safe_load(self.clouds_yaml.read_text())
+        config_file['clouds'][name] = {
+            'auth': config.credentials(
+                self.urls['identity'], self._login(project, 'member')
+            ),
+            'region_name': config.REGION,
+        }
+        path = self.home / f'{name}.yaml'
+        path.write_text(yaml.safe_dump(config_file))
+        return {'OS_CLIENT_CONFIG_FILE': str(path), 'OS_CLOUD': name}
+
+    def boot(
+        self,
+        project: str,
+        flavor: str = 'metal',
+        *,
+        role: str = 'member',
+        hints: abc.Mapping[str, object] | None = None,
+        **request: object,
+    ) -> Json:
+        """Create a server, and return it once it is ACTIVE or in ERROR.
+
+        :param role: What the user who asks is in the project.
+        :param request: More fields for ``POST /servers``.
+        """
+        self.load_boot_services()
+        server = {
+            'name': 'server',
+            'flavorRef': flavor,
+            'imageRef': stock.IMAGE,
+            'networks': 'none',
+            **request,
+        }
+        reply = self._nova_as(project, role).post(
+            '/servers',
+            json={'server': server, 'os:scheduler_hints': dict(hints or {})},
+            microversion=_REQUESTED_HOST,
+        )
+        return self._settled(reply.json()['server']['id'])
+
+    def rebuild(self, server: Json) -> Json:
+        """Rebuild a server as a member of its project, and return it."""
+        self._nova_as(server['tenant_id'], 'member').post(
+            f'/servers/{server["id"]}/action',
+            json={'rebuild': {'imageRef': stock.IMAGE}},
+        )
+        return self._settled(server['id'])
+
+    def delete_server(self, server: Json) -> None:
+        """Delete a server, and wait until its node can take another."""
+        path = f'/servers/{server["id"]}'
+        self.nova.delete(path)
+
+        def gone() -> bool:
+            if self.nova.get(path, raise_exc=False).status_code != 404:
+                return False
+            held = self.placement.get(f'/allocations/{server["id"]}')
+            return not held.json()['allocations']
+
+        _wait_for(gone, f'server {server["id"]} to be deleted')
+        if server['OS-EXT-SRV-ATTR:host'] in self.ironic_hosts:
+            # A node stays reserved in Placement until it is next reported.
+            self._control('compute', 'periodic')
+
+    def provider_of(self, server: Json) -> str | None:
+        """Return the node, or the VM host's provider, that a server is on."""
+        if server['OS-EXT-SRV-ATTR:host'] == self.vm_host:
+            return self.vm_provider
+        node: str | None = server['OS-EXT-SRV-ATTR:hypervisor_hostname']
+        return node
+
+    def _settled(self, uuid: str) -> Json:
+        def settled() -> Json | None:
+            server: Json = self.nova.get(f'/servers/{uuid}').json()['server']
+            if server['OS-EXT-STS:task_state']:
+                return None
+            # Nova records the fault a moment after the status.
+            done = server['status'] == 'ACTIVE' or 'fault' in server
+            return server if done else None
+
+        return _wait_for(settled, f'server {uuid} to be built')
+
+    def _await_builds(self) -> None:
+        """Wait until Nova is done with each server, whoever asked for it."""
+
+        def idle() -> bool:
+            return not self.db.execute(
+                'nova_api', 'SELECT id FROM build_requests'
+            ) and not self.db.execute(
+                'nova',
+                'SELECT id FROM instances'
+                ' WHERE deleted = 0 AND task_state IS NOT NULL',
+            )
+
+        _wait_for(idle, 'Nova to finish with its servers')
+
+    def _nova_as(self, project: str, role: str) -> adapter.Adapter:
+        return self.client('compute', self._login(project, role))
+
+    def _login(self, project: str, role: str) -> dict[str, str]:
+        """Return the login of a user with this one role, made on first use."""
+        name = f'{role}-{project}'
+        found = self.keystone.get('/users', params={'name': name})
+        if not found.json()['users']:
+            self.create_user(name, config.PASSWORD, {project: role})
+        return {'username': name, 'project_id': project}
+
+
+def _wait_for(check: abc.Callable[[], _Result | None], what: str) -> _Result:
+    deadline = time.monotonic() + _PATIENCE
+    while not (result := check()):
+        if time.monotonic() > deadline:
+            raise errors.SandboxError(f'Gave up waiting for {what}.')
+        time.sleep(0.1)
+    return result

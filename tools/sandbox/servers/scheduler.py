@@ -21,7 +21,7 @@ _BARE_METAL = {
 }
 
 
-class Manager(manager.SchedulerManager):  # type: ignore[misc]
+class Manager(manager.SchedulerManager):
     """A scheduler that is never behind on the aggregates.
 
     The API announces aggregate changes by RPC casts, which could arrive out of

@@ -1,4 +1,4 @@
-"""Show a leak on a real Nova scheduler, then audit and heal it."""
+"""Boot a stranger's server on an owned node, then audit, heal and retry."""
 
 import argparse
 import contextlib
@@ -19,44 +19,31 @@ _SCHEDULER = '--scheduler', 'prefilter'
 class Demo:
     def __init__(self, box: sandbox.Sandbox) -> None:
         self._box = box
-        acme, bolt, cray = map(box.create_project, ('acme', 'bolt', 'cray'))
-        self._projects = {'acme': acme, 'bolt': bolt, 'cray': cray}
-        self._owners = {
-            'acme-1': acme,
-            'acme-2': acme,
-            'bolt-1': bolt,
-            'spare-1': None,
+        self._projects = {
+            name: box.create_project(name) for name in ('acme', 'cray')
         }
-        nodes = {
-            name: box.enrol(name, owner)
-            for name, owner in self._owners.items()
-        }
-        self._names = {uuid: name for name, uuid in nodes.items()}
-        self._names[box.vm_provider] = box.vm_host
+        self._node = box.enrol('acme-1', self._projects['acme'])
         box.periodic()
-        # Someone once meant this rack for two projects. Nova does not split
-        # the list, so it confines neither.
-        box.create_aggregate(
-            'rack-7',
-            {'filter_tenant_id': f'{acme},{bolt}'},
-            providers=[nodes['acme-1'], nodes['bolt-1']],
-        )
+        self._servers: list[dict[str, object]] = []
         self.env = box.env | {'XDG_STATE_HOME': str(box.home / 'state')}
+        _heading('Project acme owns the only node, acme-1. cray owns none.')
 
-    def ask_the_scheduler(self) -> int:
-        """Print where each project can land; return how many are leaks."""
-        _heading("Where Nova's scheduler lets each project land (! = leak)")
-        leaks = 0
-        for name, project in self._projects.items():
-            places = []
-            for place in sorted(
-                self._names[u] for u in self._box.reachable(project)
-            ):
-                foreign = self._owners.get(place) not in (None, project)
-                leaks += foreign
-                places.append(place + '!' * foreign)
-            print(f'  {name}: {"  ".join(places)}')
-        return leaks
+    def lands(self, project: str) -> bool:
+        """Boot as a member of a project; return whether it got the node."""
+        _heading(f'A member of {project} creates a bare-metal server.')
+        server = self._box.boot(self._projects[project])
+        self._servers.append(server)
+        if self._box.provider_of(server) == self._node:
+            print(f"  {server['status']} on acme's node acme-1")
+        else:
+            print(f'  {server["status"]}: {server["fault"]["message"]}')
+        return bool(server['status'] == 'ACTIVE')
+
+    def evict(self) -> None:
+        _heading(
+            "Heal never deletes a server, so the operator deletes cray's."
+        )
+        self._box.delete_server(self._servers.pop())
 
     def run(self, *arguments: str) -> int:
         command = ['openstack', 'tenancy', *arguments]
@@ -91,16 +78,20 @@ def main() -> int:
         help='leave the cloud running until Ctrl-C',
     )
     keep = parser.parse_args().keep
-    print('Starting Keystone, Ironic, Placement and Nova...', flush=True)
+    print(
+        'Starting Keystone, Ironic, Placement, Nova, Glance and Neutron...',
+        flush=True,
+    )
     with sandbox.Sandbox() as box:
         demo = Demo(box)
-        story = (
-            demo.ask_the_scheduler() > 0,
-            demo.run('audit', *_SCHEDULER) == 3,
+        story = [demo.lands('cray'), demo.run('audit', *_SCHEDULER) == 3]
+        demo.evict()
+        story += [
             demo.run('heal', *_SCHEDULER, '--yes') == 0,
+            not demo.lands('cray'),
+            demo.lands('acme'),
             demo.run('audit', *_SCHEDULER) == 0,
-            demo.ask_the_scheduler() == 0,
-        )
+        ]
         if keep:
             _heading('The cloud runs until Ctrl-C. In another terminal:')
             for name, value in demo.env.items():

@@ -82,6 +82,7 @@ class Boots(identities.Identities):
             held = self.placement.get(f'/allocations/{server["id"]}')
             return not held.json()['allocations']
 
+        self._await_builds()
         _wait_for(gone, f'server {server["id"]} to be deleted')
         if server['OS-EXT-SRV-ATTR:host'] in self.ironic_hosts:
             # A node stays reserved in Placement until it is next reported.
@@ -103,10 +104,14 @@ class Boots(identities.Identities):
             done = server['status'] == 'ACTIVE' or 'fault' in server
             return server if done else None
 
+        self._await_builds()
         return _wait_for(settled, f'server {uuid} to be built')
 
     def _await_builds(self) -> None:
-        """Wait until Nova is done with each server, whoever asked for it."""
+        """Wait until Nova is done with each server, whoever asked for it.
+
+        This polls the databases, since polling the API slows the build down.
+        """
 
         def idle() -> bool:
             return not self.db.execute(
@@ -136,5 +141,5 @@ def _wait_for(check: abc.Callable[[], _Result | None], what: str) -> _Result:
     while not (result := check()):
         if time.monotonic() > deadline:
             raise errors.SandboxError(f'Gave up waiting for {what}.')
-        time.sleep(0.1)
+        time.sleep(0.05)
     return result

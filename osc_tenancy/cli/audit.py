@@ -27,6 +27,8 @@ def run(
         *summaries.of_kept_out(audit),
         *summaries.caveats(audit, options.snapshot),
     ]
+    if stated.files_read:
+        summary.append(f'Read {", ".join(stated.files_read)}.')
     if step := next_step.after_audit(audit, found, console.command_line):
         summary.append(step)
     table = (

@@ -40,6 +40,10 @@ class Connection:
         given = self._shell.cloud.config.get('api_timeout')
         return float(given or 0) or DEFAULT_TIMEOUT
 
+    @property
+    def has_a_login(self) -> bool:
+        return bool(self._shell.cloud.config.get('auth', {}).get('auth_url'))
+
     @functools.cached_property
     def services(self) -> Services:
         run = self._run = Run(self._options.concurrency)

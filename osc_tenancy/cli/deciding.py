@@ -1,4 +1,4 @@
-"""Settling what a command that writes goes by: stored settings, and a probe."""
+"""What a command that writes goes by: stored settings, and a probe."""
 
 import argparse
 

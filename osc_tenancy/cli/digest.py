@@ -151,9 +151,11 @@ def _describe(cloud: CloudIndex, group: list[Change]) -> str:
     if first.kind in TRAIT_KINDS:
         nodes = {change.node or '' for change in group}
         if first.new:
-            return f'set owner and lessee traits on {labels.counted(nodes, "node")}'
+            some = labels.counted(nodes, 'node')
+            return f'set owner and lessee traits on {some}'
         trait = labels.trait(cloud, first.item, first.project)
-        return f'remove {trait if first.project else "stale traits"} from {_names(cloud, nodes)}'
+        what = trait if first.project else 'stale traits'
+        return f'remove {what} from {_names(cloud, nodes)}'
     if first.kind is Kind.HOLDER:
         return rows.describe(
             cloud, first, _names(cloud, {c.target for c in group})

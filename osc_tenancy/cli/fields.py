@@ -1,4 +1,4 @@
-"""The show commands' fields: short text for people, whole data for programs."""
+"""The show commands' fields: short text for people, and whole data."""
 
 from collections.abc import Callable, Collection, Iterable
 

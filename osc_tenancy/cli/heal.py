@@ -91,8 +91,8 @@ def _saved_plan_alone(file: str, path: WritePath) -> Report:
     )
     by = f' by {saved.user.name}' if saved.user else ''
     remark = (
-        f'This plan was made{by} at {saved.made_at}. With no login, it was not '
-        'checked against the cloud as it is now.'
+        f'This plan was made{by} at {saved.made_at}. With no login, it was '
+        'not checked against the cloud as it is now.'
     )
     return path.report(
         written, exit_codes.of_writing(written.outcomes), [remark]

@@ -35,8 +35,9 @@ def run(
     planned, warnings = purge.plan(audit.verdicts), []
     if stranded := audit.cloud.numbering.ids(purge.left_with_nothing(planned)):
         warnings.append(
-            f'This leaves {labels.projects(audit.cloud, stranded)} with nowhere to boot. '
-            'Turn off placement_aggregate_required_for_tenants in nova.conf first.'
+            f'This leaves {labels.projects(audit.cloud, stranded)} with '
+            'nowhere to boot. First turn off '
+            'placement_aggregate_required_for_tenants in nova.conf.'
         )
     confirmed = options.yes or console.can_ask
     if planned.ready and not (confirmed or options.dry_run):

@@ -8,7 +8,7 @@ from osc_tenancy.files import snapshots
 
 
 def run(path: str, connection: Connection) -> Report:
-    snapshot = connection.snapshot(Wanted(details=True, domains=True))
+    snapshot = connection.snapshot(Wanted(all_occupants=True, room=True))
     snapshots.save(path, snapshot)
     summary = (
         f'Saved {labels.counted(snapshot.nodes, "node")} and '

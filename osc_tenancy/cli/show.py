@@ -1,29 +1,27 @@
 """``tenancy node show`` and ``tenancy project show``."""
 
 import argparse
-from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.cli import rows, summaries
+from osc_tenancy.cli import summaries
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.fields import Fields
 from osc_tenancy.cli.report import Cell, Report, Structured, Table
 from osc_tenancy.cli.stated import Stated
-from osc_tenancy.cloud import flavors
+from osc_tenancy.cloud import room
 from osc_tenancy.cloud.reader import Reader
 from osc_tenancy.core import prognosis
 from osc_tenancy.core.access import capacity
-from osc_tenancy.core.access.explain import Explainer, Reason
+from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.findings.catalogue import Code, Finding
+from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.state import labels, lookup, traits
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Instance, Node, Provider, Snapshot
-
+from osc_tenancy.core.state.snapshot import Instance, Node, Snapshot
 
 
 def node(
@@ -33,7 +31,7 @@ def node(
     console: Console,
 ) -> Report:
     stated = Stated(options)
-    wanted = stated.wanted(details=True)
+    wanted = stated.wanted(all_occupants=True)
     if options.snapshot:
         snapshot = stated.read(connection)
     else:
@@ -71,7 +69,9 @@ def project(
     if flavor is not None and options.snapshot:
         raise errors.TenancyError('A snapshot has no flavors.')
     stated = Stated(options)
-    snapshot = stated.read(connection, stated.wanted(details=True))
+    snapshot = stated.read(
+        connection, stated.wanted(all_occupants=True, room=True)
+    )
     selection = replace(stated.selection, projects=(text,))
     audit = Audit(snapshot, stated.settings(snapshot), selection)
     names = lookup.Lookup(snapshot, options.project_domain)
@@ -83,7 +83,7 @@ def project(
         'name': shown.name,
         'domain': snapshot.domains.get(shown.domain or '', shown.domain),
         'enabled': shown.enabled,
-        'owner_trait': traits.name(traits.OWNER, shown.id),
+        'owner_trait': traits.trait_for(traits.OWNER_PREFIX, shown.id),
         'owned': sum(rules.owner_of(each) == shown.id for each in nodes),
         'leased': sum(rules.lessee_of(each) == shown.id for each in nodes),
         'occupied': sum(
@@ -96,7 +96,9 @@ def project(
     reachable = capacity.reachable(audit.verdicts, shown.id)
     fields['availability'] = cells.availability(reachable)
     if flavor is not None:
-        request, offers = flavors.read(connection.services, flavor, shown.id)
+        request, offers = room.for_flavor(
+            connection.services, flavor, shown.id
+        )
         fitting = capacity.fitting(audit.verdicts, reachable, request, offers)
         fields['flavor_needs'] = str(request)
         fields['flavor_fits'] = cells.availability(fitting)

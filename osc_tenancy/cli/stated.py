@@ -97,18 +97,20 @@ class Stated:
         )
 
     def wanted(
-        self, details: bool = False, traits: bool = True
+        self,
+        all_occupants: bool = False,
+        room: bool = False,
+        traits: bool = True,
     ) -> Choose:
         """Ask for what the settings call for, once those are known."""
-        options = self._options
 
         def choose(found: list[Aggregate]) -> Wanted:
             settings = self.outline(found)
             return Wanted(
                 traits and settings.traits,
                 settings.host_filter,
-                details,
-                domains=bool(options.project_domain or options.ignore_domain),
+                all_occupants,
+                room,
             )
 
         return choose

@@ -36,7 +36,8 @@ def run(
             f'{name} is no Ironic node, so it has no owner.'
         )
     ids = {
-        field: None if text is None else names.project(text) for field, text in holders.items()
+        field: None if text is None else names.project(text)
+        for field, text in holders.items()
     }
     audit, remarks = deciding.settled(
         audit, True, options, connection, console

@@ -23,12 +23,12 @@ _DISK = 'DISK_GB:1'
 
 
 def complete(
-    services: Services, snapshot: Snapshot, all_occupants: bool
+    services: Services, snapshot: Snapshot, hosts: bool, all_occupants: bool
 ) -> Snapshot:
     snapshot = _without_probes(services, snapshot)
     snapshot = _shared_disks(services, _identify_providers(services, snapshot))
-    if zones.may_be_incomplete(snapshot) and not snapshot.nova_version:
-        snapshot = with_hosts(services, snapshot)
+    if hosts or zones.may_be_incomplete(snapshot):
+        snapshot = _every_host(services, snapshot)
     snapshot = _occupants(services, snapshot, all_occupants)
     evidence.require_one_cloud(snapshot)
     return _unlisted_projects(services, snapshot)
@@ -138,10 +138,21 @@ def _shared_disks(services: Services, snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, providers=tuple(providers.values()))
 
 
-def with_hosts(services: Services, snapshot: Snapshot) -> Snapshot:
-    hosts = services.nova.hosts()
+def _every_host(services: Services, snapshot: Snapshot) -> Snapshot:
+    """Ask Nova after each machine whose nova-compute host is not yet known.
+
+    Its list of hypervisors can leave some out. A host that seemed to have one
+    tenant's nodes only would then be closed to the owners of the others.
+    """
+    missing = {
+        p.name
+        for p in snapshot.providers
+        if p.kind in ('compute', 'orphan') and not p.host
+    }
+    if not (found := services.nova.hosts_of(missing)):
+        return snapshot
     providers = tuple(
-        replace(p, host=hosts.get(p.uuid) or hosts.get(p.name))
+        replace(p, host=p.host or found.get(p.name))
         for p in snapshot.providers
     )
     return replace(snapshot, providers=providers)

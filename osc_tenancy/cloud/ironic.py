@@ -28,6 +28,9 @@ _FIELDS = (
     'traits',
     'instance_uuid',
     'instance_info',
+    'provision_state',
+    'maintenance',
+    'resource_class',
 )
 # The names and UUIDs that a node can have. Ironic would take anything else,
 # such as 'detail' or '..', for another route of its API.
@@ -61,6 +64,12 @@ _WRITE = _Right(
     'without.',
     'baremetal:node:get, baremetal:node:traits:set and '
     'baremetal:node:traits:delete',
+    'member',
+)
+
+_HAND_OVER = _Right(
+    "Ironic does not let this login change a node's owner or lessee.",
+    'baremetal:node:update:owner and baremetal:node:update:lessee',
     'member',
 )
 
@@ -113,6 +122,25 @@ class _Api:
             now = self._read(node, ('uuid', 'traits'), _WRITE)
             if not now or (trait in now['traits']) != present:
                 raise
+
+    def update(self, node: str, fields: dict[str, str | None]) -> None:
+        patch = [
+            {'op': 'add', 'path': f'/{field}', 'value': value}
+            if value
+            else {'op': 'remove', 'path': f'/{field}'}
+            for field, value in fields.items()
+        ]
+        try:
+            self._channel.despite_conflicts(
+                lambda: self._client.node.update(node, patch)
+            )
+        except errors.ServiceError as error:
+            if error.status == 403:
+                raise _Refused(_HAND_OVER) from error
+            if error.status == 404:
+                # This raises a refusal if the node is hidden, and not gone.
+                self._read(node, ('uuid',), _HAND_OVER)
+            raise
 
     def get(self, path: str) -> Any:
         response = self._client.http_client.raw_request('GET', path)
@@ -184,6 +212,9 @@ class Ironic:
     def remove_trait(self, node: str, trait: str) -> None:
         self._call(lambda api: api.set_trait(node, trait, False))
 
+    def update(self, node: str, fields: dict[str, str | None]) -> None:
+        self._call(lambda api: api.update(node, fields))
+
     def _call(self, action: Callable[[_Api], transport.T]) -> transport.T:
         """Run an action, and again in the system scope if it is refused."""
         while True:
@@ -244,7 +275,7 @@ class Ironic:
             rest = (
                 f'Keystone gives its user no role {right.role} on the system. '
                 'Give --baremetal-cloud a second credential, or run'
-                f'{"" if right is _WRITE else hint}: '
+                f'{hint if right.role == "reader" else ""}: '
                 f'{grant_command(self._login, right.role)}'
             )
         else:
@@ -253,7 +284,7 @@ class Ironic:
                 f'{policy}.'
             )
         message = f'{right.refusal} {rest}'
-        if right is not _WRITE:
+        if right.role == 'reader':
             return errors.PartialView(message)
         # A caller takes 403 to mean that granting the role is the remedy.
         return errors.ServiceError(message, 403 if a_role_helps else 401)
@@ -277,6 +308,9 @@ def _node(raw: dict[str, Any]) -> Node:
         automatic_lessee=automatic,
         traits=frozenset(raw['traits']),
         instance=_instance(raw, automatic) if raw['instance_uuid'] else None,
+        state=raw['provision_state'],
+        maintenance=raw['maintenance'],
+        resource_class=raw['resource_class'],
     )
 
 

@@ -6,13 +6,15 @@ import functools
 import json
 import re
 from typing import Any
+import urllib.parse
 
 from novaclient import client
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import transport
 from osc_tenancy.cloud.login import Endpoint
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.access.capacity import Request
+from osc_tenancy.core.state import aggregates, lookup
 from osc_tenancy.core.state.snapshot import Aggregate
 
 # 2.53 is the first microversion that identifies hypervisors by UUID. Stay
@@ -105,6 +107,31 @@ class Nova:
             '/servers', 'servers', all_tenants='1', project_id=project
         )
         return [server['id'] for server in servers]
+
+    def flavor(self, text: str, project: str) -> Request:
+        """Return what a flavor asks for, if this project may use it."""
+        listed = list(
+            self._pages('/flavors/detail', 'flavors', is_public='None')
+        )
+        by_id = {each['id']: each for each in listed}
+        named = [each['id'] for each in listed if each['name'] == text]
+        found = by_id[
+            lookup.one('flavor', text, [text] if text in by_id else named)
+        ]
+        path = f'/flavors/{urllib.parse.quote(found["id"], safe="")}'
+        if not found['os-flavor-access:is_public']:
+            access = self._get(f'{path}/os-flavor-access')['flavor_access']
+            if all(each['tenant_id'] != project for each in access):
+                raise errors.TenancyError(
+                    f'The flavor {found["name"]} is private, and this project '
+                    'has no access to it.'
+                )
+        return Request.of(
+            found['vcpus'],
+            found['ram'],
+            found['disk'],
+            self._get(f'{path}/os-extra_specs')['extra_specs'],
+        )
 
     def version(self) -> tuple[int, int]:
         """Return Nova's newest microversion, which tells its release."""

@@ -65,6 +65,18 @@ class Placement:
     def traits_in_use(self) -> list[str]:
         return sorted(self._json('/traits?associated=true')['traits'])
 
+    def traits_not_in_use(self) -> list[str]:
+        return sorted(self._json('/traits?associated=false')['traits'])
+
+    def is_claimed(self, node: str) -> bool:
+        """Has the scheduler given this node to a server?"""
+        return any(
+            self._json(f'/resource_providers/{row.uuid}/allocations')[
+                'allocations'
+            ]
+            for row in self.providers(name=node)
+        )
+
     def read(self, uuid: str, attribute: Attribute) -> frozenset[str] | None:
         body = transport.unless_missing(
             lambda: self._json(f'/resource_providers/{uuid}/{attribute}')
@@ -86,6 +98,11 @@ class Placement:
     def create_trait(self, name: str) -> None:
         self._channel.despite_conflicts(
             lambda: self._request('PUT', f'/traits/{name}')
+        )
+
+    def delete_trait(self, name: str) -> None:
+        transport.unless_missing(
+            lambda: self._request('DELETE', f'/traits/{name}')
         )
 
     def update(

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from osc_tenancy.cloud import follow_up, grid, placement
+from osc_tenancy.cloud import follow_up, grid, placement, room
 from osc_tenancy.cloud.services import Services
 from osc_tenancy.core.state import aggregates, evidence, traits
 from osc_tenancy.core.state.settings import Settings
@@ -34,6 +34,8 @@ class Wanted(NamedTuple):
     # Whose instances are on shared nodes. No finding depends on that, and it
     # can take a request for each node.
     all_occupants: bool = False
+    # Which machines Placement has room on. No finding depends on that either.
+    room: bool = False
     # UUIDs or names of aggregates whose members are needed, whatever their
     # metadata.
     members_of: Collection[str] = ()
@@ -55,9 +57,10 @@ class Reader:
 
     def everything(self) -> Snapshot:
         services = self._services
-        with services.run.threads(3) as pool:
+        with services.run.threads(4) as pool:
             nodes = pool.submit(lambda: services.ironic.nodes())
             projects = pool.submit(services.keystone.projects)
+            domains = pool.submit(services.keystone.domain_names)
             found = services.nova.aggregates()
             wanted = self._choose(found)
             hosts = pool.submit(services.nova.hosts if wanted.hosts else dict)
@@ -82,30 +85,41 @@ class Reader:
                 for row in rows
             ]
             snapshot = self._snapshot(
-                projects.result(), nodes.result(), providers, found
+                projects.result(),
+                domains.result(),
+                nodes.result(),
+                providers,
+                found,
             )
-        return self._with_every_host(snapshot) if wanted.hosts else snapshot
+        return room.added(services, snapshot) if wanted.room else snapshot
 
     def some(
-        self, machines: Collection[str], projects: Iterable[Project] = ()
+        self, machines: Collection[str], known: Snapshot | None = None
     ) -> Snapshot:
         """Read a few nodes or VM hosts, and no list of all of them."""
-        services = self._services
-        with services.run.threads(2) as pool:
+        services, keystone = self._services, self._services.keystone
+        with services.run.threads(3) as pool:
             found = pool.submit(services.nova.aggregates)
             listed = pool.submit(
-                lambda: projects or services.keystone.projects()
+                lambda: known.projects if known else keystone.projects()
+            )
+            domains = pool.submit(
+                lambda: known.domains if known else keystone.domain_names()
             )
             read = services.run.map(self._machine, machines)
             nodes = [node for node, _ in read if node]
             providers = [provider for _, each in read for provider in each]
             return self._snapshot(
-                listed.result(), nodes, providers, found.result()
+                listed.result(),
+                domains.result(),
+                nodes,
+                providers,
+                found.result(),
             )
 
     def again(self, machines: Collection[str], known: Snapshot) -> Snapshot:
         """Return ``known``, with these machines and all aggregates reread."""
-        fresh = self.some(machines, known.projects)
+        fresh = self.some(machines, known)
         hosts = {provider.uuid: provider.host for provider in known.providers}
         stale = {*machines, *(provider.uuid for provider in fresh.providers)}
         return msgspec.structs.replace(
@@ -126,25 +140,6 @@ class Reader:
                 ),
             ),
         )
-
-    def _with_every_host(self, snapshot: Snapshot) -> Snapshot:
-        """Ask Nova after each machine that its list of hypervisors left out.
-
-        A host that seemed to have one tenant's nodes only would be closed to
-        the owners of the others.
-        """
-        missing = {
-            p.name
-            for p in snapshot.providers
-            if p.kind in ('compute', 'orphan') and not p.host
-        }
-        if not (found := self._services.nova.hosts_of(missing)):
-            return snapshot
-        providers = tuple(
-            msgspec.structs.replace(p, host=p.host or found.get(p.name))
-            for p in snapshot.providers
-        )
-        return msgspec.structs.replace(snapshot, providers=providers)
 
     def _machine(self, identity: str) -> tuple[Node | None, list[Provider]]:
         node = self._services.ironic.node(identity)
@@ -204,6 +199,7 @@ class Reader:
     def _snapshot(
         self,
         projects: Iterable[Project],
+        domains: dict[str, str],
         nodes: list[Node],
         providers: list[Provider],
         found: list[Aggregate],
@@ -218,9 +214,12 @@ class Reader:
             nodes=tuple(nodes),
             providers=tuple(providers),
             aggregates=tuple(found),
+            domains=domains,
             nova_version=services.nova.version() if wanted.hosts else None,
         )
-        return follow_up.complete(services, listed, wanted.all_occupants)
+        return follow_up.complete(
+            services, listed, wanted.hosts, wanted.all_occupants
+        )
 
 
 def _provider(

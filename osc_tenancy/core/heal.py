@@ -8,7 +8,7 @@ import functools
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.plan import related, review
+from osc_tenancy.core.plan import prerequisites, related, review
 from osc_tenancy.core.plan.changes import Change, Kind, ready
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.state.aggregates import TENANT_KEY
@@ -62,7 +62,20 @@ def through(
             break
     shown = judged.changes
     if ignored:
-        shown = [change for change in shown if change.fact not in ignored]
+        # An aggregate that only ignored nodes call for is ignored with them.
+        waits = {
+            prerequisites.waiting_for(c.held or '') for c in ignored.values()
+        }
+        shown = [
+            change
+            for change in shown
+            if change.fact not in ignored
+            and (
+                change.held not in waits
+                or not change.aggregate
+                or change.aggregate in audit.cloud.aggregates
+            )
+        ]
     return dataclasses.replace(judged, changes=shown + outdated)
 
 

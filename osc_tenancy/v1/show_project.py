@@ -29,7 +29,7 @@ class ShowProject(base.ShowOne):
         parser.add_argument(
             '--flavor',
             metavar='<flavor>',
-            help='Also say which of those machines fit this flavor (name or ID)',
+            help='Also say which machines fit this flavor (name or ID)',
         )
         return parser
 
@@ -41,4 +41,6 @@ class ShowProject(base.ShowOne):
     ) -> 'Report':
         from osc_tenancy.cli import show
 
-        return show.project(self.args.subject, self.args.flavor, options, connection, console)
+        return show.project(
+            self.args.subject, self.args.flavor, options, connection, console
+        )

@@ -13,7 +13,13 @@ class Undo(base.Lister):
     """Reverse a heal, and leave later changes by others alone."""
 
     example = 'undo --dry-run journal.jsonl'
-    accepts = (flags.DRY_RUN, flags.YES, flags.LONG, flags.JOURNAL, *flags.CONNECTING)
+    accepts = (
+        flags.DRY_RUN,
+        flags.YES,
+        flags.LONG,
+        flags.JOURNAL,
+        *flags.CONNECTING,
+    )
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)

@@ -247,7 +247,7 @@ class _Rules:
         cloud = self._cloud = gate.verdicts.cloud
         self._before = {r.set_up: r for r in gate.verdicts.reaches}
         self._pooled = cloud.numbering.set_of(cloud.pooled)
-        # Nobody has asked to lose a node that is not to change hands after all.
+        # Nobody has asked to lose a node that will not change hands after all.
         self._staying = {
             provider.uuid
             for change in changes

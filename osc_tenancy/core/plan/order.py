@@ -126,7 +126,16 @@ class Order:
                     if pending[kind] and last_tried.get(kind) != now:
                         last_tried[kind] = now
                         pending[kind] = self._round(kind, pending[kind], split)
+                if scheduled == len(self.steps) and split:
+                    self._keys_with_hosts(pending)
         return [change for each in pending.values() for change in each]
+
+    def _keys_with_hosts(self, pending: dict[Kind, Step]) -> None:
+        """Try both at once, since a host may end the gap that a key opens."""
+        if pending[Kind.KEY] and pending[Kind.HOST]:
+            both = pending[Kind.KEY] + pending[Kind.HOST]
+            left = by_kind(self._round(Kind.KEY, both, split=True))
+            pending.update({k: left[k] for k in (Kind.KEY, Kind.HOST)})
 
     def _round(self, kind: Kind, changes: Step, split: bool) -> Step:
         """Schedule what can go now, and return what must wait."""
@@ -149,7 +158,8 @@ class Order:
         states, first, known = self.states, len(self.steps), self._known
         while True:
             self._known, self._gaps = dict(known), []
-            self._add_then_remove(changes)
+            for of_one_kind in by_kind(changes).values():
+                self._add_then_remove(of_one_kind)
             self._known = known
             if not (culprits := self._behind_open_gaps()):
                 return

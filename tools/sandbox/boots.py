@@ -118,8 +118,8 @@ class Boots(identities.Identities):
                 'nova_api', 'SELECT id FROM build_requests'
             ) and not self.db.execute(
                 'nova',
-                'SELECT id FROM instances'
-                ' WHERE deleted = 0 AND task_state IS NOT NULL',
+                'SELECT id FROM instances WHERE deleted = 0'
+                " AND (task_state IS NOT NULL OR vm_state = 'building')",
             )
 
         _wait_for(idle, 'Nova to finish with its servers')

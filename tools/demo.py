@@ -13,7 +13,6 @@ import sys
 from tools import sandbox
 
 _PROGRAMS = pathlib.Path(sys.executable).parent
-_SCHEDULER = '--scheduler', 'prefilter'
 
 
 class Demo:
@@ -84,13 +83,17 @@ def main() -> int:
     )
     with sandbox.Sandbox() as box:
         demo = Demo(box)
-        story = [demo.lands('cray'), demo.run('audit', *_SCHEDULER) == 3]
+        story = [
+            demo.lands('cray'),
+            demo.run('probe') == 0,
+            demo.run('audit') == 3,
+        ]
         demo.evict()
         story += [
-            demo.run('heal', *_SCHEDULER, '--yes') == 0,
+            demo.run('heal', '--yes') == 0,
             not demo.lands('cray'),
             demo.lands('acme'),
-            demo.run('audit', *_SCHEDULER) == 0,
+            demo.run('audit') == 0,
         ]
         if keep:
             _heading('The cloud runs until Ctrl-C. In another terminal:')

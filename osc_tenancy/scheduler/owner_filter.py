@@ -5,6 +5,7 @@ Only nova-scheduler imports this module.
 
 from collections.abc import Iterable
 import os
+import sys
 from typing import Any
 
 from nova import exception
@@ -42,7 +43,7 @@ class NodeOwnerFilter(filters.BaseHostFilter):
             # is the one way to tell `openstack tenancy probe` of this one.
             answer = filter_answer.Answer(
                 filter_answer.digest(options.rules(CONF)),
-                CONF.scheduler.max_placement_results,
+                CONF.scheduler.max_placement_results or sys.maxsize,
             )
             raise exception.NoValidHost(reason=str(answer))
         hosts = list(filter_obj_list)

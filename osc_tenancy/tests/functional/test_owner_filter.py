@@ -174,6 +174,9 @@ class TestOwnerFilter(base.FleetTest):
         (self.home / 'nova.conf').write_text(
             '[filter_scheduler]\nenabled_filters = ComputeFilter, '
             'NodeOwnerFilter\n'
+            'available_filters = nova.scheduler.filters.all_filters\n'
+            'available_filters = '
+            'osc_tenancy.scheduler.owner_filter.NodeOwnerFilter\n'
             f'[tenancy]\nshared_owners = {self.bolt}\nexempt_projects = '
             f'{self.cray}\n'
         )

@@ -176,7 +176,7 @@ class TestOwnerFilter(base.FleetTest):
             'NodeOwnerFilter\n'
             'available_filters = nova.scheduler.filters.all_filters\n'
             'available_filters = '
-            'osc_tenancy.scheduler.owner_filter.NodeOwnerFilter\n'
+            'osc_tenancy.scheduler.NodeOwnerFilter\n'
             f'[tenancy]\nshared_owners = {self.bolt}\nexempt_projects = '
             f'{self.cray}\n'
         )

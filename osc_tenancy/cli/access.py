@@ -22,7 +22,7 @@ _COLUMNS = (
     'Verdict',
     'Route',
 )
-_SHORT_COLUMNS = 'Project', 'Provider', 'Verdict', 'Route'
+_SHORT_COLUMNS = 'Project', 'Verdict', 'Provider: Route'
 _WORST_FIRST = Verdict.LEAK, Verdict.LOCKOUT, Verdict.OWN, Verdict.SHARED
 _EXAMPLES = 3
 
@@ -69,4 +69,8 @@ def _short_row(cloud: CloudIndex, group: list[tuple[Pair, str]]) -> list[Cell]:
         labels.provider(cloud, pair.provider.uuid) for pair, _ in group
     )
     machines = labels.listed(names[:_EXAMPLES], len(names))
-    return [labels.project(cloud, project), machines, verdict.value, route]
+    return [
+        labels.project(cloud, project),
+        verdict.value,
+        f'{machines}: {route}',
+    ]

@@ -25,12 +25,12 @@ _FEWEST_TO_GROUP = 3
 # A reviewer should see the name of all that is removed, within reason.
 _NAMES_IN_A_REMOVAL = 30
 _EFFECTS = {
-    Shift.LEAK_OPENED: ('GAINS', 'foreign node'),
-    Shift.OWN_LOST: ('loses', 'own node'),
-    Shift.OWN_GAINED: ('gains', 'own node'),
-    Shift.LEAK_CLOSED: ('loses', 'foreign node'),
-    Shift.SHARED_LOST: ('loses', 'shared machine'),
-    Shift.SHARED_GAINED: ('gains', 'shared machine'),
+    Shift.LEAK_OPENED: ('GAIN', 'foreign node'),
+    Shift.OWN_LOST: ('lose', 'own node'),
+    Shift.OWN_GAINED: ('gain', 'own node'),
+    Shift.LEAK_CLOSED: ('lose', 'foreign node'),
+    Shift.SHARED_LOST: ('lose', 'shared machine'),
+    Shift.SHARED_GAINED: ('gain', 'shared machine'),
 }
 
 
@@ -79,16 +79,20 @@ def effects(plan: Plan) -> list[str]:
     for ids in grouped(
         sorted(set().union(*counts)), lambda p: tuple(c[p] for c in counts)
     ):
-        parts = [
-            f'{_EFFECTS[shift][0]} {labels.counted(count, _EFFECTS[shift][1])}'
-            for shift, each in zip(shifts, counts, strict=True)
-            if (count := each[min(ids)])
-        ]
+        by_verb = collections.defaultdict(list)
+        for shift, each in zip(shifts, counts, strict=True):
+            verb, noun = _EFFECTS[shift]
+            if count := each[min(ids)]:
+                by_verb[verb].append(labels.counted(count, noun))
+        parts = []
+        for verb, what in by_verb.items():
+            ending = '' if len(ids) > 1 else 'S' if verb.isupper() else 's'
+            parts.append(f'{verb}{ending} {labels.listed(what, len(what))}')
         each_of = ' each' if len(ids) > 1 else ''
         lines.append(
-            f'{labels.projects(plan.cloud, ids)}{each_of} {", ".join(parts)}'
+            f'{labels.projects(plan.cloud, ids)}{each_of} {"; ".join(parts)}'
         )
-    return sorted(lines, key=lambda line: ('GAINS' not in line, line))
+    return sorted(lines, key=lambda line: (' GAIN' not in line, line))
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 
-from osc_tenancy.cli import rows
+from osc_tenancy.cli import digest, rows
 from osc_tenancy.cli.report import Cell, Structured
 from osc_tenancy.core.access import capacity
 from osc_tenancy.core.access.explain import Reason
@@ -11,7 +11,6 @@ from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Provider
 
-_MOST_FINDINGS = 10
 _MOST_NAMES = 5
 
 
@@ -55,12 +54,14 @@ class Fields:
         )
 
     def findings(self, found: list[Finding]) -> Cell:
+        _, short = (
+            rows.of_findings(self._cloud, found, compact=True)
+            if self._lists_all
+            else digest.of_findings(found)
+        )
         lines = [
-            f'{f.severity} {f.code}: {rows.sentence(f)}'
-            for f in (found if self._lists_all else found[:_MOST_FINDINGS])
+            f'{severity} {code}: {text}' for severity, code, text in short
         ]
-        if more := len(found) - len(lines):
-            lines.append(f'... and {more:,} more, which --long lists')
         columns, each = rows.of_findings(self._cloud, found, compact=False)
         return Structured(
             tuple(lines), [dict(zip(columns, r, strict=True)) for r in each]

@@ -56,6 +56,9 @@ def node(
     ]
     cells = Fields(audit.cloud, console.lists_all)
     fields = _node_fields(audit, uuid, cells)
+    for field in ('owner', 'lessee') if console.compact else ():
+        if project := audit.cloud.projects.get(str(fields[field])):
+            fields[field] = f'{project.id} ({project.name})'
     return _report(options, audit, fields, cells.findings(found))
 
 

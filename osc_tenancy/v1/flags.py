@@ -108,12 +108,12 @@ SCHEDULING = (
     ),
     Flag(
         'unowned-nodes',
-        "The owner filter's setting of that name",
+        'Whether the owner filter is set to pass unowned nodes (the default)',
         choices=('open', 'closed'),
     ),
     Flag(
         'max-placement-results',
-        "Nova's setting of that name, which limits the owner filter",
+        'The most candidates that Nova takes from Placement, as in nova.conf',
         '<count>',
         parse=_number(int, 1, 10**9),
     ),
@@ -303,7 +303,7 @@ ALL = (*SETTINGS, YES, SNAPSHOT, JOURNAL, PLAN, SAVE_PLAN, LONG)
 _HEADINGS = {
     'what Nova enforces': SCHEDULING,
     'who should reach what': ENTITLING,
-    'narrowing': (*NARROWING, PROJECT_DOMAIN),
+    'choosing nodes and projects': (*NARROWING, PROJECT_DOMAIN),
     'ignore rules': IGNORING,
     'what heal may remove': HOLDING,
     'monitoring': MONITORING,

@@ -23,9 +23,7 @@ class TransferNode(base.Lister):
         flags.LONG,
         flags.PROBE,
         flags.JOURNAL,
-        *flags.SCHEDULING,
-        *flags.ENTITLING,
-        flags.PROJECT_DOMAIN,
+        *flags.JUDGING,
         *flags.CONNECTING,
         flags.SNAPSHOT,
     )

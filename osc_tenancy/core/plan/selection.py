@@ -107,7 +107,7 @@ class Narrowing:
         }
         self.projects = {names.holder(text) for text in selection.projects}
         # A key or an aggregate names no node. It concerns one if it is about
-        # the node's owner or lessee, or if the node is in it.
+        # the node's owner or lessee, or if the node or its host is in it.
         self._their_projects = {
             project
             for machine in self.machines
@@ -117,7 +117,10 @@ class Narrowing:
             aggregate.uuid
             for machine in self.machines
             for provider in cloud.providers_of.get(machine, ())
-            for aggregate in cloud.aggregates_of(provider)
+            for aggregate in (
+                *cloud.aggregates_of(provider),
+                *cloud.aggregates_with.get(provider.host or '', ()),
+            )
             if aggregate is not cloud.pool
         }
 

@@ -47,7 +47,7 @@ class Command(command.Command):
     def get_epilog(self) -> str:
         # cliff would scan every installed package for its name, on each run.
         return (
-            f'Example:\n\n  openstack tenancy {self.example}\n\n'
+            f'Example::\n\n  openstack tenancy {self.example}\n\n'
             'This command is provided by the osc-tenancy plugin.'
         )
 

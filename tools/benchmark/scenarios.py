@@ -2,6 +2,7 @@
 
 from collections import abc
 import dataclasses
+import functools
 import pathlib
 import sys
 
@@ -16,6 +17,8 @@ _SCRIPT = [sys.executable, str(_RIVALS / 'script.py')]
 _FINDINGS = 3
 _CHANGED_NODES = 10
 _SCHEDULER = '--scheduler prefilter'
+# The seeded cloud has no scheduler to ask.
+_HEAL = f'heal {_SCHEDULER} --no-probe'
 
 
 def _tenancy(arguments: str) -> list[str]:
@@ -23,7 +26,7 @@ def _tenancy(arguments: str) -> list[str]:
 
 
 def _command(arguments: str, status: int = 0) -> measure.Contender:
-    name = arguments.replace(f' {_SCHEDULER}', '')
+    name = arguments.replace(f' {_SCHEDULER}', '').replace(' --no-probe', '')
     return measure.Contender(name, _tenancy(arguments), status)
 
 
@@ -189,6 +192,34 @@ class Scenarios:
             seed.load(self.box, fleet, healed=False)
             yield race.Race(f'Never healed: {fleet}', self._reports(), runs=1)
 
+    def tickets(self) -> Races:
+        """Answer tickets, transfer 10 nodes and purge, against an audit."""
+        nodes = ' '.join(f'node-{n}' for n in range(_CHANGED_NODES))
+        for size in (100, 10), (10_000, 200):
+            fleet = self._load(*size)
+            commands = [
+                _command(f'{line} {_SCHEDULER}', status)
+                for line, status in (
+                    ('audit', 0),
+                    ('access list', 0),
+                    ('access list -f csv', 0),
+                    ('project show team-0', 0),
+                    ('purge --dry-run', _FINDINGS),
+                )
+            ]
+            transfer = measure.Contender(
+                'node transfer',
+                _tenancy(
+                    f'node transfer {nodes} --to team-2 --no-probe '
+                    f'{_SCHEDULER}'
+                ),
+                prepare=functools.partial(self._load, *size),
+            )
+            yield race.Race(f'Tickets: {fleet}', commands)
+            yield race.Race(
+                f'Transfer: {fleet}', [commands[0], transfer], runs=1
+            )
+
     def _readers(self) -> list[measure.Contender]:
         self._remove('cloud.json')
         reads = [
@@ -210,12 +241,11 @@ class Scenarios:
         """Each of these starts from where the one before it ended."""
         self._remove('plan.json', 'journal')
         self._change(fleet)
-        heal = f'heal {_SCHEDULER}'
         return [
-            _command(f'{heal} --dry-run --save-plan plan.json', _FINDINGS),
-            _command(f'{heal} --plan plan.json'),
+            _command(f'{_HEAL} --dry-run --save-plan plan.json', _FINDINGS),
+            _command(f'{_HEAL} --plan plan.json'),
             dataclasses.replace(
-                _command(f'{heal} --journal journal'),
+                _command(f'{_HEAL} --journal journal'),
                 prepare=lambda: self._change(fleet),
             ),
             _command('undo journal'),
@@ -224,7 +254,7 @@ class Scenarios:
     def _reports(self) -> list[measure.Contender]:
         """These print a row or more for each node."""
         self._remove('cloud.json', 'plan.json')
-        preview = f'heal {_SCHEDULER} --dry-run'
+        preview = f'{_HEAL} --dry-run'
         return [
             *(
                 _command(f'audit {_SCHEDULER} -f {form}', _FINDINGS)
@@ -258,7 +288,7 @@ class Scenarios:
                 check=lambda: seed.is_healed(self.box, fleet),
             )
             for name, command in (
-                ('ours', _tenancy(f'heal {_SCHEDULER}')),
+                ('ours', _tenancy(_HEAL)),
                 ('script', [*_SCRIPT, 'heal']),
             )
         ]
@@ -313,5 +343,6 @@ ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
         Scenarios.filter,
         Scenarios.startup,
         Scenarios.commands,
+        Scenarios.tickets,
     )
 }

@@ -1,7 +1,7 @@
 """Applying a plan: step by step, with each step's requests side by side.
 
-Ironic's trait writes are slow and change no one's reach, so they run in
-threads of their own from the start, and hold nothing else up.
+Traits change no one's reach, so they wait until every leak is closed. Ironic's
+are slow, and have threads of their own, with Placement's following behind.
 """
 
 import collections
@@ -66,6 +66,7 @@ class Applier:
 
     def apply(self, plan: Plan) -> list[Outcome]:
         progress = Progress(plan)
+        self._writer.expect(plan.ready)
         for_ironic = futures.ThreadPoolExecutor(self._run.concurrency)
         for_the_rest = futures.ThreadPoolExecutor(self._run.concurrency)
         try:
@@ -101,19 +102,14 @@ class Applier:
                 in_ironic[node].result()
             attempt_traits(group)
 
-        def take_steps() -> None:
-            while not self._halted and (step := progress.next_step()):
-                list(for_the_rest.map(attempt, _batches(step)))
-
-        if kinds[Kind.HOLDER]:
-            take_steps()  # A node's traits must wait for its new owner.
+        while not self._halted and (step := progress.next_step()):
+            list(for_the_rest.map(attempt, _batches(step)))
         in_ironic = {
             node: for_ironic.submit(attempt_traits, group)
             for node, group in changes.by_target(
                 kinds[Kind.NODE_TRAIT]
             ).items()
         }
-        take_steps()
         batches = _batches(kinds[Kind.PROVIDER_TRAIT])
         if batches and not self._halted:
             self._writer.expect_trait_writes(len(batches))

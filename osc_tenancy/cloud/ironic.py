@@ -19,6 +19,8 @@ from ironicclient.v1 import client
 from osc_tenancy import errors
 from osc_tenancy.cloud import node_list, transport
 from osc_tenancy.cloud.login import Endpoint, Login
+from osc_tenancy.cloud.pages_ahead import PagesAhead
+from osc_tenancy.cloud.run import Run
 from osc_tenancy.core.state import evidence
 from osc_tenancy.core.state.snapshot import Instance, Node
 
@@ -100,8 +102,9 @@ class _Api:
         if not self.lists_everything:
             raise _Refused(_LIST)
 
-    def nodes(self) -> list[Node]:
-        return [_node(raw) for raw in node_list.each_node(self.get, _FIELDS)]
+    def nodes(self, ahead: node_list.Ahead) -> list[Node]:
+        listed = node_list.each_node(self.get, _FIELDS, ahead, sort_key='uuid')
+        return [_node(raw) for raw in listed]
 
     def node(self, identity: str) -> Node | None:
         raw = self._read(identity, _FIELDS, _READ)
@@ -186,8 +189,14 @@ class Ironic:
         ironic._call(_Api.require_whole_list)
         return ironic
 
-    def nodes(self) -> list[Node]:
-        return self._call(_Api.nodes)
+    def nodes(self, run: Run, likely: Callable[[], list[str]]) -> list[Node]:
+        """List every node, sooner if ``likely`` gives most of their UUIDs."""
+        with run.threads(run.concurrency) as pool:
+            return self._call(
+                lambda api: api.nodes(
+                    PagesAhead(pool, run.concurrency, likely)
+                )
+            )
 
     def unchanged_since(self, moment: str) -> set[str]:
         """Return the nodes whose records have not changed since a time."""

@@ -22,6 +22,9 @@ _MARKERS_TO_TRY = 20
 
 # Takes a path with its query string. Returns the JSON or raises ServiceError.
 Get = Callable[[str], Any]
+# Takes a way to get the page after a node, and the last page's nodes. Returns
+# a page that goes on from them if it has one, and else None.
+Ahead = Callable[[Callable[[str], Any], list[str]], Any]
 
 
 class Redacted(errors.PartialView):
@@ -48,12 +51,20 @@ def shows_everything(get: Get) -> bool:
 
 
 def each_node(
-    get: Get, fields: tuple[str, ...], **filters: str
+    get: Get,
+    fields: tuple[str, ...],
+    ahead: Ahead = lambda _page_after, _listed: None,
+    /,
+    **filters: str,
 ) -> Iterator[dict[str, Any]]:
     # Ironic's "next" link drops most filters, so build each page's URL here.
     query: dict[str, Any] = {'limit': _PAGE, **filters}
     if fields:
         query['fields'] = ','.join(fields)
+
+    def page_after(marker: str) -> Any:
+        return get(_path(query | {'marker': marker}))
+
     seen: dict[str, None] = {}  # A set of UUIDs that keeps their order.
     page = get(_path(query))
     while True:
@@ -63,7 +74,8 @@ def each_node(
                 yield node
         if not page.get('next'):
             return
-        page = _page_after(get, query, reversed(seen))
+        listed = [node['uuid'] for node in page['nodes']]
+        page = ahead(page_after, listed) or _next(page_after, reversed(seen))
 
 
 def one_node(
@@ -108,14 +120,14 @@ def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
     return bool(node['lessee'] and internal.get('automatic_lessee'))
 
 
-def _page_after(
-    get: Get, query: dict[str, Any], newest_first: Iterator[str]
+def _next(
+    page_after: Callable[[str], Any], newest_first: Iterator[str]
 ) -> Any:
     # Ironic answers 404 if the node used as the paging marker has just been
     # deleted. The node before it then serves as the marker.
     for marker in itertools.islice(newest_first, _MARKERS_TO_TRY):
         try:
-            return get(_path(query | {'marker': marker}))
+            return page_after(marker)
         except errors.ServiceError as error:
             if error.status != 404:
                 raise

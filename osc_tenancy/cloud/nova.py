@@ -20,9 +20,11 @@ from osc_tenancy.core.state.snapshot import Aggregate
 # 2.53 is the first microversion that identifies hypervisors by UUID. Stay
 # below 2.88, from which Nova makes an RPC call for each hypervisor it lists.
 _MICROVERSION = '2.53'
-# Nova refuses a request over 112 KiB, and is slow to delete many keys at once.
+# Nova refuses a request over 112 KiB.
 _BYTES_A_REQUEST = 100_000
-_KEYS_A_REQUEST = 300
+# For each key that it deletes, Nova reads all of the aggregate's keys again.
+# It reads this many in about 6 seconds.
+_KEY_READS_A_REQUEST = 200_000
 _LONGEST_PROJECT_ID = 64
 _MOST_SEARCHES_BY_NAME = 20
 # Nova refuses any other character in a search, but takes "_" for any one.
@@ -165,9 +167,12 @@ class Nova:
             )
         )
 
-    def set_keys(self, aggregate_id: int, keys: dict[str, str | None]) -> None:
-        """Merge keys into an aggregate's metadata; None removes one."""
-        for chunk in _chunks(keys):
+    def set_keys(
+        self, aggregate_id: int, keys: dict[str, str | None], has: int = 0
+    ) -> None:
+        """Merge keys into an aggregate that ``has`` so many; None removes."""
+        most_deletions = _KEY_READS_A_REQUEST // max(has, len(keys), 1) or 1
+        for chunk in _chunks(keys, most_deletions):
             self._write(
                 functools.partial(
                     self._client.aggregates.set_metadata, aggregate_id, chunk
@@ -230,17 +235,20 @@ def _searches(names: Iterable[str]) -> Iterator[str]:
     yield from sorted(rest)
 
 
-def _chunks(keys: dict[str, str | None]) -> Iterator[dict[str, str | None]]:
+def _chunks(
+    keys: dict[str, str | None], most_deletions: int
+) -> Iterator[dict[str, str | None]]:
     """Split metadata into parts that each fit in one request."""
     chunk: dict[str, str | None] = {}
-    size = 0
+    size = deletions = 0
     for key, value in keys.items():
         its_size = len(json.dumps({key: value}))
-        if len(chunk) == _KEYS_A_REQUEST or size + its_size > _BYTES_A_REQUEST:
+        if deletions == most_deletions or size + its_size > _BYTES_A_REQUEST:
             yield chunk
-            chunk, size = {}, 0
+            chunk, size, deletions = {}, 0, 0
         chunk[key] = value
         size += its_size
+        deletions += value is None
     if chunk:
         yield chunk
 

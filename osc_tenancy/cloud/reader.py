@@ -57,14 +57,22 @@ class Reader:
 
     def everything(self) -> Snapshot:
         services = self._services
-        with services.run.threads(4) as pool:
-            nodes = pool.submit(lambda: services.ironic.nodes())
+        with services.run.threads(5) as pool:
+            listing = pool.submit(self._placement.providers)
+
+            def likely_nodes() -> list[str]:
+                names = (row.name for row in listing.result())
+                return list(filter(evidence.UUID.fullmatch, names))
+
+            nodes = pool.submit(
+                lambda: services.ironic.nodes(services.run, likely_nodes)
+            )
             projects = pool.submit(services.keystone.projects)
             domains = pool.submit(services.keystone.domain_names)
             found = services.nova.aggregates()
             wanted = self._choose(found)
             hosts = pool.submit(services.nova.hosts if wanted.hosts else dict)
-            rows = self._placement.providers()
+            rows = listing.result()
             others = {
                 row.uuid
                 for row in self._placement.providers(

@@ -6,11 +6,13 @@ import contextlib
 from osc_tenancy import errors
 from osc_tenancy.cloud import grid, ironic, placement
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change, Kind, by_target
 from osc_tenancy.core.state import aggregates
-from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 _FEWEST_FOR_BULK = 20
+# Nova's time to delete keys grows with the square of their number.
+_MOST_KEYS_ONE_BY_ONE = 200
 
 # Is called with changes just before they are sent. If it raises, they are not.
 Announce = Callable[[list[Change]], None]
@@ -26,9 +28,19 @@ class Writer:
         self._aggregates = {a.uuid: a for a in snapshot.aggregates}
         #: The UUID that Nova gave to each aggregate, by its planned one.
         self.created: dict[str, str] = {}
+        self._endings: dict[str, list[Change]] = {}
         self._provider_count = len(snapshot.providers)
         self._trait_guesses: dict[str, placement.Versioned] = {}
         self._known_traits = {t for p in snapshot.providers for t in p.traits}
+
+    def expect(self, ready: list[Change]) -> None:
+        """Note the changes that will end each aggregate that is to go."""
+        self._endings = by_target(
+            change
+            for change in ready
+            if change.new is None
+            and (change.is_marker or change.kind is Kind.AGGREGATE)
+        )
 
     def expect_trait_writes(self, count: int) -> None:
         """Read every provider's traits in bulk, if that beats ``count`` reads.
@@ -99,10 +111,9 @@ class Writer:
             nova.delete(now.id)
 
     def _keys(self, batch: list[Change], announce: Announce) -> None:
-        nova, aggregate = (
-            self._services.nova,
-            self._aggregates[batch[0].target],
-        )
+        nova = self._services.nova
+        aggregate = self._aggregates[batch[0].target]
+        values = aggregate.metadata
         if any(change.old is not None for change in batch):
             # Nova cannot refuse a write that rests on an old read, as
             # Placement does. Reading again just before narrows that window.
@@ -111,9 +122,33 @@ class Writer:
             batch = [c for c in batch if values.get(c.item) != c.new]
             if any(values.get(change.item) != change.old for change in batch):
                 raise Conflict('someone has just changed the key')
+            if now and (ending := self._ends_at_once(now, batch)):
+                announce(batch + ending)
+                nova.delete(now.id)
+                return
         if batch:
             announce(batch)
-            nova.set_keys(aggregate.id, {c.item: c.new for c in batch})
+            keys = {change.item: change.new for change in batch}
+            nova.set_keys(aggregate.id, keys, has=len(values))
+
+    def _ends_at_once(
+        self, aggregate: Aggregate, batch: list[Change]
+    ) -> list[Change]:
+        """Return the later changes that deleting the aggregate now would make.
+
+        That is only for a large one which this batch would leave with no key,
+        and which is to be deleted anyway. To the scheduler it is all the same.
+        """
+        ending = self._endings.get(aggregate.uuid, [])
+        removed = {c.item for c in batch + ending if c.new is None}
+        is_due = (
+            len(batch) > _MOST_KEYS_ONE_BY_ONE
+            and all(change.new is None for change in batch)
+            and any(change.kind is Kind.AGGREGATE for change in ending)
+            and removed.issuperset(aggregate.metadata)
+            and not aggregate.hosts
+        )
+        return ending if is_due else []
 
     def _host(self, batch: list[Change], announce: Announce) -> None:
         [change] = batch

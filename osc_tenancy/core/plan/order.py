@@ -114,6 +114,7 @@ class Order:
     def arrange(self, changes: list[Change]) -> list[Change]:
         """Schedule changes that affect reach; return those that must wait."""
         pending = by_kind(changes)
+        self._confine_those_with_no_nodes(pending)
         last_tried: dict[Kind, tuple[int, bool]] = {}
         # A provider's changes are split over two requests only as a last
         # resort, when some of them can never go.
@@ -129,6 +130,25 @@ class Order:
                 if scheduled == len(self.steps) and split:
                     self._keys_with_hosts(pending)
         return [change for each in pending.values() for change in each]
+
+    def _confine_those_with_no_nodes(self, pending: dict[Kind, Step]) -> None:
+        """Try the pool first: a few writes there close most of the leaks."""
+        keys, members = pending[Kind.KEY], pending[Kind.MEMBER]
+        owners = {c.new for c in keys if c.target not in self._pools}
+        joining = {
+            c.target for c in members if c.new and c.item in self._pools
+        }
+        first = {
+            Kind.MEMBER: [c for c in members if c.target in joining],
+            Kind.KEY: [
+                c
+                for c in keys
+                if c.new and c.target in self._pools and c.new not in owners
+            ],
+        }
+        for kind, some in first.items() if all(first.values()) else ():
+            gone = set(some).difference(self._round(kind, some, split=False))
+            pending[kind] = [c for c in pending[kind] if c not in gone]
 
     def _keys_with_hosts(self, pending: dict[Kind, Step]) -> None:
         """Try both at once, since a host may end the gap that a key opens."""

@@ -1,7 +1,12 @@
 """``purge`` leaves the cloud as if osc-tenancy had never run."""
 
 from osc_tenancy.tests.functional import base
-from osc_tenancy.tests.functional.base import PREFILTER, REQUIRED
+from osc_tenancy.tests.functional.base import (
+    NO_TRAITS,
+    POOL,
+    PREFILTER,
+    REQUIRED,
+)
 
 
 class TestPurge(base.FleetTest):
@@ -50,3 +55,21 @@ class TestPurge(base.FleetTest):
         self.assertRegex(ran.stderr, r'acme \S+ and bolt \S+ with nowhere')
         self.assertEqual({p: set() for p in self.holdings}, self.reach())
         self.assertEqual([], self.box.aggregates())
+
+    def test_a_large_pool_goes_in_one_request_and_can_come_back(self):
+        self.insert_projects({f'{n:032x}': f'p{n}' for n in range(1, 250)})
+        flags = *PREFILTER, *NO_TRAITS
+        before = self.state()
+        self.heal(*flags)
+        healed = self.state()
+        pool = f'/os-aggregates/{self.aggregate(POOL)["id"]}'
+        with self.proxied() as proxy:
+            self.tenancy('purge', '--yes', '--journal', 'j', *flags, expect=0)
+        self.assertEqual(
+            ['DELETE'], [w.method for w in proxy.writes if pool in w.path]
+        )
+        self.assertEqual(before, self.state())
+        self.tenancy('undo', 'j', '--journal', 'k', expect=0)
+        self.assertEqual(healed, self.state())
+        self.tenancy('undo', 'k', expect=0)
+        self.assertEqual(before, self.state())

@@ -15,20 +15,24 @@ A change reads as a verb, an aggregate and its object:
 ``key pool c``             a tenant key whose value is c; also ``unkey``
 ``join @a n1``             a membership in Placement; also ``leave``
 ``join @a host h1``        a nova-compute host; also ``leave``
+``owner n1 b``             a node's new owner, or ``none``; also ``lessee``
 ``ironic n1 +OWNER_A``     a trait; also ``placement``, and ``-`` to remove
 =========================  ================================================
 """
 
 import dataclasses
+import datetime
 import re
 import unittest
 
 from msgspec.structs import replace
 
-from osc_tenancy.core import heal, undo
+from osc_tenancy import errors
+from osc_tenancy.core import heal, prognosis, undo
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import excerpt, simulate
 from osc_tenancy.core.plan.selection import Selection
+from osc_tenancy.core.state import stored
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Scheduler, Settings
@@ -42,6 +46,7 @@ from osc_tenancy.core.state.snapshot import (
 
 NAMES = {'a': 'acme', 'b': 'bolt', 'c': 'cray', 'd': 'dune'}
 NOVA_28, NOVA_29_OR_30, NOVA_31 = (2, 95), (2, 96), (2, 100)
+NOW = datetime.datetime(2026, 6, 15, tzinfo=datetime.UTC)
 
 
 def words(text):
@@ -68,7 +73,7 @@ class Cloud:
     """A cloud, the flags that commands get, and the runs it has seen."""
 
     snapshot: Snapshot = dataclasses.field(
-        default=Snapshot('test', 'today', None, (), (), (), ())
+        default=Snapshot('test', NOW.isoformat(), None, (), (), (), ())
     )
     flags: dict = dataclasses.field(default_factory=dict)
     journals: tuple = ()
@@ -138,6 +143,23 @@ class Cloud:
         metadata = {k: v for k, v in merged if v is not None}
         return self._put('aggregates', self[name], {'metadata': metadata})
 
+    def storing(self, **values):
+        """Set ``osc_tenancy:`` keys on ``@settings``. ``__`` is a colon."""
+        if not any(
+            a.name == 'tenancy-settings' for a in self.snapshot.aggregates
+        ):
+            self = self.aggregate('@settings', **stored.with_header({}))
+        for name, value in values.items():
+            key = name.replace('__', ':').replace('_', '-')
+            self = self.key('@settings', f'osc_tenancy:{key}', value)
+        return self
+
+    def probed(self, modes, days_ago=0, **answer):
+        at = NOW - datetime.timedelta(days_ago)
+        seen = stored.Observation(at, tuple(modes.split()), **answer)
+        [record] = stored.edits_to_record(seen).values()
+        return self.storing(probe=record)
+
     def rename(self, name, to):
         return self._put('aggregates', self[name], {'name': full_name(to)})
 
@@ -201,10 +223,14 @@ class Cloud:
 
     def audit(self):
         chosen = {
-            field: tuple(self.flags.get(field, '').split())
-            for field in Selection.__struct_fields__
+            flag: text if flag == 'project_domain' else tuple(text.split())
+            for flag, text in self.flags.items()
+            if flag in Selection.__struct_fields__
         }
         return Audit(self.snapshot, self.settings, Selection(**chosen))
+
+    def findings(self):
+        return prognosis.findings(self.audit(), self.max_revoke)
 
     def plan(self, reviewed=None):
         return heal.plan(self.audit(), self.max_revoke, reviewed)
@@ -281,11 +307,19 @@ OPEN_HOST = (
     .under('host-filter')
 )
 CLOSED_HOST = OPEN_HOST.home('a', hosts='h1')
+#: Healed, and then a second acme, d, appears in the domain Heat.
+TWO_DOMAINS = (
+    HEALED.project('a b c', domain='default')
+    .project('d', name='acme', domain='h')
+    .having(domains={'default': 'Default', 'h': 'Heat'})
+)
 
 
 def say(change):
     """Put a change into words."""
     where, adds = short_name(change.aggregate_name), change.new is not None
+    if change.kind == 'holder':
+        return f'{change.item} {change.target} {change.new or "none"}'
     if not where:
         store = 'ironic' if change.kind == 'node-trait' else 'placement'
         trait = change.item.removeprefix('CUSTOM_')
@@ -334,6 +368,23 @@ class TestCase(unittest.TestCase):
         for fact in facts:
             self.assertIn(fact, sentence)
         self.assertNotIn('None', sentence)
+
+    def assert_lines(self, expected, lines):
+        self.assertEqual(len(expected), len(lines), lines)
+        for facts, line in zip(expected, lines, strict=True):
+            self.assert_names(line, *facts.split(' ... '))
+
+    def assert_fails(self, facts, call, *arguments):
+        """Check for a refusal that names ``facts``, split at ' ... '."""
+        with self.assertRaises(errors.TenancyError) as caught:
+            call(*arguments)
+        self.assert_names(str(caught.exception), *facts.split(' ... '))
+
+    def assert_steps(self, plan, *steps):
+        self.assertEqual(
+            [sorted(phrases(step)) for step in steps],
+            [sorted(map(say, step)) for step in plan.steps],
+        )
 
     def assert_changes(self, expected, changes):
         self.assertEqual(sorted(phrases(expected)), sorted(map(say, changes)))

@@ -5,6 +5,7 @@ from osc_tenancy.tests.vocabulary import EMPTY, TestCase, table
 
 VALUES = {
     'the marker': ('osc_tenancy', True),
+    'a stored setting': ('osc_tenancy:lessee', True),
     'a zone': ('availability_zone', True),
     'a tenant key': ('filter_tenant_id7', True),
     'a trait': ('trait:CUSTOM_GPU', True),
@@ -23,7 +24,9 @@ MEMBERS = {
     'marked': ('x', {'osc_tenancy': 'pool'}, True),
     'with a tenant key': ('x', {'filter_tenant_id7': 'a'}, True),
     'isolated': ('x', {'trait:CUSTOM_GPU': 'required'}, True),
-    'a plain zone': ('x', {'availability_zone': 'z'}, False),
+    'a zone may lack nodes': ('x', {'availability_zone': 'z'}, True),
+    'the settings': ('@settings', {'osc_tenancy': 'settings'}, False),
+    'any other': ('x', {'ssd': 'true'}, False),
 }
 
 

@@ -1,4 +1,8 @@
-"""The sentences of the show commands. A line is the facts it must name."""
+"""The reasons that the show commands give.
+
+A reason reads as its projects or providers, a colon, and the facts that it
+must name.
+"""
 
 from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.state.entitlement import Rules
@@ -26,49 +30,55 @@ class ExplainTest(TestCase):
         verdicts = cloud.audit().verdicts
         return Explainer(verdicts), verdicts.cloud.providers
 
-    def assert_lines(self, expected, lines):
-        self.assertEqual(len(expected), len(lines), lines)
-        for facts, line in zip(expected, lines, strict=True):
-            self.assert_names(line, *facts.split(' ... '))
+    def assert_reasons(self, expected, reasons):
+        parts = [each.split(': ') for each in expected]
+        self.assertEqual(
+            [ids for ids, _ in parts], [' '.join(r.ids) for r in reasons]
+        )
+        self.assert_lines([why for _, why in parts], [r.why for r in reasons])
 
 
 WAYS_IN = {
     'one project': (
         HEALED,
         'n1',
-        "acme (a): through acme's aggregate, key filter_tenant_id",
+        "a: through acme's aggregate, key filter_tenant_id",
     ),
     'many projects': (
         HEALED.project('d').healed(),
         'vm',
-        'cray (c) and 1 more: through the shared pool',
+        'a b c d: through the shared pool',
     ),
     'two routes': (
         HEALED.project('d'),
         'n1',
-        f'dune (d): in no aggregate ... {REQUIRED} off',
-        'acme',
+        f'd: in no aggregate ... {REQUIRED} off',
+        "a: acme's aggregate",
     ),
     'a loose match': (
         HEALED.aggregate('x', 'C', 'n1'),
         'n1',
-        'acme',
-        'cray ... aggregate x ... ignores case',
+        "a: acme's aggregate",
+        'c: aggregate x ... ignores case',
     ),
-    'nobody': (HEALED.leave('@a', 'n1'), 'n1', 'Nobody'),
-    'isolation': (ISOLATED, 'n1', 'acme', 'require CUSTOM_GPU'),
+    'nobody': (HEALED.leave('@a', 'n1'), 'n1'),
+    'isolation': (
+        ISOLATED,
+        'n1',
+        "a: acme's aggregate ... require CUSTOM_GPU",
+    ),
     'a closed host': (
         CLOSED_HOST.aggregate('az', hosts='h1'),
         'n1',
-        "acme (a): admitted to host h1 by acme's aggregate",
+        "a: admitted to host h1 by acme's aggregate",
     ),
-    'an open host': (OPEN_HOST, 'n1', 'no tenant keys'),
+    'an open host': (OPEN_HOST, 'n1', 'a b c: no tenant keys'),
     'the owner filter': (
         FRESH.under('owner-filter'),
         'n1',
-        'acme (a): passed by the owner filter',
+        'a: passed by the owner filter',
     ),
-    'no mechanism': (FRESH.under(''), 'n1', 'nothing is enforced'),
+    'no mechanism': (FRESH.under(''), 'n1', 'a b c: nothing is enforced'),
 }
 
 
@@ -76,7 +86,7 @@ class TestWaysIn(ExplainTest):
     @table(WAYS_IN)
     def check(self, cloud, uuid, *expected):
         explainer, providers = self.explain(cloud)
-        self.assert_lines(expected, explainer.ways_in(providers[uuid]))
+        self.assert_reasons(expected, explainer.ways_in(providers[uuid]))
 
 
 KEPT_OUT = {
@@ -85,30 +95,37 @@ KEPT_OUT = {
     'the pre-filter': (
         HEALED.leave('@a', 'n1').under('prefilter-required'),
         'n1',
-        'acme (a): not in any',
+        'a: not in any',
     ),
     'a required aggregate': (
         FRESH.under('prefilter-required'),
         'n1',
-        f'acme ... no aggregate ... {REQUIRED} on',
+        f'a: no aggregate ... {REQUIRED} on',
     ),
-    'isolation': (ISOLATED, 'n1', 'acme ... CUSTOM_GPU, which it lacks'),
+    'isolation': (ISOLATED, 'n1', 'a: CUSTOM_GPU, which it lacks'),
     'each reason once': (
         FRESH.home('a').under(None),
         'n1',
-        'acme (a): not in any',
+        'a: not in any',
+    ),
+    'the default zone': (
+        HEALED.aggregate('az', hosts='ironic', availability_zone='z').under(
+            'prefilter', default_zone='z'
+        ),
+        'n1',
+        'a: default zone',
     ),
     'the host filter': (
         CLOSED_HOST.node('n1', lessee='b'),
         'n1',
-        'bolt ... host h1',
+        'b: host h1',
     ),
     'two barriers': (
         HEALED.node('n1', lessee='b').under(
             'prefilter', owner_filter=Rules('ignore')
         ),
         'n1',
-        'bolt ... not in any ... ; the owner filter',
+        'b: not in any ... ; the owner filter',
     ),
 }
 
@@ -117,7 +134,7 @@ class TestKeptOut(ExplainTest):
     @table(KEPT_OUT)
     def check(self, cloud, uuid, *expected):
         explainer, providers = self.explain(cloud)
-        self.assert_lines(expected, explainer.kept_out(providers[uuid]))
+        self.assert_reasons(expected, explainer.kept_out(providers[uuid]))
 
 
 CONFINEMENT = {
@@ -158,7 +175,7 @@ PROVIDERS_BY_VERDICT = {
         {
             'own_reachable': ["n1: through acme's aggregate"],
             'shared_reachable': [
-                'n3 and vm: through the shared pool, key filter_tenant_id_a'
+                'n3 vm: through the shared pool, key filter_tenant_id_a'
             ],
         },
     ),
@@ -167,7 +184,7 @@ PROVIDERS_BY_VERDICT = {
         {
             'locked_out': ['n1: not in any'],
             'wrongly_reachable': ["n2: through acme's aggregate"],
-            'shared_unreachable': ['n3 and vm: not in any'],
+            'shared_unreachable': ['n3 vm: not in any'],
         },
     ),
     'shared disk': (
@@ -176,17 +193,9 @@ PROVIDERS_BY_VERDICT = {
         .pool('a', 'vm'),
         {'shared_unreachable': ['vm: its shared disk']},
     ),
-    'a long list is cut': (
+    'a long list is whole': (
         EMPTY.node(many('n', 7)),
-        {
-            'shared_reachable': [
-                'n1, n2, n3, n4, n5 and 2 more: in no aggregate'
-            ]
-        },
-    ),
-    'nodes go by their names': (
-        EMPTY.node('1be26c0b-03f2', name='rack-1'),
-        {'shared_reachable': ['rack-1 (1be26c0b):']},
+        {'shared_reachable': ['n1 n2 n3 n4 n5 n6 n7: in no aggregate']},
     ),
 }
 
@@ -198,4 +207,4 @@ class TestProvidersByVerdict(ExplainTest):
         found = explainer.providers_by_verdict('a')
         self.assertEqual(5, len(found))
         for heading in found | expected:
-            self.assert_lines(expected.get(heading, []), found[heading])
+            self.assert_reasons(expected.get(heading, []), found[heading])

@@ -5,7 +5,6 @@ trait. ``heal`` and ``you`` give its Fixed By, and are followed by the facts
 that its problem and remedy must name.
 """
 
-from osc_tenancy.core import prognosis
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import StaticTraits
@@ -45,6 +44,8 @@ def summary(finding):
     return ' '.join(filter(None, parts))
 
 
+UNSTATED = HEALED.under(None)
+ZONED = HEALED.aggregate('az', '', 'n1', 'ironic', availability_zone='z')
 FILTERED = FRESH.under('owner-filter')
 TRAITS = EMPTY.node('n1', owner='a').under('owner-filter').given(traits=True)
 ISOLATED = (
@@ -55,7 +56,18 @@ ISOLATED = (
 
 CLEAN = {
     'a healed cloud': (HEALED,),
-    'with no stated mode': (HEALED.under(None),),
+    'with only a probe to go by': (UNSTATED.probed('prefilter'),),
+    'with a probe that agrees': (HEALED.probed('prefilter'),),
+    'unverified with nothing to protect': (UNSTATED.without('n1 n2 @a @b'),),
+    'a zone that has all its nodes': (ZONED.join('az', 'n2 n3'),),
+    'an automatic lessee at work': (
+        HEALED.node(
+            'n3',
+            lessee='c',
+            automatic_lessee=True,
+            instance=Instance('i', 'c'),
+        ),
+    ),
     'with a renamed pool': (HEALED.rename('pool', 'everyone'),),
     'with an unused project disabled': (HEALED.project('c', enabled=False),),
     'with a network segment': (HEALED.provider('net', kind='other'),),
@@ -101,6 +113,34 @@ LEAKS = {
             '2 are private',
             'limit_tenants_to_placement_aggregate',
         ),
+    ),
+    'no mechanism when probed': (
+        HEALED.probed(''),
+        you(
+            'not-enforced a b c n1 n2',
+            'limit_tenants_to_placement_aggregate = true',
+        ),
+    ),
+    'neither stated nor probed': (
+        UNSTATED,
+        you('enforcement-unverified', 'yet', 'tenancy probe'),
+    ),
+    'probed too long ago': (
+        UNSTATED.probed('prefilter', days_ago=8),
+        you('enforcement-unverified', 'over 7 days', 'tenancy probe'),
+    ),
+    'a probe that disagrees': (
+        HEALED.under('prefilter-required').probed('prefilter'),
+        you(
+            'enforcement-mismatch',
+            'enforced prefilter when',
+            'not prefilter-required',
+            'placement_aggregate_required_for_tenants = true',
+        ),
+    ),
+    'a filter that answered with other rules': (
+        FILTERED.probed('owner-filter', filter_rules='other'),
+        you('enforcement-mismatch', 'rules differ', '[tenancy]'),
     ),
     'an instance of another project': (
         HEALED.node('n1', instance=Instance('i-1', 'c')),
@@ -308,6 +348,16 @@ LOCKOUTS = {
             'that trait',
         ),
     ),
+    'nodes that the default zone lacks': (
+        ZONED.under('prefilter', default_zone='z'),
+        you(
+            'default-zone-incomplete n2 n3 az ironic',
+            'default zone z',
+            '2 nodes',
+            'uuid-4',
+        ),
+        you('shared-unreachable n3'),
+    ),
     'more nodes than Placement returns': (
         FRESH.under('owner-filter', max_results=2),
         you('placement-limit n1 n2', '2 of 3', 'max_placement_results'),
@@ -328,6 +378,10 @@ DRIFT = {
     'a lessee that was deleted': (
         FILTERED.node('n1', lessee='gone'),
         you('unknown-project n1', 'lessee of n1', "'gone'", 'clear it'),
+    ),
+    'an automatic lessee of a free node': (
+        HEALED.node('n3', lessee='c', automatic_lessee=True),
+        you('lease-in-doubt c n3', 'cray', 'tear-down', 'unset --lessee n3'),
     ),
     'a copied marker': (
         HEALED.aggregate('copy', osc_tenancy='pool'),
@@ -472,6 +526,21 @@ NOTES = {
         HEALED.under('owner-filter'),
         you('aggregates-unused pool', '--scheduler prefilter'),
     ),
+    'nodes that their zone lacks': (
+        ZONED,
+        you(
+            'zone-incomplete n2 n3 az ironic', 'in zone z', '2 nodes', 'uuid-4'
+        ),
+    ),
+    'an aggregate that the pre-filter would wake': (
+        FRESH.aggregate('x', 'c', 'vm').under(None).probed(''),
+        you('not-enforced a b c n1 n2'),
+        you('dormant-aggregate c x', 'aggregate x', 'cray', '1 machine '),
+    ),
+    'a killed probe': (
+        HEALED.having(killed_probes=('tenancy-probe-1',)),
+        you('probe-leftover', 'tenancy-probe-1', 'tenancy probe'),
+    ),
     'a rule for nothing': (
         HEALED.given(ignore_nodes='n9'),
         you('ignore-unused', "node 'n9'"),
@@ -486,14 +555,10 @@ SEVERITIES = {
 }
 
 
-def found_in(cloud):
-    return prognosis.findings(cloud.audit(), cloud.max_revoke)
-
-
 class TestFindings(TestCase):
     @table(CLEAN | LEAKS | LOCKOUTS | DRIFT | NOTES)
     def check(self, cloud, *expected):
-        found = found_in(cloud)
+        found = cloud.findings()
         self.assertEqual(
             [(finding, fixed_by) for finding, fixed_by, _ in expected],
             [(summary(f), 'heal' if f.heals else 'you') for f in found],
@@ -514,15 +579,17 @@ class TestFindings(TestCase):
     def test_fixed_by_follows_the_plan_when_no_mode_is_stated(self):
         [leak] = [
             f
-            for f in found_in(FRESH.under(None))
+            for f in FRESH.under(None).findings()
             if f.code == 'unconfined-projects'
         ]
         self.assertFalse(leak.heals)
         self.assert_names(leak.remedy, '--scheduler')
 
     def test_fixed_by_follows_the_limit(self):
-        found = found_in(
-            HEALED.node(many('n', 10), owner='gone').join('@a', many('n', 10))
+        found = (
+            HEALED.node(many('n', 10), owner='gone')
+            .join('@a', many('n', 10))
+            .findings()
         )
         leaks = [f for f in found if f.code == 'foreign-grant']
         self.assertGreaterEqual(len(leaks), 10)
@@ -534,6 +601,6 @@ class TestFindings(TestCase):
         cloud = HEALED.aggregate(
             'x', 'c', 'n1', availability_zone='z'
         ).aggregate('y', 'c', 'n2', reservation='r')
-        remedies = {f.only_node: f.remedy for f in found_in(cloud)}
+        remedies = {f.only_node: f.remedy for f in cloud.findings()}
         self.assert_names(remedies['n1'], 'availability zone')
         self.assert_names(remedies['n2'], 'Blazar')

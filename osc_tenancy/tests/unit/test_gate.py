@@ -14,7 +14,6 @@ from osc_tenancy.tests.vocabulary import (
     phrases,
     say,
     table,
-    words,
 )
 
 FIRST_HEAL = (
@@ -317,10 +316,7 @@ ORDER = {
 class TestOrder(TestCase):
     @table(ORDER)
     def check(self, cloud, *steps):
-        self.assertEqual(
-            [sorted(phrases(step)) for step in steps],
-            [sorted(map(say, step)) for step in cloud.plan().steps],
-        )
+        self.assert_steps(cloud.plan(), *steps)
 
     def test_the_pool_key_is_the_last_to_go(self):
         plan = judged(HEALED.without('b c n2'), ['unkey pool a', 'unkey @a a'])
@@ -330,15 +326,16 @@ class TestOrder(TestCase):
         )
 
 
+# A project is named once for each provider on which it has the shift.
 EFFECT = {
     'none': (HEALED, {}),
-    'a first heal': (FRESH, {'LEAK_CLOSED': 'a b c n1 n2'}),
+    'a first heal': (FRESH, {'LEAK_CLOSED': 'a b c c n1 n2'}),
     'a transfer': (
         HEALED.node('n1', owner='b'),
         {'LEAK_CLOSED': 'a n1', 'OWN_GAINED': 'b n1'},
     ),
     'a release': (HEALED.node('n1', owner=None), {'SHARED_GAINED': 'b c n1'}),
-    'confining': (HEALED.given(confine='a'), {'SHARED_LOST': 'a n3 vm'}),
+    'confining': (HEALED.given(confine='a'), {'SHARED_LOST': 'a a n3 vm'}),
 }
 
 
@@ -346,11 +343,12 @@ class TestEffect(TestCase):
     @table(EFFECT)
     def check(self, cloud, expected):
         plan = cloud.plan()
-        each = plan.cloud.numbering.each
         self.assertEqual(
-            {shift: words(text) for shift, text in expected.items()},
+            {shift: sorted(text.split()) for shift, text in expected.items()},
             {
-                shift.name: {*each(extent.projects), *extent.providers}
+                shift.name: sorted(
+                    [*extent.counts.elements(), *extent.providers]
+                )
                 for shift, extent in plan.effect.items()
             },
         )
@@ -419,7 +417,7 @@ class TestFailedWrites(TestCase):
         progress.record([by_phrase['ironic n2 +OWNER_B']], Result.APPLIED)
         copies = [c for c in plan.changes if c.kind is Kind.PROVIDER_TRAIT]
         self.assert_changes(
-            'placement n2 +OWNER_B', progress.without_failed_traits(copies)
+            'placement n2 +OWNER_B', progress.traits_due(copies)
         )
         outcomes = {say(o.change): o[1:] for o in progress.outcomes('stopped')}
         self.assertEqual(('failed', '500'), outcomes['ironic n1 +OWNER_A'])

@@ -1,7 +1,8 @@
-"""From what people type, on a command line or in a key, to IDs."""
+"""From what people type, on a command line or in a key, to IDs and back."""
 
+from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.lookup import Lookup
-from osc_tenancy.tests.vocabulary import HEALED, TestCase, table
+from osc_tenancy.tests.vocabulary import HEALED, TWO_DOMAINS, TestCase, table
 
 UUID = '1be26c0b-03f2-4d2e-ae87-c02d7f33c123'
 CLOUD = (
@@ -43,6 +44,45 @@ class TestLookup(TestCase):
     def check(self, kind, text, expected):
         find = getattr(Lookup(CLOUD.snapshot), kind)
         self.assertEqual(expected.split(), find(text))
+
+
+IN_A_DOMAIN = {
+    'by its ID': ('h', 'acme', 'd'),
+    'by its name in any case': ('DEFAULT', 'acme', 'a'),
+    'a name from another': ('Heat', 'bolt', ''),
+    'an ID from another': ('Heat', 'b', 'b'),
+}
+
+
+class TestInADomain(TestCase):
+    @table(IN_A_DOMAIN)
+    def check(self, domain, text, expected):
+        names = Lookup(TWO_DOMAINS.snapshot, domain)
+        self.assertEqual(expected.split(), names.projects(text))
+
+
+LABELS = {
+    'a unique name': (labels.project, 'b', 'bolt (b)'),
+    'an ambiguous name': (labels.project, 'd', 'acme@Heat (d)'),
+    'its aggregate': (
+        labels.aggregate,
+        'tenancy-a',
+        "acme@Default's aggregate",
+    ),
+    'no project': (labels.project, 'gone', "'gone'"),
+    'a node by name': (labels.provider, UUID, 'rack-1 (1be26c0b)'),
+}
+
+
+class TestLabels(TestCase):
+    @table(LABELS)
+    def check(self, label, subject, expected):
+        cloud = TWO_DOMAINS.node(UUID, name='rack-1').index()
+        self.assertEqual(expected, label(cloud, subject))
+
+    def test_a_domain_with_no_known_name_goes_by_its_id(self):
+        cloud = TWO_DOMAINS.having(domains={}).index()
+        self.assertEqual('acme@h (d)', labels.project(cloud, 'd'))
 
 
 WHAT_A_BAD_VALUE_MEANS = {

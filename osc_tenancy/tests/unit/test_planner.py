@@ -412,6 +412,10 @@ HOSTS = {
         CLOSED_HOST.key('@a', 'filter_tenant_id', None),
         'key @a a',
     ),
+    'a lessee does not hold up the lost key of the owner': (
+        CLOSED_HOST.key('@a', 'filter_tenant_id', None).node('n1', lessee='c'),
+        f'key @a a, {HOME_FOR_C}, join @c host h1',
+    ),
     'a mixed host is left': (OPEN_HOST.node('n2', owner='b', host='h1'), ''),
     'so is one with a shared node': (OPEN_HOST.node('n2', host='h1'), ''),
     'a released host is never opened': (

@@ -1,11 +1,13 @@
 """Narrowing and ignore rules, on findings and on plans."""
 
 from osc_tenancy import errors
+from osc_tenancy.core.state.snapshot import Instance
 from osc_tenancy.tests.vocabulary import (
     CLOSED_HOST,
     FRESH,
     HEALED,
     OPEN_HOST,
+    TWO_DOMAINS,
     TestCase,
     table,
 )
@@ -15,6 +17,7 @@ FAULTY = HEALED.aggregate('rack', 'c', 'n1').leave('@b', 'n2').vm_host('vm2')
 LEAK, LOCKOUT, POOL = 'foreign-grant', 'node-unreachable', 'pool-incomplete'
 REPAIRS = {LEAK: 'leave rack n1', LOCKOUT: 'join @b n2', POOL: 'join pool vm2'}
 SPARE_GIVEN_TO_B = HEALED.node('n3', owner='b')
+OCCUPIED = HEALED.node('n1', instance=Instance('i-1', 'c'))
 UNHEALED = FRESH.without('n3')
 OWNERS = (
     'create @a, mark @a, key @a a, join @a n1, '
@@ -118,6 +121,42 @@ FINDINGS = {
         '',
         0,
     ),
+    'a domain covers its projects': (
+        TWO_DOMAINS.given(ignore_domains='heat'),
+        '',
+        1,
+    ),
+    'and no others': (
+        TWO_DOMAINS.project('e').given(ignore_domains='heat'),
+        'unconfined-projects',
+        1,
+    ),
+    'an empty domain is no mistake': (
+        TWO_DOMAINS.without('d').given(ignore_domains='h'),
+        '',
+        0,
+    ),
+    'an unknown domain is': (
+        HEALED.given(ignore_domains='h'),
+        'ignore-unused',
+        0,
+    ),
+    'a rule finds its project in the project domain': (
+        TWO_DOMAINS.given(ignore_projects='acme', project_domain='Heat'),
+        '',
+        1,
+    ),
+    'an instance in any case': (OCCUPIED.given(ignore_instances='I-1'), '', 1),
+    'an instance does not hide its node': (
+        OCCUPIED.join('pool', 'n1').given(ignore_instances='i-1'),
+        'node-in-pool',
+        1,
+    ),
+    'nor the next occupant': (
+        OCCUPIED.given(ignore_instances='i-0'),
+        'foreign-instance ignore-unused',
+        0,
+    ),
     'a rule that matches only a change is used': (
         UNHEALED.given(ignore_nodes='vm'),
         'unconfined-projects',
@@ -213,6 +252,18 @@ PLANS = {
         HEALED.node('n4', owner='c').given(ignore_aggregates='tenancy-c'),
         '',
     ),
+    'nor is one made for an ignored node': (
+        HEALED.node('n4', owner='c').given(ignore_nodes='n4'),
+        '',
+    ),
+    'an ignored domain gets no pool keys': (
+        TWO_DOMAINS.project('e').given(ignore_domains='Heat'),
+        'key pool e',
+    ),
+    'narrowing finds its project in the project domain': (
+        TWO_DOMAINS.project('e').given(projects='acme', project_domain='h'),
+        'key pool d',
+    ),
     'a project rule covers a loose match': (
         HEALED.aggregate('x', 'C', 'n1').given(ignore_projects='c'),
         '',
@@ -233,6 +284,14 @@ class TestPlans(TestCase):
 BAD_NAMES = {
     'an unknown node': (HEALED.given(nodes='n9'), "No node .* 'n9'"),
     'an unknown project': (HEALED.given(projects='x'), "No project .* 'x'"),
+    'a name in two domains': (
+        TWO_DOMAINS.given(projects='acme'),
+        r'--project-domain.* a \(in Default\), d \(in Heat\)',
+    ),
+    'an unknown domain': (
+        HEALED.given(project_domain='x'),
+        "No domain .* 'x'",
+    ),
     'an ambiguous rule': (
         HEALED.project('d', name='acme').given(ignore_projects='acme'),
         "one project .* 'acme'.* a, d",

@@ -2,9 +2,8 @@
 
 import argparse
 
-from osc_tenancy import errors
 from osc_tenancy.cli.stated import Stated
-from osc_tenancy.tests.vocabulary import HEALED, TestCase, table
+from osc_tenancy.tests.vocabulary import HEALED, TWO_DOMAINS, TestCase, table
 from osc_tenancy.v1 import block, flags
 
 
@@ -30,7 +29,18 @@ REFUSED = {
 class TestStated(TestCase):
     @table(REFUSED)
     def refused(self, line, message):
-        self.assertRaisesRegex(errors.TenancyError, message, stated, line)
+        self.assert_fails(message, lambda: stated(line).audit(HEALED.snapshot))
+
+    def test_a_flag_outranks_a_stored_setting(self):
+        cloud = HEALED.storing(lessee='ignore', traits='off')
+        settings = stated('--lessee exclusive').settings(cloud.snapshot)
+        self.assertEqual(
+            ('exclusive', False), (settings.rules.lessee, settings.traits)
+        )
+
+    def test_names_are_found_in_the_project_domain(self):
+        given = stated('--confine acme --project-domain heat')
+        self.assertEqual({'d'}, given.settings(TWO_DOMAINS.snapshot).confine)
 
     def test_names_become_ids(self):
         line = (

@@ -6,6 +6,7 @@ other format have a row for each finding or change instead.
 
 import collections
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+import re
 from typing import TypeVar
 
 from osc_tenancy.cli import rows
@@ -67,6 +68,8 @@ def of_changes(
     ):
         (_, result, reason), *_ = group
         text = _describe(cloud, [each.change for each in group])
+        if any(each.reason != reason for each in group):
+            reason = f'for example, {reason}'
         lines.append((result.value, f'{text} ({reason})' if reason else text))
     return Table(rows.SHORT_CHANGE_COLUMNS, lines)
 
@@ -135,8 +138,7 @@ def _needs_a_look(cloud: CloudIndex, change: Change) -> bool:
 
 def _kind_of_outcome(cloud: CloudIndex, outcome: Outcome) -> Hashable:
     change, result, reason = outcome
-    # Most reasons name a node or a project, so they are rarely the same.
-    alike = result, reason is None or reason[-20:], change.new is None
+    alike = result, _gist(reason or ''), change.new is None
     if change.kind in TRAIT_KINDS:
         return *alike, 'traits', change.project if change.old else None
     if change.kind is Kind.HOLDER:
@@ -146,6 +148,12 @@ def _kind_of_outcome(cloud: CloudIndex, outcome: Outcome) -> Hashable:
         only = change.item if is_replaced or change.is_marker else None
         return *alike, change.aggregate, change.kind, only
     return *alike, change.aggregate
+
+
+def _gist(reason: str) -> str:
+    """Return what a reason shares with its like, which name other nodes."""
+    harm = re.search(r' would (reach|lose) ', reason)
+    return harm[0] if harm else reason[-20:]
 
 
 def _describe(cloud: CloudIndex, group: list[Change]) -> str:

@@ -34,11 +34,13 @@ def run(
         layers.refuse_contradictions(audit.settings, audit.snapshot)
     planned, warnings = purge.plan(audit.verdicts), []
     if stranded := audit.cloud.numbering.ids(purge.left_with_nothing(planned)):
-        warnings.append(
-            f'This leaves {labels.projects(audit.cloud, stranded)} with '
-            'nowhere to boot. First turn off '
-            'placement_aggregate_required_for_tenants in nova.conf.'
+        cause = (
+            'First turn off placement_aggregate_required_for_tenants.'
+            if audit.verdicts.settings.unconfined_reach_nothing
+            else 'Aggregates of yours confine them.'
         )
+        who = labels.projects(audit.cloud, stranded)
+        warnings.append(f'This leaves {who} with nowhere to boot. {cause}')
     confirmed = options.yes or console.can_ask
     if planned.ready and not (confirmed or options.dry_run):
         written = path.preview(planned)

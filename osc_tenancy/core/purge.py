@@ -30,11 +30,15 @@ def plan(verdicts: Verdicts, reviewed: list[Change] | None = None) -> Plan:
     # Only the harm that the end state has is asked for. That makes the gate
     # set projects free before it empties the aggregates that confine them.
     judged = Gate(verdicts, lasts).judge(removals, reviewed)
-    if judged.harms:
-        return Gate(verdicts, lambda _, harm: harm.projects).judge(
-            removals, reviewed
-        )
-    return judged
+    if not judged.harms:
+        return judged
+    # Some tangles have no such order. A passing harm is then better than never
+    # finishing, but only if the plan does finish.
+    forced = Gate(verdicts, lambda _, harm: harm.projects).judge(
+        removals, reviewed
+    )
+    is_held = any(c.held and c.aggregate for c in forced.changes)
+    return judged if is_held else forced
 
 
 def left_with_nothing(judged: Plan) -> ProjectSet:

@@ -92,8 +92,25 @@ def _plan(
     gate = Gate(audit.verdicts, losers)
     if not nodes:
         return gate.judge([])
-    extra = [*going, *closed_hosts.draft(audit.verdicts, moved.verdicts)]
+    hosts = [*closed_hosts.draft(audit.verdicts, moved.verdicts)]
+    extra = [*going, *hosts, *_clearing_up(moved, hosts)]
     return heal.through(gate, moved, reviewed, extra)
+
+
+def _clearing_up(moved: Audit, hosts: list[Change]) -> list[Change]:
+    """Return what ends the aggregates that released hosts leave empty."""
+    leaving = [change for change in hosts if change.new is None]
+    if not leaving:
+        return []
+    left, drafted = (
+        {c.target for c in leaving},
+        {c.fact for c in moved.repairs},
+    )
+    return [
+        change
+        for change in moved.following(leaving).repairs
+        if change.aggregate in left and change.fact not in drafted
+    ]
 
 
 class _Losers:

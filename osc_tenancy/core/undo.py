@@ -18,6 +18,7 @@ from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes, identity, simulate
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.repairs import closed_hosts
 from osc_tenancy.core.state import layers
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
@@ -43,6 +44,7 @@ def plan(
 ) -> Plan:
     cloud = CloudIndex(snapshot)
     inverses = _inverses(cloud, identity.resolve(cloud, _net(record.written)))
+    inverses = closed_hosts.without_reopening(cloud, inverses)
     verdicts = Verdicts(
         cloud,
         settings_now(snapshot, record),

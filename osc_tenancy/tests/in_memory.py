@@ -109,7 +109,7 @@ class InMemory:
             else None
         )
         failing = stop and killed_after is None
-        traits = [c for c in plan.ready if not c.aggregate]
+        traits = [c for c in plan.ready if c.kind.endswith('-trait')]
         for step in itertools.chain(iter(progress.next_step, None), [traits]):
             batches = {}
             for change in step:
@@ -186,6 +186,8 @@ class InMemory:
                 self.set_host(aggregate, change.item, add)
             case 'member':
                 self.set_member(change.target, change.item, add)
+            case 'holder':
+                self.set_node(change.target, **{change.item: change.new})
             case 'node-trait' | 'provider-trait':
                 kind = 'nodes' if change.kind == 'node-trait' else 'providers'
                 self._toggle(kind, change.target, 'traits', change.item, add)

@@ -12,6 +12,7 @@ narrowed, filtered, loaded from a file or made by undo. ``order`` says how it
 finds the changes that are safe, and why their order is.
 """
 
+import collections
 from collections.abc import Callable, Collection, Iterable
 import dataclasses
 import functools
@@ -187,7 +188,16 @@ class Gate:
         mirroring = self.verdicts.settings.prefilter and any(
             change.kind is Kind.HOST for change in everything
         )
-        histories = [[*done], [*done, *doubtful]] if doubtful else [[*done]]
+        # Writes of one kind and direction lie between all and none of them.
+        # Different kinds can do together what neither does alone.
+        groups = collections.defaultdict(list)
+        for change in doubtful:
+            groups[change.kind, change.new is None].append(change)
+        histories = [
+            [*done, *itertools.chain.from_iterable(some)]
+            for size in range(len(groups) + 1)
+            for some in itertools.combinations(groups.values(), size)
+        ]
         return [
             Possibility(reach, mirrors_hosts).after(written)
             for reach in self.verdicts.reaches

@@ -1,7 +1,5 @@
 """The commands give one answer, and it is the real scheduler's."""
 
-import re
-
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import NO_TRAITS, PREFILTER
 
@@ -54,8 +52,11 @@ class TestAgreement(base.FleetTest):
         shown = self.read('project', 'show', 'cray', *mode, *EXEMPT).rows
         self.assertEqual(
             names,
-            set(re.findall(r'(\w+) \(', str(shown['locked_out'])))
-            & set(nodes),
+            {
+                p['name']
+                for why in shown['locked_out']
+                for p in why['providers']
+            },
         )
 
     def test_node_show_knows_what_audit_and_placement_do(self):
@@ -73,11 +74,11 @@ class TestAgreement(base.FleetTest):
         codes = self.audit(*flags, '--node', missed).column('Code')
         self.assertIn('placement-limit', codes)
         shown = self.read('node', 'show', missed, *flags).rows['findings']
-        self.assertCountEqual(codes, re.findall(r'(?m)^\w+ ([\w-]+):', shown))
+        self.assertCountEqual(codes, [finding['Code'] for finding in shown])
 
         self.box.deploy(self.spare, self.cray, record_project=False)
         node = self.read('node', 'show', 'spare', *PREFILTER).rows
-        self.assertRegex(node['occupant'], r'^cray \(\w+\), instance')
+        self.assertEqual(self.cray, node['occupant']['project'])
         project = self.read('project', 'show', 'cray', *PREFILTER).rows
         self.assertEqual(1, project['occupied'])
 

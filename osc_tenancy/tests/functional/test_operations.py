@@ -31,9 +31,10 @@ class TestTerminal(base.FleetTest):
         self.assertEqual(
             [
                 '1 leak, 3 drift in 4 nodes, under prefilter.',
+                'Rows that repeat are grouped; --long gives each.',
                 'This takes prefilter as stated, not verified.',
             ],
-            lines[-2:],
+            lines[-3:],
         )
         self.assertEqual(
             'Next: openstack tenancy heal --scheduler prefilter --dry-run',

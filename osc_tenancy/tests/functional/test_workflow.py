@@ -46,26 +46,31 @@ class TestExplain(base.HealedTest):
         self.box.deploy(self.a1, self.acme)
         self.give(self.a1, self.bolt)
         node = self.show('node', 'a1')
-        self.assertRegex(
-            node['reachable_by'],
-            r"^acme .*: through acme's aggregate, key filter_tenant_id$",
+        self.assertEqual(
+            [
+                {
+                    'projects': [{'id': self.acme, 'name': 'acme'}],
+                    'reason': "through acme's aggregate, key filter_tenant_id",
+                },
+                {
+                    'projects': [{'id': self.bolt, 'name': 'bolt'}],
+                    'reason': "not in any of the project's aggregates",
+                },
+            ],
+            node['reachable_by'] + node['locked_out'],
         )
-        self.assertRegex(
-            node['locked_out'],
-            "^bolt .*: not in any of the project's aggregates$",
-        )
-        self.assertRegex(node['occupant'], '^acme ')
-        self.assertIn('leak foreign-instance', node['findings'])
-        self.assertRegex(self.show('project', 'bolt')['locked_out'], '^a1 ')
-        self.assertRegex(
-            self.show('project', self.acme)['wrongly_reachable'], '^a1 '
-        )
+        self.assertEqual(self.acme, node['occupant']['project'])
+        self.assertEqual('foreign-instance', node['findings'][0]['Code'])
+        for project, field in (
+            ('bolt', 'locked_out'),
+            (self.acme, 'wrongly_reachable'),
+        ):
+            [why] = self.show('project', project)[field]
+            self.assertEqual([{'id': self.a1, 'name': 'a1'}], why['providers'])
 
     def test_a_vm_host_and_an_unknown_node(self):
-        self.assertIn(
-            'through the shared pool',
-            self.show('node', 'vm-1')['reachable_by'],
-        )
+        [way] = self.show('node', 'vm-1')['reachable_by']
+        self.assertEqual('through the shared pool', way['reason'])
         for name in 'nonesuch', '../x', 'detail', '..':
             ran = self.tenancy('node', 'show', name, expect=1)
             self.assertIn('No node has the name or ID', ran.stderr)

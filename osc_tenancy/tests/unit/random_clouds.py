@@ -1,9 +1,7 @@
 """Seeded messy clouds, each with the naive scheduler that judges it."""
 
-import dataclasses
 import random
 
-from osc_tenancy.core.plan import excerpt
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.tests import messy, naive
@@ -27,20 +25,6 @@ class World(InMemory):
         scheduler = Scheduler.from_modes(self.nova.modes, rules)
         self.request = Request(Settings(scheduler, rules))
         super().__init__(cloud, self.nova)
-
-    def write(self, change, created):
-        if change.kind == 'holder':
-            self.set_node(change.target, **{change.item: change.new})
-        return super().write(change, created)
-
-    def apply(self, plan, rng, stop):
-        """Write holders in their steps, and not again with the traits."""
-        others = [c for c in plan.changes if c.kind != 'holder']
-        run = super().apply(
-            dataclasses.replace(plan, changes=others), rng, stop
-        )
-        whole = run.journal and run.journal._replace(before=excerpt.of(plan))
-        return dataclasses.replace(run, journal=whole)
 
     def leaks(self, cloud):
         return {

@@ -1,7 +1,5 @@
 """The default tables. A line is the facts that it must name."""
 
-import unittest
-
 from osc_tenancy.cli import digest
 from osc_tenancy.core import purge, transfer
 from osc_tenancy.core.plan import outcomes
@@ -176,8 +174,6 @@ class TestDigest(TestCase):
     def growth(self, lines):
         self.assertEqual(len(lines(fleet(12))), len(lines(fleet(40))))
 
-    # Reasons that end in a node's name are never grouped.
-    @unittest.expectedFailure
     def test_nor_to_an_undo_that_would_take_own_nodes(self):
         def lines(size):
             grown = fleet(size).healed().node(many('z', size), owner='a')

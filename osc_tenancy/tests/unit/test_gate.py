@@ -256,11 +256,13 @@ class TestHeldWithThem(TestCase):
 
 
 ORDER = {
-    'aggregates are filled and then keyed, the pool first': (
+    'the pool and those with no nodes first, and each key after its members': (
         FRESH.without('b n2 n3'),
         'create pool, create @a',
-        'join @a n1, join pool vm',
-        'mark pool, key pool a, key pool c',
+        'join pool vm',
+        'mark pool, key pool c',
+        'join @a n1',
+        'key pool a',
         'mark @a, key @a a',
     ),
     'a pooled project is keyed before its node moves': (

@@ -1,7 +1,5 @@
 """``purge``: afterwards the cloud is as if osc-tenancy had never run."""
 
-import unittest
-
 from osc_tenancy.core import purge
 from osc_tenancy.tests import messy, naive
 from osc_tenancy.tests.unit.random_clouds import World
@@ -119,8 +117,6 @@ class TestPurge(TestCase):
             'delete @a',
         )
 
-    # The pool is held and still confines them, but their aggregates go.
-    @unittest.expectedFailure
     def test_owners_keep_their_nodes_while_the_pool_is_held(self):
         cloud = HEALED.aggregate('copy', osc_tenancy='pool')
         left = cloud.after(plan(cloud)).findings()

@@ -1,7 +1,5 @@
 """``node transfer``: close the node, change Ironic, and only then open it."""
 
-import unittest
-
 from osc_tenancy.core import transfer
 from osc_tenancy.core.plan.outcomes import Result
 from osc_tenancy.core.plan.progress import Progress
@@ -232,14 +230,10 @@ class TestTransfer(TestCase):
             sent(plan(TWO_NODES, 'n1', TO_B), 'owner n1 b'),
         )
 
-    # The gate takes failed writes to have all taken effect, or none of them.
-    @unittest.expectedFailure
     def test_also_if_a_failed_join_may_have_taken_effect(self):
         planned = plan(HEALED, 'n1', {'lessee': 'c'})
         self.assertNotIn('key @c c', sent(planned, 'join @c n1, lessee n1 c'))
 
-    # Undo takes the host out of the closed aggregate before it can use that.
-    @unittest.expectedFailure
     def test_undo_reverses_the_first_transfer_of_a_host(self):
         moved = TWO_HOSTS.after(plan(TWO_HOSTS, 'n1', TO_B))
         self.assertEqual('a', moved.undone().index().nodes['n1'].owner)

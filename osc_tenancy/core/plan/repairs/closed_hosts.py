@@ -12,6 +12,7 @@ from osc_tenancy.core.plan import changes
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
+from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Aggregate
 
 _NOBODY = 'nobody'
@@ -34,6 +35,25 @@ def draft(before: Verdicts, after: Verdicts) -> Iterator[Change]:
                     yield _host(aggregate, host, add=False)
     if closing:
         yield from _close(before, closing)
+
+
+def without_reopening(cloud: CloudIndex, undo: list[Change]) -> list[Change]:
+    """Keep a host closed while an undo hands it back to its former owner."""
+    closed = {aggregate.uuid for aggregate in cloud.having_role(Role.CLOSED)}
+    hosts = [change for change in undo if change.kind is Kind.HOST]
+    going_back = {change.item for change in hosts if change.new}
+    kept = {
+        change
+        for change in hosts
+        if change.target in closed and change.old and change.item in going_back
+    }
+    in_use = {change.target for change in kept}
+    return [
+        change
+        for change in undo
+        if change not in kept
+        and (change.kind is Kind.HOST or change.target not in in_use)
+    ]
 
 
 def _close(verdicts: Verdicts, hosts: list[str]) -> Iterator[Change]:

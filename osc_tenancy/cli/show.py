@@ -97,7 +97,11 @@ def project(
     for heading, reasons in explain.providers_by_verdict(shown.id).items():
         fields[heading] = cells.of_providers(reasons)
     reachable = capacity.reachable(audit.verdicts, shown.id)
-    fields['availability'] = cells.availability(reachable)
+    # A snapshot of format 1 does not have the nodes' states.
+    is_known = all(each.state for each in nodes)
+    fields['availability'] = (
+        cells.availability(reachable) if is_known else None
+    )
     if flavor is not None:
         request, offers = room.for_flavor(
             connection.services, flavor, shown.id

@@ -29,6 +29,7 @@ def fleet():
             str(new_id()),
             f'rack{n // 40}-u{n % 40}',
             projects[n % 5].id if n < 190 else None,
+            state='available',
         )
         for n in range(200)
     )

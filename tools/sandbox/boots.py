@@ -1,6 +1,7 @@
 """Boot real servers, as the members of a project would."""
 
 from collections import abc
+import functools
 import time
 import typing
 
@@ -94,6 +95,61 @@ class Boots(identities.Identities):
             return self.vm_provider
         node: str | None = server['OS-EXT-SRV-ATTR:hypervisor_hostname']
         return node
+
+    def create_routed_network(self, name: str, host: str) -> tuple[str, str]:
+        """Make a network that only this host is wired to.
+
+        Return its ID and its segment's, once Neutron has told Nova and
+        Placement. ``reset`` leaves networks, so delete it afterwards.
+        """
+        network = self._create_in_neutron(
+            'network',
+            name=name,
+            shared=True,
+            **{
+                'provider:network_type': 'flat',
+                'provider:physical_network': name,
+            },
+        )
+        found = self._neutron.get('/segments', params={'network_id': network})
+        segment = found.json()['segments'][0]['id']
+        self._control('network', 'connect', host=host, segment=segment)
+        self._create_in_neutron(
+            'subnet',
+            network_id=network,
+            segment_id=segment,
+            ip_version=4,
+            cidr='192.0.2.0/24',
+            enable_dhcp=False,
+        )
+        path = f'/resource_providers/{segment}/inventories/IPV4_ADDRESS'
+        _wait_for(
+            lambda: self.placement.get(path, raise_exc=False).ok,
+            f'Neutron to report segment {segment}',
+        )
+        return network, segment
+
+    def delete_routed_network(self, network: str, segment: str) -> None:
+        """Delete a network, if it exists, and wait for its provider to go."""
+        self._neutron.delete(f'/networks/{network}', raise_exc=False)
+        path = f'/resource_providers/{segment}'
+        _wait_for(
+            lambda: not self.placement.get(path, raise_exc=False).ok,
+            f'Neutron to withdraw segment {segment}',
+        )
+
+    @functools.cached_property
+    def _neutron(self) -> adapter.Adapter:
+        self.load_boot_services()
+        return adapter.Adapter(
+            self.nova.session,
+            endpoint_override=f'{self._catalog["network"]}/v2.0',
+            raise_exc=True,
+        )
+
+    def _create_in_neutron(self, kind: str, **fields: object) -> str:
+        reply = self._neutron.post(f'/{kind}s', json={kind: fields})
+        return str(reply.json()[kind]['id'])
 
     def _settled(self, uuid: str) -> Json:
         def settled() -> Json | None:

@@ -213,12 +213,16 @@ class ServiceFiles:
                 'state_path': self.home,
                 'transport_url': TRANSPORT,
                 'core_plugin': 'ml2',
+                'service_plugins': 'segments',
+                'send_events_interval': 1,
                 'api_paste_config': self.home / 'neutron-api-paste.ini',
                 'notify_nova_on_port_status_changes': False,
                 'notify_nova_on_port_data_changes': False,
             },
             'database': self._database('neutron'),
             'keystone_authtoken': self._authtoken(),
+            'placement': self._login(PROJECT_SCOPE),
+            'nova': self._login(PROJECT_SCOPE),
         }
 
     def _nova(self, cell: str) -> Sections:

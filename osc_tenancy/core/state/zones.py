@@ -18,17 +18,25 @@ def may_be_incomplete(snapshot: Snapshot) -> bool:
         return False
     nodes = {node.uuid for node in snapshot.nodes}
     vm_hosts_in: collections.Counter[str] = collections.Counter()
-    some_node_is_outside = False
+    memberships = set()
     for provider in snapshot.providers:
         if provider.name in nodes or provider.uuid in nodes:
-            some_node_is_outside |= provider.aggregates.isdisjoint(zoned)
+            memberships.add(provider.aggregates)
         elif provider.kind == 'compute':
             vm_hosts_in.update(provider.aggregates)
     # A zone with more hosts than VM hosts must have an Ironic nova-compute.
-    return some_node_is_outside and any(
-        len(aggregate.hosts) > vm_hosts_in[uuid]
+    with_ironic = {
+        zone_of(aggregate)
         for uuid, aggregate in zoned.items()
-    )
+        if len(aggregate.hosts) > vm_hosts_in[uuid]
+    }
+    # Being in one such zone proves nothing about another: a node stays where
+    # it was when its host changes zone, or when it changes host.
+    for zone in with_ironic:
+        uuids = {a.uuid for a in snapshot.aggregates if zone_of(a) == zone}
+        if any(map(uuids.isdisjoint, memberships)):
+            return True
+    return False
 
 
 def missed(snapshot: Snapshot) -> dict[str, Aggregate]:

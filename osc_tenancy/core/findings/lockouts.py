@@ -18,6 +18,8 @@ from osc_tenancy.core.state.ownership import PrivateNode
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
+_MOST_NAMES = 5
+
 
 def find(verdicts: Verdicts) -> Iterator[Finding]:
     yield from _own_nodes(verdicts)
@@ -173,6 +175,7 @@ def _incomplete_zones(verdicts: Verdicts) -> Iterator[Finding]:
             for reach in verdicts.reaches
             for provider in providers
         )
+        names = sorted(labels.provider(cloud, p.uuid) for p in providers)
         yield Finding(
             Code.DEFAULT_ZONE_INCOMPLETE
             if is_default
@@ -180,7 +183,8 @@ def _incomplete_zones(verdicts: Verdicts) -> Iterator[Finding]:
             f'Host {host} is in {"the default " * is_default}zone '
             f'{aggregates.zone_of(aggregate)}, but Placement lacks '
             f'{labels.counted(providers, "node")} of it there, which a '
-            'request for that zone cannot find.',
+            'request for that zone cannot find: '
+            f'{labels.listed(names[:_MOST_NAMES], len(names))}.',
             f'In Placement, add each to aggregate {aggregate.uuid}, and keep '
             'its other aggregates.',
             nodes=cloud.nodes_of(providers),

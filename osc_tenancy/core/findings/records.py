@@ -9,7 +9,7 @@ from osc_tenancy.core.findings.catalogue import Code, Finding
 from osc_tenancy.core.state import aggregates, evidence, labels
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Node
+from osc_tenancy.core.state.snapshot import Node, Provider
 from osc_tenancy.core.state.traits import OwnerTraits
 
 
@@ -64,14 +64,18 @@ def _node(verdicts: Verdicts, node: Node) -> Iterator[Finding]:
 
 def _lease_in_doubt(cloud: CloudIndex, node: Node) -> Finding:
     lessee = node.lessee or ''
+    steps = (
+        f'once instance {node.instance.uuid} is deleted, lease the node again'
+        if node.instance
+        else 'boot and delete one server on the node, then lease it again'
+    )
     return Finding(
         Code.LEASE_IN_DOUBT,
         f'Ironic marks the lessee of {labels.node(cloud, node.uuid)}, '
         f'{labels.project(cloud, lessee)}, as automatic, though it runs '
         'nothing there. Such a lease grants nothing.',
-        'Only a tear-down clears the mark: boot and delete one server on the '
-        'node, then lease it again. If no lease is meant: openstack baremetal '
-        f'node unset --lessee {node.uuid}',
+        f'Only a tear-down clears the mark: {steps}. If no lease is meant: '
+        f'openstack baremetal node unset --lessee {node.uuid}',
         nodes=frozenset([node.uuid]),
         projects=(lessee,),
     )
@@ -119,10 +123,27 @@ def _providers(verdicts: Verdicts) -> Iterator[Finding]:
                 Code.SHARED_UNREACHABLE,
                 f'{labels.provider(cloud, provider.uuid)} is shared, but no '
                 'project can reach it.',
-                'If the pre-filter keeps them out, heal with --shared-pool.',
+                _opening(verdicts, provider),
                 nodes=cloud.nodes_of([provider]),
                 provider=provider.uuid,
             )
+
+
+def _opening(verdicts: Verdicts, provider: Provider) -> str:
+    """Say how to open a shared node. The pool cannot lift every barrier."""
+    for reach in verdicts.reaches:
+        if reach.misses_default_zone(provider):
+            zone = verdicts.cloud.missed_by_zone[provider.uuid]
+            return (
+                f'In Placement, add it to aggregate {zone.uuid}, of the '
+                'default zone, and keep its other aggregates.'
+            )
+        if lacking := reach.isolating_traits(provider) - provider.traits:
+            return (
+                f'Give it {", ".join(sorted(lacking))}, or take it out of the '
+                'isolated aggregate that requires that.'
+            )
+    return 'If the pre-filter keeps them out, heal with --shared-pool.'
 
 
 def _disabled_projects(verdicts: Verdicts) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Run one service: ``python -m servers SERVICE LISTENER_FD DATABASE``."""
 
+import contextlib
 import importlib
 import importlib.util
 import select
@@ -17,6 +18,10 @@ def choose_concurrency(service: str) -> None:
     elif service == 'ironic':
         renamed = importlib.util.find_spec('ironic.command')
         importlib.import_module('ironic.command' if renamed else 'ironic.cmd')
+    elif service == 'neutron':
+        # Unpatched, Zed never runs the task that reports segments to Nova.
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module('neutron.cmd.eventlet')
 
 
 def main() -> None:

@@ -46,6 +46,8 @@ class Explainer:
                         f'{", ".join(sorted(traits))}, as '
                         'enable_isolated_aggregate_filtering is on'
                     )
+                if reach.misses_default_zone(provider):
+                    why += '; but Placement lacks it in the default zone'
                 found[projects, why] = Reason(ids, why)
         return list(found.values())
 

@@ -176,17 +176,18 @@ class TestReads(FaultTest):
                 )
 
     def test_a_node_deleted_between_pages(self):
+        last_of_first_page = sorted([self.a1, self.a2, self.b1, self.spare])[2]
+        deleted = []
+
         def delete_the_marker(request):
-            if (
-                f'marker={self.b1}' in request.path
-                and self.holdings[self.bolt]
-            ):
-                self.holdings[self.bolt].clear()
-                self.box.delete_node(self.b1)
+            marker = re.search('marker=([0-9a-f-]{36})', request.path)
+            if marker and marker[1] == last_of_first_page and not deleted:
+                deleted.append(marker[1])
+                self.box.delete_node(marker[1])
 
         with self.proxied(delete_the_marker):
             audit = self.audit(*PREFILTER)
-        self.assertEqual(set(), self.holdings[self.bolt])
+        self.assertEqual(1, len(deleted))
         self.assertIn('in 4 nodes', audit.stderr)
 
 

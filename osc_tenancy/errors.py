@@ -1,5 +1,7 @@
 """The errors that an operator is meant to read."""
 
+from __future__ import annotations
+
 
 class TenancyError(Exception):
     """Ends a command with exit 1 and this message, without a traceback."""

@@ -9,12 +9,32 @@ GROUP = 'tenancy'
 OPTIONS = [
     cfg.FloatOpt(
         'cache_seconds',
-        default=10,
+        default=0,
         min=0,
         help="""
 How many seconds a scheduler worker caches what it read from Ironic. A change
 of owner or lessee takes effect within this time. With 0, every scheduling
 request asks Ironic.
+""",
+    ),
+    cfg.FloatOpt(
+        'max_clock_skew',
+        default=90,
+        min=2,
+        help="""
+How many seconds an Ironic conductor's clock may be behind. Each request reads
+again the nodes that changed this long before the last one. Keep it above
+Ironic's ``[conductor]heartbeat_timeout``, since Ironic gives no work to a
+conductor that is further behind than that.
+""",
+    ),
+    cfg.FloatOpt(
+        'weight_multiplier',
+        default=100,
+        help="""
+How strongly ``NodeOwnerWeigher`` prefers a project's own nodes. The default
+outweighs Nova's own weighers, except those for failed builds and for moves
+between cells.
 """,
     ),
     cfg.FloatOpt(

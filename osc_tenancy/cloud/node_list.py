@@ -4,6 +4,8 @@ Both the commands and the scheduler filter use this. So the caller supplies the
 function that makes a GET, and nothing is imported that nova-scheduler lacks.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping
 import itertools
 from typing import Any
@@ -79,6 +81,39 @@ def one_node(
             return None
         raise
     return node
+
+
+def whole_node(get: Get, uuid: str) -> dict[str, Any] | None:
+    """Return a node with ``updated_at``, which ``fields`` may not name."""
+    try:
+        node: dict[str, Any] = get(f'{PATH_PREFIX}/nodes/{uuid}')
+    except errors.ServiceError as error:
+        if error.status == 404:
+            return None
+        raise
+    return node
+
+
+def last_updated(
+    get: Get, count: int, whole: bool
+) -> tuple[list[dict[str, Any]], bool]:
+    """Return the last nodes by ``updated_at``, and if there may be more."""
+    query = {
+        'sort_key': 'updated_at',
+        'sort_dir': 'desc',
+        'limit': count,
+    }
+    shown = (
+        {'detail': True} if whole else {'fields': ','.join(OWNERSHIP_FIELDS)}
+    )
+    page = get(_path(query | shown))
+    return page['nodes'], bool(page.get('next'))
+
+
+def first_updated(get: Get) -> dict[str, Any] | None:
+    """Return the whole of the node that sorts first by ``updated_at``."""
+    page = get(_path({'sort_key': 'updated_at', 'limit': 1, 'detail': True}))
+    return next(iter(page['nodes']), None)
 
 
 def has_node(get: Get, uuid: str) -> bool:

@@ -3,6 +3,10 @@
 This uses keystoneauth directly, since nova-scheduler may lack ironicclient.
 """
 
+from __future__ import annotations
+
+import email.utils
+import math
 import time
 from typing import Any
 
@@ -28,6 +32,14 @@ class IronicClient:
             connect_retries=0,
             status_code_retries=0,
         )
+        self._last_date = math.inf
+
+    def clock(self) -> float:
+        """Return the time of Ironic's last reply, or ours if that is earlier.
+
+        Too early a time only makes the filter read more changes.
+        """
+        return min(self._last_date, time.time())
 
     def get(self, seconds: float, path: str) -> Any:
         """Return the JSON at a path, or raise ``ServiceError``."""
@@ -42,10 +54,14 @@ class IronicClient:
             self._session.timeout = remaining
             response = self._adapter.get(
                 url,
+                # Another thread may change the session's timeout meanwhile.
+                timeout=remaining,
                 headers={
                     'X-OpenStack-Ironic-API-Version': node_list.MICROVERSION
                 },
             )
+            if date := email.utils.parsedate_tz(response.headers.get('Date')):
+                self._last_date = email.utils.mktime_tz(date)
             return response.json()
         except (exceptions.ClientException, ValueError) as error:
             status = getattr(error, 'http_status', None)

@@ -3,8 +3,9 @@
 Only nova-scheduler imports this module.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-import os
 import sys
 from typing import Any
 
@@ -13,15 +14,13 @@ import nova.conf
 from nova.scheduler import filters
 from nova.scheduler import utils as scheduler_utils
 from oslo_log import log
-from oslo_utils import uuidutils
 
-from osc_tenancy import errors, options
+from osc_tenancy import options
 from osc_tenancy.core.state import filter_answer
-from osc_tenancy.scheduler import ironic_client, ownership_cache
+from osc_tenancy.scheduler import owners
 
 LOG = log.getLogger(__name__)
 CONF = nova.conf.CONF
-CONF.register_opts(options.OPTIONS, options.GROUP)
 
 
 class NodeOwnerFilter(filters.BaseHostFilter):
@@ -33,7 +32,7 @@ class NodeOwnerFilter(filters.BaseHostFilter):
     run_filter_once_per_request = True
 
     def __init__(self) -> None:
-        self._caches: dict[int, ownership_cache.OwnershipCache] = {}
+        self._owners = owners.Owners()
 
     def filter_all(
         self, filter_obj_list: Iterable[Any], spec_obj: Any
@@ -47,8 +46,8 @@ class NodeOwnerFilter(filters.BaseHostFilter):
             )
             raise exception.NoValidHost(reason=str(answer))
         hosts = list(filter_obj_list)
-        nodes = {host.nodename for host in hosts if _is_ironic(host)}
-        if not nodes or scheduler_utils.request_is_rebuild(spec_obj):
+        nodes = owners.ironic_nodes(hosts)
+        if not nodes or _is_rebuild(spec_obj):
             return hosts
         refused = nodes - self._usable(nodes, spec_obj.project_id)
         return [host for host in hosts if host.nodename not in refused]
@@ -60,61 +59,44 @@ class NodeOwnerFilter(filters.BaseHostFilter):
         rules = options.rules(CONF)
         if project in rules.exempt_projects:
             return nodes
-        # If unowned nodes are closed, only the project's own nodes can pass,
-        # so Ironic need not list the others.
-        held_by = None if rules.unowned_open else project
+        max_age = CONF[options.GROUP].cache_seconds
         try:
-            holdings = self._cache.look_up(nodes, held_by)
+            holdings = self._owners.look_up(nodes, max_age)
         except Exception as error:
             # An exception would fail the whole request. Refuse only the bare
             # metal candidates, so that VM hosts can still be chosen.
-            LOG.error(
-                'Refusing %d bare metal nodes, as their owners are unknown: '
-                '%s',
-                len(nodes),
+            owners.log_failure(
+                f'Refusing {len(nodes)} bare metal nodes, as their owners are '
+                'unknown',
                 error,
-                exc_info=not isinstance(error, errors.TenancyError),
             )
             return set()
-        unknown = sorted(uuid for uuid in nodes if not holdings[uuid])
-        if unknown and not held_by:
+        unknown = sorted(uuid for uuid, held in holdings.items() if not held)
+        if unknown:
             LOG.warning(
                 'Refusing %d bare metal nodes that Ironic does not know or '
                 'does not offer, such as %s',
                 len(unknown),
                 unknown[0],
             )
-        return {
-            uuid
-            for uuid, holding in holdings.items()
-            if holding
+        # Thousands of nodes have few holdings between them.
+        usable = {
+            held
+            for held in set(holdings.values())
+            if held
             and (
-                (admitted := rules.admitted(holding)) is None
+                (admitted := rules.admitted(held)) is None
                 or project in admitted
             )
         }
-
-    @property
-    def _cache(self) -> ownership_cache.OwnershipCache:
-        # nova-scheduler forks its workers. Each process gets its own cache, so
-        # that it does not share its parent's lock or sockets.
-        process = os.getpid()
-        if process not in self._caches:
-            group = CONF[options.GROUP]
-            self._caches.setdefault(
-                process,
-                ownership_cache.OwnershipCache(
-                    ironic_client.IronicClient(CONF).get,
-                    group.cache_seconds,
-                    group.timeout,
-                ),
-            )
-        return self._caches[process]
+        return {uuid for uuid, held in holdings.items() if held in usable}
 
 
-def _is_ironic(host: Any) -> bool:
-    if host.hypervisor_type is None:
-        # nova-compute has not reported this node's type yet. The name of an
-        # Ironic compute node is the node's UUID, so judge by that.
-        return bool(uuidutils.is_uuid_like(host.nodename))
-    return bool(host.hypervisor_type == 'ironic')
+def _is_rebuild(spec: Any) -> bool:
+    # On an unpatched Nova, a tenant can send the hint that marks a rebuild. A
+    # real rebuild also names its node, which a tenant cannot do.
+    return bool(
+        scheduler_utils.request_is_rebuild(spec)
+        and 'force_nodes' in spec
+        and spec.force_nodes
+    )

@@ -160,7 +160,7 @@ class Scenarios:
             )
 
     def filter(self) -> Races:
-        """Filter 1,000 candidates among 10,000 nodes."""
+        """Filter 10,000 candidates, against one listing of them."""
         print(
             '\n[filter] '
             f'{owner_filter.report(self.box, self._load(10_000, 200))}'

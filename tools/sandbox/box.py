@@ -286,7 +286,12 @@ class Sandbox(boots.Boots):
         return chosen
 
     def run_owner_filter(
-        self, project: str, nodes: list[str], times: int, fork: bool = False
+        self,
+        project: str,
+        nodes: list[str],
+        times: int,
+        fork: bool = False,
+        spec: Json | None = None,
     ) -> list[Json]:
         """Run a new NodeOwnerFilter; return each run's nodes and duration."""
         return list(
@@ -297,5 +302,6 @@ class Sandbox(boots.Boots):
                 nodes=nodes,
                 times=times,
                 fork=fork,
+                fields=spec or {},
             )
         )

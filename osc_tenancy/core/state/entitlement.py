@@ -4,6 +4,8 @@ The scheduler filter runs this inside nova-scheduler, so it imports nothing
 but the standard library.
 """
 
+from __future__ import annotations
+
 import dataclasses
 from typing import Literal, Protocol
 

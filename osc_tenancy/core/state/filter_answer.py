@@ -4,6 +4,8 @@ The filter runs this inside nova-scheduler, so it needs only the standard
 library.
 """
 
+from __future__ import annotations
+
 import hashlib
 import re
 from typing import NamedTuple

@@ -16,7 +16,7 @@ class TestOwnerFilter(base.FleetTest):
 
     def configure(self, ironic=None, **tenancy):
         options = {
-            'tenancy': {'cache_seconds': 0} | tenancy,
+            'tenancy': tenancy,
             'ironic': ironic or {},
         }
         self.box.configure_scheduler('owner-filter', options=options)
@@ -145,7 +145,8 @@ class TestOwnerFilter(base.FleetTest):
             self.acme, [self.a1, self.b1], 3, fork=True
         )
         self.assertEqual([[self.a1]] * 3, [run['passed'] for run in runs])
-        self.assertEqual(2, sum(self.a1 in r.path for r in proxy.requests))
+        # Each process checks once that it can see every node.
+        self.assertEqual(2, sum('project=' in r.path for r in proxy.requests))
 
     def test_many_candidates_are_listed_and_agree_with_reach(self):
         self.holdings[self.bolt] |= {

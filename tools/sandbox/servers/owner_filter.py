@@ -10,14 +10,23 @@ from nova import objects
 from nova.scheduler import host_manager
 
 
-def run(project: str, nodes: list[str], times: int, fork: bool) -> typing.Any:
+def run(
+    project: str,
+    nodes: list[str],
+    times: int,
+    fork: bool,
+    fields: dict[str, object],
+) -> typing.Any:
     """Run one filter repeatedly; return each run's nodes and duration.
 
     With ``fork``, the last run is in a child process, like a scheduler worker.
+    ``fields`` are set on the request spec.
     """
     module = importlib.import_module('osc_tenancy.scheduler')
     owner_filter = module.NodeOwnerFilter()
-    spec = objects.RequestSpec(project_id=project, scheduler_hints={})
+    spec = objects.RequestSpec(
+        project_id=project, **{'scheduler_hints': {}} | fields
+    )
     hosts = [host_manager.HostState('host', node, None) for node in nodes]
     for host in hosts:
         host.hypervisor_type = 'ironic'

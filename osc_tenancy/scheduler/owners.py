@@ -1,0 +1,98 @@
+"""What the filter and the weigher share: a cache, and its upkeep."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+import itertools
+import os
+import threading
+import time
+from typing import Any
+import weakref
+
+import nova.conf
+from oslo_log import log
+from oslo_utils import uuidutils
+
+from osc_tenancy import errors, options
+from osc_tenancy.scheduler import ironic_client
+from osc_tenancy.scheduler.ownership_cache import Holding, OwnershipCache
+
+LOG = log.getLogger(__name__)
+CONF = nova.conf.CONF
+CONF.register_opts(options.OPTIONS, options.GROUP)
+
+# Catching up this often leaves a request little to read after a long lull.
+_UPKEEP_SECONDS = 30
+# Every so many rounds list afresh, which finds what leaves no stamp: a deleted
+# node, or an edit in Ironic's database.
+_ROUNDS_PER_LISTING = 20
+
+
+class Owners:
+    _latest: weakref.ref[Owners] | None = None
+
+    def __init__(self) -> None:
+        self._caches: dict[int, OwnershipCache] = {}
+        Owners._latest = weakref.ref(self)
+
+    @classmethod
+    def shared(cls) -> Owners:
+        """Return the filter's, if it is on. Nova builds the filters first."""
+        return (cls._latest() if cls._latest else None) or cls()
+
+    def look_up(
+        self, nodes: Collection[str], max_age: float
+    ) -> dict[str, Holding | None]:
+        # nova-scheduler forks its workers. Each process gets its own cache, so
+        # that it does not share its parent's lock or sockets.
+        process = os.getpid()
+        if process not in self._caches:
+            group = CONF[options.GROUP]
+            cache = OwnershipCache(
+                ironic_client.IronicClient(CONF),
+                group.timeout,
+                group.max_clock_skew,
+            )
+            if self._caches.setdefault(process, cache) is cache:
+                threading.Thread(
+                    target=_keep_up, args=[weakref.ref(cache)], daemon=True
+                ).start()
+        return self._caches[process].look_up(nodes, max_age)
+
+
+def ironic_nodes(hosts: Iterable[Any]) -> set[str]:
+    return {host.nodename for host in hosts if _is_ironic(host)}
+
+
+def log_failure(consequence: str, error: Exception) -> None:
+    LOG.error(
+        '%s: %s',
+        consequence,
+        error,
+        exc_info=not isinstance(error, errors.TenancyError),
+    )
+
+
+def _is_ironic(host: Any) -> bool:
+    if host.hypervisor_type is None:
+        # nova-compute has not reported this node's type yet. The name of an
+        # Ironic compute node is the node's UUID, so judge by that.
+        return bool(uuidutils.is_uuid_like(host.nodename))
+    return bool(host.hypervisor_type == 'ironic')
+
+
+def _keep_up(reference: weakref.ref[OwnershipCache]) -> None:
+    """Maintain a cache for as long as anything else holds it."""
+    relist = False
+    for number in itertools.count(1):
+        time.sleep(_UPKEEP_SECONDS)
+        if (cache := reference()) is None:
+            return
+        relist = relist or number % _ROUNDS_PER_LISTING == 0
+        try:
+            cache.maintain(relist)
+            relist = False
+        except Exception as error:
+            log_failure('Could not refresh the owners of nodes', error)
+        del cache

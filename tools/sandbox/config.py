@@ -134,7 +134,10 @@ class ServiceFiles:
                 'max_db_limit': self.page_size,
             },
             'database': self._database('keystone'),
-            'cache': {'enabled': True, 'backend': 'dogpile.cache.memory'},
+            'cache': {
+                'enabled': True,
+                'backend': 'dogpile.cache.memory_pickle',
+            },
             'identity': {'password_hash_rounds': 4},
             'token': {'expiration': _A_MONTH},
             'credential': keys,

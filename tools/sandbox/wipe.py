@@ -11,6 +11,8 @@ def projects(db: databases.Database, admin_project: str) -> None:
         "DELETE FROM assignment WHERE target_id != ? AND type LIKE '%Project'",
     ):
         db.execute('keystone', statement, admin_project)
+    # SQLite leaves these behind when their credential is deleted.
+    db.empty('keystone', 'application_credential_role')
 
 
 def servers(db: databases.Database) -> None:

@@ -132,6 +132,8 @@ class TestIronicsPolicy(LoginTest):
         self.box.update_node(self.a1, owner=None)
         self.assertEqual(1, rescopings('heal', expect=0))
         self.assertEqual(set(), self.box.node_traits(self.a1))
+        # Allowing 'get' allows the rules that were split from it too.
+        self.allow_admins('list_all')
         self.box.update_node(self.b1, lessee=self.cray)
         self.assertEqual(1, rescopings('audit', expect=3))
 

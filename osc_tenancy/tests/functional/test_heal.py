@@ -44,7 +44,10 @@ class TestFirstHeal(base.FleetTest):
         for reason in heal.column('Reason', Result='held'):
             self.assertIn('--scheduler prefilter', reason)
         self.assertEqual(([], before), (self.box.aggregates(), self.reach()))
-        self.assert_heals('--shared-pool')
+        # The pool is then right under either mode, though none is verified.
+        self.heal('--shared-pool', expect=3)
+        self.assert_each_reaches_its_own()
+        self.assertEqual({'enforcement-unverified'}, self.codes())
 
     def test_dry_run_shows_the_same_plan_and_writes_nothing(self):
         with self.proxied() as proxy:
@@ -64,8 +67,11 @@ class TestFirstHeal(base.FleetTest):
             path for path in paths if path.startswith('/resource_providers')
         ]
         self.assertEqual(5, len(set(fills)))
-        self.assertEqual(fills, paths[3:8])
-        self.assertIn(f'/{self.aggregate(POOL)["id"]}/action', paths[8])
+        # The pool and those with no nodes come first, and traits come last.
+        self.assertEqual(fills, paths[3:5] + paths[6:9])
+        for key in paths[5], paths[9]:
+            self.assertIn(f'/{self.aggregate(POOL)["id"]}/action', key)
+        self.assertEqual(paths, [r.path for r in proxy.writes][: len(paths)])
         ids = {
             r.headers.get('X-OpenStack-Request-ID') for r in proxy.requests[2:]
         }

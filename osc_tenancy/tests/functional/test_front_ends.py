@@ -140,10 +140,11 @@ class TestUwsgi(base.CloudTest):
         seed.load(self.box, fleet, healed=True)
         url = self.enterContext(under_uwsgi.placement(self.box))
         self.edit_cloud(placement_endpoint_override=url)
+        # The buffer is as small as it is by default.
         with requests.Session() as http:
             http.trust_env = False
             with self.assertRaises(requests.ConnectionError):
-                http.get(f'{url}/?{"x" * 2100}', timeout=60)
+                http.get(f'{url}/?{"x" * 4096}', timeout=60)
 
         self.audit(*PREFILTER, expect=0)
         changed = fleet.with_new_owners(1)

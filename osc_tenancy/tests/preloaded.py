@@ -1,9 +1,12 @@
 """What the test shells import before they fork."""
 
 import importlib
+import pkgutil
 
 from cliff import commandmanager
 from openstackclient import shell  # noqa: F401
+
+from osc_tenancy import cli
 
 for group in (
     'compute.v2',
@@ -15,4 +18,5 @@ for group in (
     'baremetal.v1',
 ):
     commandmanager.CommandManager(f'openstack.{group}')
-importlib.import_module('osc_tenancy.cli.heal')
+for module in pkgutil.iter_modules(cli.__path__, f'{cli.__name__}.'):
+    importlib.import_module(module.name)

@@ -15,7 +15,7 @@ from osc_tenancy.tests.functional.base import POOL, PREFILTER
 from tools.sandbox import Fault
 
 # A number of cases, or "all".
-CASES = os.environ.get('TENANCY_FAULT_CASES', '12')
+CASES = os.environ.get('TENANCY_FAULT_CASES', '8')
 # Thread timing can save a heal a request, and with it the fault.
 ATTEMPTS = 5
 

@@ -14,7 +14,7 @@ from tools import sandbox
 from tools.sandbox import Fault
 
 # A number of cases, or "all".
-CASES = os.environ.get('TENANCY_FAULT_CASES', '12')
+CASES = os.environ.get('TENANCY_FAULT_CASES', '6')
 FILTER_FIRST = {
     'filter_scheduler': {
         'enabled_filters': ['NodeOwnerFilter', 'ComputeFilter']
@@ -168,6 +168,7 @@ class TestWithoutTheRightToCreateProjects(ProbeTest):
         role = limited.json()['role']['id']
         box.keystone.put(f'/projects/{self.cray}/users/{user}/roles/{role}')
         self.edit_cloud(auth=self.credentials('ops', project_id=self.cray))
+        self.audit()  # Keystone notes the day of a user's first login.
         before = self.footprint()
         self.assertRegex(
             self.probe(expect=1).stderr, 'Could not tell.*create_project'

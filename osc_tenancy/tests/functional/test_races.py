@@ -147,7 +147,9 @@ class TestRaces(test_faults.FaultTest):
         self.assertEqual(['failed'], heal.column('Result'))
 
     def enrol_late(self):
-        self.late = self.box.enrol('late', self.bolt)
+        # Nodes are listed by UUID, so no later page will have this one.
+        first = '00000000-0000-4000-8000-000000000000'
+        self.late = self.box.enrol('late', self.bolt, uuid=first)
         self.box.periodic()
         self.holdings[self.bolt].add(self.late)
 
@@ -160,12 +162,12 @@ class TestRaces(test_faults.FaultTest):
         listed = threading.Event()
 
         def hook(request):
-            if f'marker={self.b1}' in request.path:
+            if 'sort_key=uuid' in request.path:
                 threading.Timer(0.5, listed.set).start()
             elif request.path == '/resource_providers' and not self.holdings[
                 self.bolt
             ] - {self.b1}:
-                listed.wait()
+                listed.wait(60)
                 self.enrol_late()
 
         with self.proxied(hook) as proxy:

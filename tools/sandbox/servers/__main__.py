@@ -1,6 +1,7 @@
-"""Run one service: ``python -m servers SERVICE LISTENER_FD DATABASE``."""
+"""Run one service: ``python -m servers SERVICE FD DATABASE [rare-gc]``."""
 
 import contextlib
+import gc
 import importlib
 import importlib.util
 import select
@@ -25,7 +26,9 @@ def choose_concurrency(service: str) -> None:
 
 
 def main() -> None:
-    name, listener, database = sys.argv[1:]
+    name, listener, database, *rare_gc = sys.argv[1:]
+    if rare_gc:
+        gc.set_threshold(100_000, 20, 100)
     # The services would read these as options of their own.
     del sys.argv[1:]
     if name in _LOADED_ON_DEMAND:

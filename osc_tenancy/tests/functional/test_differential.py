@@ -14,7 +14,7 @@ from osc_tenancy.files import snapshots
 from osc_tenancy.tests import messy
 from osc_tenancy.tests.functional import base
 
-CLOUDS = int(os.environ.get('TENANCY_RANDOM_CLOUDS', '4'))
+CLOUDS = int(os.environ.get('TENANCY_RANDOM_CLOUDS', '8'))
 
 
 class TestDifferential(base.CloudTest):

@@ -1,7 +1,8 @@
 """Applying a plan: step by step, with each step's requests side by side.
 
-Traits change no one's reach, so they wait until every leak is closed. Ironic's
-are slow, and have threads of their own, with Placement's following behind.
+Traits change no one's reach, so they must not slow the closing of leaks.
+Placement's wait until that is done. Ironic's are the slowest writes of all, so
+they start at once, but go only one at a time until then.
 """
 
 import collections
@@ -102,14 +103,25 @@ class Applier:
                 in_ironic[node].result()
             attempt_traits(group)
 
-        while not self._halted and (step := progress.next_step()):
-            list(for_the_rest.map(attempt, _batches(step)))
+        def in_turn(group: list[Change]) -> None:
+            with turns:
+                attempt_traits(group)
+
+        def take_steps() -> None:
+            while not self._halted and (step := progress.next_step()):
+                list(for_the_rest.map(attempt, _batches(step)))
+
+        if kinds[Kind.HOLDER]:
+            take_steps()  # A node's traits must wait for its new owner.
+        turns = threading.Semaphore(1)
         in_ironic = {
-            node: for_ironic.submit(attempt_traits, group)
+            node: for_ironic.submit(in_turn, group)
             for node, group in changes.by_target(
                 kinds[Kind.NODE_TRAIT]
             ).items()
         }
+        take_steps()
+        turns.release(self._run.concurrency)
         batches = _batches(kinds[Kind.PROVIDER_TRAIT])
         if batches and not self._halted:
             self._writer.expect_trait_writes(len(batches))

@@ -67,11 +67,12 @@ class TestFirstHeal(base.FleetTest):
             path for path in paths if path.startswith('/resource_providers')
         ]
         self.assertEqual(5, len(set(fills)))
-        # The pool and those with no nodes come first, and traits come last.
+        # The pool and those with no nodes come before owners and traits.
         self.assertEqual(fills, paths[3:5] + paths[6:9])
         for key in paths[5], paths[9]:
             self.assertIn(f'/{self.aggregate(POOL)["id"]}/action', key)
-        self.assertEqual(paths, [r.path for r in proxy.writes][: len(paths)])
+        others = [r.path for r in proxy.writes if r.service != 'baremetal']
+        self.assertEqual(paths, others[: len(paths)])
         ids = {
             r.headers.get('X-OpenStack-Request-ID') for r in proxy.requests[2:]
         }

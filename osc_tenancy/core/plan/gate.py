@@ -188,11 +188,13 @@ class Gate:
         mirroring = self.verdicts.settings.prefilter and any(
             change.kind is Kind.HOST for change in everything
         )
-        # Writes of one kind and direction lie between all and none of them.
-        # Different kinds can do together what neither does alone.
+        # Failed writes of different kinds can do together what neither does
+        # alone. A provider's joins and leaves are one request, as are a node's
+        # owner and lessee, so no history has half of those.
         groups = collections.defaultdict(list)
         for change in doubtful:
-            groups[change.kind, change.new is None].append(change)
+            is_split = change.kind in (Kind.KEY, Kind.HOST)
+            groups[change.kind, is_split and change.new is None].append(change)
         histories = [
             [*done, *itertools.chain.from_iterable(some)]
             for size in range(len(groups) + 1)

@@ -230,6 +230,13 @@ class TestTransfer(TestCase):
             sent(plan(TWO_NODES, 'n1', TO_B), 'owner n1 b'),
         )
 
+    def test_a_failed_move_to_the_pool_keeps_the_old_aggregates_key(self):
+        released = HEALED.node('n1', owner=None).plan()
+        failing = 'join pool n1, leave @a n1'
+        self.assertEqual(
+            sorted(phrases(failing)), sorted(sent(released, failing))
+        )
+
     def test_also_if_a_failed_join_may_have_taken_effect(self):
         planned = plan(HEALED, 'n1', {'lessee': 'c'})
         self.assertNotIn('key @c c', sent(planned, 'join @c n1, lessee n1 c'))

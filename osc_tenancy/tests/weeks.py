@@ -258,6 +258,15 @@ class Weeks:
             if not self.nova.holders(before.cloud, provider)
             and (project in request.settings.confine or provider in kept_out)
         }
+        # Not every ignore rule keeps a machine out of the pool, so the gate
+        # may be right to prevent the loss of one.
+        perhaps = {
+            (project, provider)
+            for project, provider in may_lose
+            if provider in kept_out and provider not in selection.ignore_nodes
+        }
+        avoided = tuple(each for each in run.avoided if perhaps <= each.reach)
+        run = dataclasses.replace(run, avoided=avoided)
         self._hold_to_rules(
             before, after, run, set(), may_lose, (before.cloud,)
         )

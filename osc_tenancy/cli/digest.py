@@ -15,7 +15,7 @@ from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Plan
-from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.plan.outcomes import RANK, Outcome
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
@@ -54,12 +54,11 @@ def of_changes(
     lines = [
         ('effect', line) for line in (effects(plan) if with_effects else ())
     ]
-    rank = {result: position for position, result in enumerate(Result)}
     for group in sorted(
         grouped(outcomes, lambda each: _kind_of_outcome(cloud, each)),
         key=lambda group: min(
             (
-                rank[result],
+                RANK[result],
                 not _needs_a_look(cloud, change),
                 change.kind in TRAIT_KINDS,
             )

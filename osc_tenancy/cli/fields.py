@@ -19,13 +19,10 @@ class Fields:
         self._cloud, self._lists_all = cloud, lists_all
 
     def of_projects(self, reasons: list[Reason], nobody: str = '') -> Cell:
+        named = [(self.projects(ids), why) for ids, why in reasons]
         return Structured(
-            tuple(f'{self.projects(ids).text}: {why}' for ids, why in reasons)
-            or nobody,
-            [
-                {'projects': self.projects(ids).data, 'reason': why}
-                for ids, why in reasons
-            ],
+            tuple(f'{some.text}: {why}' for some, why in named) or nobody,
+            [{'projects': some.data, 'reason': why} for some, why in named],
         )
 
     def of_providers(self, reasons: list[Reason]) -> Cell:

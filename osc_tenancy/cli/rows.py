@@ -6,7 +6,7 @@ import itertools
 from osc_tenancy.cli.report import Cell, Table
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan.changes import Change, Kind
-from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.plan.outcomes import RANK, Outcome, Result
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
 
@@ -74,8 +74,7 @@ def sentence(finding: Finding) -> str:
 def of_changes(
     cloud: CloudIndex, outcomes: Iterable[Outcome], compact: bool
 ) -> Table:
-    rank = {result: position for position, result in enumerate(Result)}
-    ordered = sorted(outcomes, key=lambda each: rank[each.result])
+    ordered = sorted(outcomes, key=lambda each: RANK[each.result])
     if compact:
         return Table(
             SHORT_CHANGE_COLUMNS,

@@ -73,9 +73,7 @@ def _emptying(verdicts: Verdicts, aggregate: Aggregate) -> Iterator[Change]:
             project = value if value in cloud.projects else None
             yield changes.to_key(aggregate, key, None, project)
     for host in sorted(aggregate.hosts):
-        yield Change(
-            Kind.HOST, aggregate.uuid, host, PRESENT, None, aggregate.name
-        )
+        yield changes.to_host(aggregate, host, add=False)
     for provider in cloud.members(aggregate):
         yield changes.to_member(
             verdicts.ownership, provider, aggregate, add=False

@@ -129,6 +129,12 @@ def to_aggregate(
     )
 
 
+def to_host(aggregate: Aggregate, host: str, add: bool) -> Change:
+    return Change(
+        Kind.HOST, aggregate.uuid, host, *old_and_new(add), aggregate.name
+    )
+
+
 def to_member(
     ownership: Ownership,
     provider: Provider,

@@ -19,6 +19,10 @@ class Result(enum.StrEnum):
     APPLIED = 'applied'
 
 
+#: For sorting: each result's place in that order.
+RANK = {result: position for position, result in enumerate(Result)}
+
+
 class Outcome(NamedTuple):
     change: Change
     result: Result

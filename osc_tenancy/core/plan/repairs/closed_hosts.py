@@ -13,7 +13,6 @@ from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Aggregate
 
 _NOBODY = 'nobody'
 
@@ -32,7 +31,7 @@ def draft(before: Verdicts, after: Verdicts) -> Iterator[Change]:
             # Heal never opens a host, but here every node of it is released.
             for aggregate in cloud.aggregates_with.get(host, ()):
                 if cloud.role(aggregate) in (Role.PROJECT, Role.CLOSED):
-                    yield _host(aggregate, host, add=False)
+                    yield changes.to_host(aggregate, host, add=False)
     if closing:
         yield from _close(before, closing)
 
@@ -73,14 +72,4 @@ def _close(verdicts: Verdicts, hosts: list[str]) -> Iterator[Change]:
             yield changes.to_key(closed, key, value)
     for host in hosts:
         if host not in closed.hosts:
-            yield _host(closed, host, add=True)
-
-
-def _host(aggregate: Aggregate, host: str, add: bool) -> Change:
-    return Change(
-        Kind.HOST,
-        aggregate.uuid,
-        host,
-        *changes.old_and_new(add),
-        aggregate.name,
-    )
+            yield changes.to_host(closed, host, add=True)

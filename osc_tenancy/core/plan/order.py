@@ -50,6 +50,7 @@ then reaches everything, and its two keys would have followed.
 
 import collections
 from collections.abc import Callable, Collection, Iterable
+import itertools
 from typing import NamedTuple
 
 import msgspec
@@ -129,6 +130,8 @@ class Order:
                         pending[kind] = self._round(kind, pending[kind], split)
                 if scheduled == len(self.steps) and split:
                     self._keys_with_hosts(pending)
+                if scheduled == len(self.steps) and split:
+                    self._removals_one_by_one(pending)
         return [change for each in pending.values() for change in each]
 
     def _confine_those_with_no_nodes(self, pending: dict[Kind, Step]) -> None:
@@ -138,17 +141,16 @@ class Order:
         joining = {
             c.target for c in members if c.new and c.item in self._pools
         }
-        first = {
-            Kind.MEMBER: [c for c in members if c.target in joining],
-            Kind.KEY: [
+        first = [
+            [c for c in members if c.target in joining],
+            [
                 c
                 for c in keys
                 if c.new and c.target in self._pools and c.new not in owners
             ],
-        }
-        for kind, some in first.items() if all(first.values()) else ():
-            gone = set(some).difference(self._round(kind, some, split=False))
-            pending[kind] = [c for c in pending[kind] if c not in gone]
+        ]
+        for some in first if all(first) else ():
+            self._take_some(pending, some, split=False)
 
     def _keys_with_hosts(self, pending: dict[Kind, Step]) -> None:
         """Try both at once, since a host may end the gap that a key opens."""
@@ -156,6 +158,27 @@ class Order:
             both = pending[Kind.KEY] + pending[Kind.HOST]
             left = by_kind(self._round(Kind.KEY, both, split=True))
             pending.update({k: left[k] for k in (Kind.KEY, Kind.HOST)})
+
+    def _removals_one_by_one(self, pending: dict[Kind, Step]) -> None:
+        """Try apart the removals that were blamed together.
+
+        If two of them keep a node within reach, holding one may be enough.
+        """
+        for kind in Kind.MEMBER, Kind.KEY, Kind.HOST:
+            groups = collections.defaultdict(list)
+            for change in pending[kind]:
+                if change.new is None and change in self.harms:
+                    groups[blame.subject(self._cloud, change)].append(change)
+            several = [group for group in groups.values() if len(group) > 1]
+            for some in itertools.zip_longest(*several):
+                self._take_some(pending, list(filter(None, some)), split=True)
+
+    def _take_some(
+        self, pending: dict[Kind, Step], some: Step, split: bool
+    ) -> None:
+        kind = some[0].kind
+        if gone := set(some).difference(self._round(kind, some, split)):
+            pending[kind] = [c for c in pending[kind] if c not in gone]
 
     def _round(self, kind: Kind, changes: Step, split: bool) -> Step:
         """Schedule what can go now, and return what must wait."""

@@ -184,12 +184,31 @@ RULES = {
     ),
 }
 
+ONE_HOLD_IS_ENOUGH = {
+    'the membership that serves both holders': (
+        HEALED.node('n1', lessee='b').aggregate('x', 'a b', 'n1'),
+        'leave @a n1',
+        'leave x n1',
+    ),
+    'the key that leads to both nodes': (
+        HEALED.node('n4', owner='a').aggregate('x', 'a', 'n1 n4'),
+        'unkey @a a',
+        'unkey x a',
+    ),
+}
+
 
 class TestRules(TestCase):
     @table(RULES)
     def check(self, cloud, ready, held=None):
         proposed = phrases(', '.join(filter(None, [*(held or ()), ready])))
         self.assert_plan(judged(cloud, proposed), ready, held)
+
+    @table(ONE_HOLD_IS_ENOUGH)
+    def check_in_either_order(self, cloud, ready, held):
+        for proposed in [ready, held], [held, ready]:
+            plan = judged(cloud, proposed)
+            self.assert_plan(plan, ready, {held: 'would lose'})
 
 
 HELD_WITH_THEM = {

@@ -179,6 +179,8 @@ class TestWeeks(unittest.TestCase):
                 derandomize=True,
                 deadline=None,
                 database=None,
+                # Each step is a seed, which shrinking cannot make simpler.
+                phases=[hypothesis.Phase.generate],
                 suppress_health_check=list(hypothesis.HealthCheck),
             ),
         )

@@ -218,7 +218,7 @@ class Weeks:
             run,
             may_gain=excused & past.before.reach,
             may_lose=excused - past.before.reach,
-            ends=(before.cloud, past.before.cloud),
+            ends=(before.cloud, _where_undo_leads(past, before.cloud)),
         )
         self.checked['undos after later changes'] += before != past.after
         self.checked['undos that were held'] += bool(run.held)
@@ -406,6 +406,35 @@ class Weeks:
 
     def _name(self, kind):
         return f'{kind}-{next(self._numbers)}'
+
+
+def _where_undo_leads(past, now):
+    """The cloud before a run, less the keys and hosts that others took since.
+
+    Undo brings back only what its own run removed.
+    """
+
+    def held(cloud):
+        return {
+            (aggregate.uuid, each)
+            for aggregate in cloud.aggregates
+            for each in (*aggregate.metadata.items(), *aggregate.hosts)
+        }
+
+    gone = held(past.after.cloud) - held(now)
+    aggregates = [
+        replace(
+            a,
+            metadata=dict(
+                item
+                for item in a.metadata.items()
+                if (a.uuid, item) not in gone
+            ),
+            hosts=frozenset(h for h in a.hosts if (a.uuid, h) not in gone),
+        )
+        for a in past.before.cloud.aggregates
+    ]
+    return replace(past.before.cloud, aggregates=aggregates)
 
 
 def _without_lingering(cloud):

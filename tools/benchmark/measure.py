@@ -7,6 +7,7 @@ import os
 import pathlib
 import subprocess
 import sys
+import typing
 
 import psutil
 
@@ -35,6 +36,14 @@ class Contender:
     check: abc.Callable[[], bool] = lambda: True
     #: The heading for a number that the command prints.
     prints: str | None = None
+    env: abc.Mapping[str, str] = dataclasses.field(default_factory=dict)
+
+
+class _Request(typing.NamedTuple):
+    began: float
+    ended: float
+    method: str
+    path: str
 
 
 def run(
@@ -56,19 +65,30 @@ def run(
     figures = {WALL: usage['wall']}
     if contender.prints:
         figures[contender.prints] = float(output)
-    # Only aggregates decide who can reach a node; traits do not.
-    if closing := [
-        float(ended)
-        for ended, method, path in requests
-        if method != 'GET' and 'aggregates' in path
-    ]:
-        figures['leaks closed s'] = max(closing) - usage['started']
+    figures |= _milestones(requests, usage['started'])
     return figures | {
         'peak MB': round(usage['megabytes']),
         'requests': len(requests),
         CPU: usage['cpu'],
         **{f'{name} CPU': cpu_after[name] - cpu_before[name] for name in pids},
     }
+
+
+def _milestones(requests: list[_Request], started: float) -> Figures:
+    # Only aggregates decide who can reach a node; traits do not.
+    writes = [
+        each
+        for each in requests
+        if each.method != 'GET' and 'aggregates' in each.path
+    ]
+    figures = {}
+    # In a first heal, the first keys confine the projects that own nothing.
+    if keys := [each.ended for each in writes if '/action' in each.path]:
+        figures['first keys s'] = min(keys) - started
+    if writes:
+        figures['leaks closed s'] = max(r.ended for r in writes) - started
+        figures['slowest write s'] = max(r.ended - r.began for r in writes)
+    return figures
 
 
 def _time(
@@ -81,7 +101,7 @@ def _time(
         process = subprocess.run(
             [sys.executable, '-IS', stopwatch, report, *contender.command],
             cwd=home,
-            env=_environment(home) | cloud,
+            env={**_environment(home), **cloud, **contender.env},
             stdin=subprocess.DEVNULL,
             stdout=stdout,
             stderr=subprocess.PIPE,
@@ -119,10 +139,14 @@ def _cpu(pids: dict[str, int]) -> dict[str, float]:
     return {name: each.user + each.system for name, each in times.items()}
 
 
-def _requests_since(offsets: dict[pathlib.Path, int]) -> list[list[str]]:
+def _requests_since(offsets: dict[pathlib.Path, int]) -> list[_Request]:
     requests = []
     for path, offset in offsets.items():
         with path.open() as log:
             log.seek(offset)
-            requests += [line.split(maxsplit=2) for line in log]
+            for line in log:
+                began, ended, method, target = line.split(maxsplit=3)
+                requests.append(
+                    _Request(float(began), float(ended), method, target)
+                )
     return requests

@@ -3,6 +3,7 @@
 from collections import abc
 import dataclasses
 import statistics
+import time
 
 import prettytable
 
@@ -21,6 +22,8 @@ class Race:
     runs: int = 3
     #: Seconds that a proxy adds to each request.
     delay: float = 0
+    #: Seconds that it adds to each page of Ironic's node list.
+    page_delay: float = 0
     plotted: bool = False
     #: The column that the ratio compares.
     judged_by: str = measure.WALL
@@ -66,9 +69,15 @@ def _cell(value: float | None) -> str:
 
 
 def run(box: sandbox.Sandbox, race: Race) -> Result:
-    if not race.delay:
+    if not (race.delay or race.page_delay):
         return _run(box, race, None)
+
+    def hold_pages(request: sandbox.Request) -> None:
+        if request.service == 'baremetal' and 'limit=1000' in request.path:
+            time.sleep(race.page_delay)
+
     with sandbox.Proxy(box, race.delay) as proxy:
+        proxy.hook = hold_pages
         return _run(box, race, proxy)
 
 

@@ -3,12 +3,21 @@
 from collections import abc
 import dataclasses
 import functools
+import json
 import pathlib
 import sys
 
 from osc_tenancy.files import snapshots
 from tools import sandbox
-from tools.benchmark import fleets, measure, owner_filter, race, seed, shapes
+from tools.benchmark import (
+    first_release,
+    fleets,
+    measure,
+    owner_filter,
+    race,
+    seed,
+    shapes,
+)
 
 Races = abc.Iterator[race.Race]
 
@@ -32,9 +41,6 @@ def _command(arguments: str, status: int = 0) -> measure.Contender:
 
 _AUDIT = measure.Contender('ours', _tenancy(f'audit {_SCHEDULER}'))
 _SCRIPT_AUDIT = measure.Contender('script', [*_SCRIPT, 'audit'])
-_FLOOR = measure.Contender(
-    'floor', [sys.executable, str(_RIVALS / 'floor.py')], prints='reads s'
-)
 _LOOP = measure.Contender('shell loop', ['sh', str(_RIVALS / 'loop.sh')])
 # What any openstack command costs before it does its work.
 _LOGIN = measure.Contender('token issue', ['openstack', 'token', 'issue'])
@@ -49,13 +55,13 @@ class Scenarios:
     def warm_up(self) -> Races:
         """Compile the bytecode, and have the services load what they need."""
         fleet = fleets.generate(10, 2)
-        contenders = [*self._first_heals(fleet), _FLOOR, _LOGIN]
+        contenders = [*self._first_heals(fleet), self._floor, _LOGIN]
         yield race.Race('Warm-up', contenders, runs=1)
 
     def audit(self) -> Races:
         """Audit 10,000 nodes."""
         fleet = self._load(10_000, 200)
-        contenders = [_AUDIT, _FLOOR, _SCRIPT_AUDIT]
+        contenders = [_AUDIT, self._floor, _SCRIPT_AUDIT]
         yield race.Race(f'Audit: {fleet}', contenders, plotted=True)
 
     def heal(self) -> Races:
@@ -64,13 +70,31 @@ class Scenarios:
         title = f'First heal: {fleet}'
         yield race.Race(title, self._first_heals(fleet), plotted=True)
 
+    def pages(self) -> Races:
+        """Audit 10,000 nodes at 500 ms a page, against the first release."""
+        fleet = self._load(10_000, 200)
+        yield race.Race(
+            f'Audit, 500 ms a page: {fleet}',
+            [_AUDIT, self._as_first_released(_AUDIT)],
+            page_delay=0.5,
+        )
+
     def large(self) -> Races:
-        """Heal 10,000 nodes for the first time, without the script."""
+        """Heal 10,000 nodes for the first time, against the first release."""
         fleet = self._fleet(10_000, 200)
-        yield race.Race(f'First heal: {fleet}', self._first_heals(fleet)[:1])
+        ours, _ = self._first_heals(fleet)
+        yield race.Race(
+            f'First heal: {fleet}', [ours, self._as_first_released(ours)]
+        )
+
+    def pool(self) -> Races:
+        """Make, undo, purge and shrink pools of 5,000 and 15,000 projects."""
+        for projects in 5_000, 15_000:
+            fleet = self._fleet(20, projects)
+            yield race.Race(f'Pool: {fleet}', self._pool_life(fleet), runs=1)
 
     def latency(self) -> Races:
-        """The same, with 20 ms added to each request."""
+        """Heal 1,000 nodes for the first time, at 20 ms a request."""
         fleet = self._fleet(1_000, 50)
         yield race.Race(
             f'First heal, 20 ms a request: {fleet}',
@@ -103,7 +127,7 @@ class Scenarios:
     def small(self) -> Races:
         """Audit and heal 100 nodes."""
         fleet = self._load(100, 10)
-        contenders = [_AUDIT, _FLOOR, _SCRIPT_AUDIT, _LOGIN]
+        contenders = [_AUDIT, self._floor, _SCRIPT_AUDIT, _LOGIN]
         yield race.Race(f'Audit: {fleet}', contenders)
         yield race.Race(f'First heal: {fleet}', self._first_heals(fleet))
 
@@ -120,9 +144,7 @@ class Scenarios:
     def projects(self) -> Races:
         """Audit 5,000 projects with two nodes each."""
         fleet = self._fleet(10_000, 5_000, even=True)
-        seed.load(self.box, fleet, healed=True)
-        # The floor would add minutes: it makes two requests a project.
-        yield race.Race(f'Many projects: {fleet}', [_AUDIT])
+        yield self._shape('Many projects', fleet)
 
     def leases(self) -> Races:
         """Audit 10,000 nodes, all leased and deployed."""
@@ -220,6 +242,55 @@ class Scenarios:
                 f'Transfer: {fleet}', [commands[0], transfer], runs=1
             )
 
+    @property
+    def _floor(self) -> measure.Contender:
+        box = self.box
+        logins = {
+            client.service_type: (client.endpoint_override, client.get_token())
+            for client in (box.keystone, box.nova, box.placement, box.ironic)
+        }
+        return measure.Contender(
+            'floor',
+            [sys.executable, str(_RIVALS / 'floor.py')],
+            env={'FLOOR_LOGINS': json.dumps(logins)},
+        )
+
+    def _as_first_released(self, ours: measure.Contender) -> measure.Contender:
+        return dataclasses.replace(
+            ours,
+            name=first_release.COMMIT,
+            command=[word for word in ours.command if word != '--no-probe'],
+            env=first_release.install(self.box.home),
+        )
+
+    def _pool_life(self, fleet: fleets.Fleet) -> list[measure.Contender]:
+        box = self.box
+        healed = functools.partial(seed.load, box, fleet, healed=True)
+
+        def unhealed() -> None:
+            self._remove('journal')
+            seed.load(box, fleet, healed=False)
+
+        def with_projects_deleted() -> None:
+            healed()
+            seed.delete_projects(box, fleet, len(fleet.projects) // 25)
+
+        def is_empty() -> bool:
+            return not box.aggregates()
+
+        heal = _tenancy(f'{_HEAL} --journal journal')
+        purge = _tenancy(f'purge --yes {_SCHEDULER}')
+        return [
+            measure.Contender('heal', heal, prepare=unhealed),
+            measure.Contender(
+                'undo', _tenancy('undo journal'), check=is_empty
+            ),
+            measure.Contender('purge', purge, prepare=healed, check=is_empty),
+            measure.Contender(
+                '4% deleted', _tenancy(_HEAL), prepare=with_projects_deleted
+            ),
+        ]
+
     def _readers(self) -> list[measure.Contender]:
         self._remove('cloud.json')
         reads = [
@@ -269,7 +340,7 @@ class Scenarios:
 
     def _shape(self, title: str, fleet: fleets.Fleet) -> race.Race:
         seed.load(self.box, fleet, healed=True)
-        return race.Race(f'{title}: {fleet}', [_AUDIT, _FLOOR])
+        return race.Race(f'{title}: {fleet}', [_AUDIT, self._floor])
 
     def _first_heals(self, fleet: fleets.Fleet) -> list[measure.Contender]:
         return self._heals(
@@ -329,7 +400,9 @@ ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
     for scenario in (
         Scenarios.audit,
         Scenarios.heal,
+        Scenarios.pages,
         Scenarios.large,
+        Scenarios.pool,
         Scenarios.latency,
         Scenarios.changes,
         Scenarios.show,

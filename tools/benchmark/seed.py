@@ -44,6 +44,15 @@ def change_owners(
             box.update_node(new.uuid, owner=new.owner)
 
 
+def delete_projects(
+    box: sandbox.Sandbox, fleet: fleets.Fleet, count: int
+) -> None:
+    """Delete this many of the projects that own nothing."""
+    owners = {node.owner for node in fleet.nodes}
+    for project in [p for p in fleet.projects if p not in owners][:count]:
+        box.db.execute('keystone', 'DELETE FROM project WHERE id = ?', project)
+
+
 def is_healed(box: sandbox.Sandbox, fleet: fleets.Fleet) -> bool:
     """Tell whether all three stores hold exactly the healed state."""
     aggregates = box.aggregates()

@@ -1,93 +1,76 @@
-"""Only the reads that an audit needs: concurrent, parsed and thrown away.
+"""The least that any audit costs: the shell's start, and the services' work.
 
-It starts and logs in as any openstacksdk client does, then prints the seconds
-that the reads alone took.
+``openstack token issue`` starts and logs in as every command must. Then each
+service is asked once for each fact, all four at once, with tokens that are at
+hand. Placement is not asked which aggregate or trait a provider has, only
+whether it has one, so no real audit can get by with this little.
 """
 
 from concurrent import futures
-import time
+import json
+import os
+import subprocess
 import typing
+import urllib.parse
+import urllib.request
 
-import openstack
-
-THREADS = 8
 PAGE = 1000
+NODE_FIELDS = (
+    'uuid,name,owner,lessee,driver_internal_info,traits,instance_uuid,'
+    'instance_info'
+)
 PREFIXES = ('CUSTOM_OWNER_', 'CUSTOM_LESSEE_')
+VERSIONS = {
+    'OpenStack-API-Version': 'compute 2.41, placement 1.39',
+    'X-OpenStack-Ironic-API-Version': '1.65',
+}
 
 
-class Service:
-    def __init__(
-        self, cloud: typing.Any, kind: str, version: str = ''
-    ) -> None:
-        self._session = cloud.session
-        catalog = self._session.auth.get_access(self._session).service_catalog
-        self._url = catalog.url_for(service_type=kind)
-        self._headers = (
-            {'OpenStack-API-Version': f'{kind} {version}'} if version else {}
-        )
+def get(service: str, path: str, **query: object) -> typing.Any:
+    url, token = json.loads(os.environ['FLOOR_LOGINS'])[service]
+    request = urllib.request.Request(
+        f'{url}{path}?{urllib.parse.urlencode(query)}',
+        headers={'X-Auth-Token': token, 'Accept': 'application/json'}
+        | VERSIONS,
+    )
+    with urllib.request.urlopen(request) as reply:
+        return json.load(reply)
 
-    def get(self, path: str, **query: object) -> typing.Any:
-        return self._session.get(
-            self._url + path,
-            params=query,
-            headers={**self._headers},
-            log=False,
-        ).json()
 
-    def pages(self, path: str, key: str, **query: object) -> None:
-        while True:
-            page = self.get(path, limit=PAGE, **query)[path.split('/')[-1]]
-            if len(page) < PAGE:
-                return
-            query['marker'] = page[-1][key]
+def pages(service: str, path: str, key: str, **query: object) -> None:
+    while True:
+        page = get(service, path, limit=PAGE, **query)[path.split('/')[-1]]
+        if len(page) < PAGE:
+            return
+        query['marker'] = page[-1][key]
+
+
+def having_any(name: str, keys: list[str]) -> None:
+    for start in range(0, len(keys), PAGE):
+        any_of = f'in:{",".join(keys[start : start + PAGE])}'
+        get('placement', '/resource_providers', **{name: any_of})
+
+
+def providers() -> None:
+    get('placement', '/resource_providers')
+    aggregates = get('compute', '/os-aggregates')['aggregates']
+    having_any('member_of', [each['uuid'] for each in aggregates])
+    traits = get('placement', '/traits', associated='true')['traits']
+    having_any('required', [t for t in traits if t.startswith(PREFIXES)])
 
 
 def main() -> None:
-    cloud = openstack.connect('sandbox')
-    keystone = Service(cloud, 'identity')
-    nova = Service(cloud, 'compute', '2.41')
-    placement = Service(cloud, 'placement', '1.39')
-    ironic = Service(openstack.connect('sandbox-system'), 'baremetal', '1.65')
-
-    started = time.perf_counter()
-    with futures.ThreadPoolExecutor(THREADS) as pool:
-
-        def providers(**query: str) -> None:
-            placement.get('/resource_providers', **query)
-
-        reads = [
+    shell = ['openstack', 'token', 'issue']
+    subprocess.run(shell, check=True, stdout=subprocess.DEVNULL)
+    with futures.ThreadPoolExecutor() as pool:
+        for read in [
             pool.submit(
-                ironic.pages,
-                '/v1/nodes',
-                'uuid',
-                fields='uuid,name,owner,lessee,traits',
+                pages, 'baremetal', '/v1/nodes', 'uuid', fields=NODE_FIELDS
             ),
-            pool.submit(
-                ironic.pages,
-                '/v1/nodes',
-                'uuid',
-                fields='uuid,instance_info,driver_internal_info',
-                associated=True,
-            ),
-            pool.submit(keystone.pages, '/projects', 'id'),
+            pool.submit(pages, 'identity', '/projects', 'id'),
             pool.submit(providers),
-        ]
-        aggregates = pool.submit(nova.get, '/os-aggregates')
-        traits = placement.get(
-            '/traits', name='startswith:CUSTOM_', associated='true'
-        )
-        reads += [
-            pool.submit(providers, required=trait)
-            for trait in traits['traits']
-            if trait.startswith(PREFIXES)
-        ]
-        reads += [
-            pool.submit(providers, member_of=aggregate['uuid'])
-            for aggregate in aggregates.result()['aggregates']
-        ]
-        for read in reads:
+        ]:
             read.result()
-    print(time.perf_counter() - started)
 
 
 if __name__ == '__main__':

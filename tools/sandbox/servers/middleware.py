@@ -63,16 +63,17 @@ def with_one_writer(app: types.WSGIApplication) -> types.WSGIApplication:
 def with_access_log(
     app: types.WSGIApplication, path: str
 ) -> types.WSGIApplication:
-    """Log the time at which each request ended, its method and its path."""
+    """Log when each request began and ended, its method and its path."""
     log = pathlib.Path(path).open('ab', buffering=0)  # noqa: SIM115
 
     def wrapped(
         environ: types.WSGIEnvironment, start_response: types.StartResponse
     ) -> abc.Iterable[bytes]:
         request = f'{environ["REQUEST_METHOD"]} {environ["PATH_INFO"]!r}'
+        began = time.time()
         try:
             return app(environ, start_response)
         finally:
-            log.write(f'{time.time():.3f} {request}\n'.encode())
+            log.write(f'{began:.3f} {time.time():.3f} {request}\n'.encode())
 
     return wrapped

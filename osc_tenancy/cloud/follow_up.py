@@ -67,7 +67,7 @@ def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
         return {row.uuid for row in rows}
 
     def identify(provider: Provider) -> ProviderKind:
-        if has_node(provider):
+        if evidence.has_node(provider, listed):
             return 'compute'
         if evidence.is_named_like_a_node(provider):
             # Its node may have been enrolled after the nodes were listed.
@@ -82,14 +82,14 @@ def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
         is_novas = in_doubt and services.nova.has_hypervisor(provider.name)
         return 'compute' if is_novas else 'other'
 
-    def has_node(provider: Provider) -> bool:
-        return provider.name in listed or provider.uuid in listed
-
     unsettled = [
         p
         for p in snapshot.providers
         if p.kind == 'other'
-        or (not has_node(p) and evidence.is_named_like_a_node(p))
+        or (
+            not evidence.has_node(p, listed)
+            and evidence.is_named_like_a_node(p)
+        )
     ]
     revised = {
         provider.uuid: replace(provider, kind=kind)
@@ -111,7 +111,7 @@ def _shared_disks(services: Services, snapshot: Snapshot) -> Snapshot:
     vm_hosts = {
         p.uuid
         for p in snapshot.providers
-        if p.kind == 'compute' and nodes.isdisjoint((p.uuid, p.name))
+        if p.kind == 'compute' and not evidence.has_node(p, nodes)
     }
     if not vm_hosts:
         return snapshot

@@ -191,12 +191,12 @@ class Ironic:
 
     def nodes(self, run: Run, likely: Callable[[], list[str]]) -> list[Node]:
         """List every node, sooner if ``likely`` gives most of their UUIDs."""
-        with run.threads(run.concurrency) as pool:
-            return self._call(
-                lambda api: api.nodes(
-                    PagesAhead(pool, run.concurrency, likely)
-                )
-            )
+
+        def listing(api: _Api) -> list[Node]:
+            with run.threads(run.concurrency) as pool:
+                return api.nodes(PagesAhead(pool, likely))
+
+        return self._call(listing)
 
     def unchanged_since(self, moment: str) -> set[str]:
         """Return the nodes whose records have not changed since a time."""

@@ -18,15 +18,18 @@ MICROVERSION = '1.65'
 # Every path that this module asks for starts with this.
 PATH_PREFIX = '/v1'
 OWNERSHIP_FIELDS = 'uuid', 'owner', 'lessee', 'driver_internal_info'
+# The longest page that Ironic gives by default.
+PAGE = 1000
 
-_PAGE = 1000
 _MARKERS_TO_TRY = 20
 
 # Takes a path with its query string. Returns the JSON or raises ServiceError.
 Get = Callable[[str], Any]
-# Takes a way to get the page after a node, and the last page's nodes. Returns
-# a page that goes on from them if it has one, and else None.
-Ahead = Callable[[Callable[[str], Any], list[str]], Any]
+# Takes a node, or None for the start of the list. Returns the page after it.
+PageAfter = Callable[['str | None'], Any]
+# Takes that, and the last page's nodes if there was one. Returns a page that
+# goes on from them if it has one, and else None.
+Ahead = Callable[[PageAfter, list[str]], Any]
 
 
 class Redacted(errors.PartialView):
@@ -60,15 +63,15 @@ def each_node(
     **filters: str,
 ) -> Iterator[dict[str, Any]]:
     # Ironic's "next" link drops most filters, so build each page's URL here.
-    query: dict[str, Any] = {'limit': _PAGE, **filters}
+    query: dict[str, Any] = {'limit': PAGE, **filters}
     if fields:
         query['fields'] = ','.join(fields)
 
-    def page_after(marker: str) -> Any:
-        return get(_path(query | {'marker': marker}))
+    def page_after(marker: str | None) -> Any:
+        return get(_path(query | {'marker': marker} if marker else query))
 
     seen: dict[str, None] = {}  # A set of UUIDs that keeps their order.
-    page = get(_path(query))
+    page = ahead(page_after, []) or page_after(None)
     while True:
         for node in page['nodes']:
             if node['uuid'] not in seen:
@@ -155,9 +158,7 @@ def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
     return bool(node['lessee'] and internal.get('automatic_lessee'))
 
 
-def _next(
-    page_after: Callable[[str], Any], newest_first: Iterator[str]
-) -> Any:
+def _next(page_after: PageAfter, newest_first: Iterator[str]) -> Any:
     # Ironic answers 404 if the node used as the paging marker has just been
     # deleted. The node before it then serves as the marker.
     for marker in itertools.islice(newest_first, _MARKERS_TO_TRY):

@@ -6,12 +6,12 @@ page. Such a page is used only once the list has come to its node without a
 break. So a wrong or missing guess costs time, and never a node.
 """
 
-import collections
 from collections.abc import Callable, Iterable
 from concurrent import futures
 from typing import Any
 
 from osc_tenancy import errors
+from osc_tenancy.cloud import node_list
 
 # Pages overlap by this share, since some nodes have no provider yet.
 _OVERLAP = 0.02
@@ -21,31 +21,18 @@ class PagesAhead:
     """Serves one listing, which must be sorted by UUID."""
 
     def __init__(
-        self,
-        pool: futures.Executor,
-        most_at_once: int,
-        likely_nodes: Callable[[], Iterable[str]],
+        self, pool: futures.Executor, likely_nodes: Callable[[], Iterable[str]]
     ) -> None:
-        self._pool, self._most = pool, most_at_once
-        self._likely_nodes = likely_nodes
-        self._markers: collections.deque[str] | None = None
+        self._pool, self._likely_nodes = pool, likely_nodes
         self._asked: dict[str, futures.Future[Any]] = {}
 
     def __call__(
-        self, page_after: Callable[[str], Any], listed: list[str]
+        self, page_after: node_list.PageAfter, listed: list[str]
     ) -> Any:
         """Return a page that goes on from these nodes, or None."""
-        last = listed[-1]
-        if self._markers is None:
-            later = sorted(u for u in self._likely_nodes() if u > last)
-            stride = max(1, int(len(listed) * (1 - _OVERLAP)))
-            self._markers = collections.deque(
-                [last, *later[stride - 1 :: stride]]
-            )
-        while self._markers and len(self._asked) < self._most:
-            marker = self._markers.popleft()
-            self._asked[marker] = self._pool.submit(page_after, marker)
-        reached = {m: page for m, page in self._asked.items() if m <= last}
+        if not listed:
+            return self._first(page_after)
+        reached = {m: p for m, p in self._asked.items() if m <= listed[-1]}
         for marker in reached:
             del self._asked[marker]
         usable = reached.keys() & listed
@@ -55,3 +42,27 @@ class PagesAhead:
             if error.status != 404:  # Its node has just been deleted.
                 raise
             return None
+
+    def _first(self, page_after: node_list.PageAfter) -> Any:
+        first = self._pool.submit(page_after, None)
+        likely = sorted(self._likely_nodes())
+        stride = self._ask(page_after, likely, node_list.PAGE)
+        page = first.result()
+        listed = {node['uuid'] for node in page['nodes']}
+        known = len(listed.intersection(likely))
+        # Ironic's pages are shorter than usual, or many nodes lack a provider.
+        if page.get('next') and 0 < known < stride:
+            for unwanted in self._asked.values():
+                unwanted.cancel()
+            self._ask(page_after, likely, known)
+        return page
+
+    def _ask(
+        self, page_after: node_list.PageAfter, likely: list[str], a_page: int
+    ) -> int:
+        """Ask for all later pages; return how many nodes apart they begin."""
+        stride = max(1, int(a_page * (1 - _OVERLAP)))
+        # The first page may well hold a list that is no longer than this.
+        markers = likely[stride - 1 :: stride] if len(likely) >= a_page else []
+        self._asked = {m: self._pool.submit(page_after, m) for m in markers}
+        return stride

@@ -6,6 +6,7 @@ from osc_tenancy import errors
 from osc_tenancy.cloud.services import Services
 from osc_tenancy.core.access import capacity
 from osc_tenancy.core.access.capacity import Offers, Request
+from osc_tenancy.core.state import evidence
 from osc_tenancy.core.state.snapshot import Provider, Snapshot
 
 _DISABLED = 'COMPUTE_STATUS_DISABLED'
@@ -24,7 +25,7 @@ def added(services: Services, snapshot: Snapshot) -> Snapshot:
     disabled = _having(services, required=_DISABLED)
 
     def marked(provider: Provider) -> Provider:
-        is_a_node = not nodes.isdisjoint((provider.uuid, provider.name))
+        is_a_node = evidence.has_node(provider, nodes)
         is_full = is_a_node and provider.uuid not in with_room
         return replace(provider, withheld=is_full or provider.uuid in disabled)
 

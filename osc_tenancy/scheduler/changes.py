@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from osc_tenancy.cloud import node_list
 
 # How many of the latest nodes to ask for, until the page reaches far enough.
-_DEPTHS = 10, 50, 200, 1000
+_DEPTHS = 10, 25, 60, 150, 300, 600, 1000
 
 
 class Changes(NamedTuple):

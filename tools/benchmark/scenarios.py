@@ -273,7 +273,7 @@ class Scenarios:
 
         def with_projects_deleted() -> None:
             healed()
-            seed.delete_projects(box, fleet, len(fleet.projects) // 25)
+            seed.delete_projects(box, fleet, len(fleet.projects) // 100)
 
         def is_empty() -> bool:
             return not box.aggregates()
@@ -287,7 +287,7 @@ class Scenarios:
             ),
             measure.Contender('purge', purge, prepare=healed, check=is_empty),
             measure.Contender(
-                '4% deleted', _tenancy(_HEAL), prepare=with_projects_deleted
+                '1% deleted', _tenancy(_HEAL), prepare=with_projects_deleted
             ),
         ]
 

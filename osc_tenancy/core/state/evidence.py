@@ -31,6 +31,11 @@ def kind_in_placement(
     return 'compute' if is_compute_node else 'other'
 
 
+def has_node(provider: Provider, nodes: Container[str]) -> bool:
+    """A provider is a node's if either its UUID or its name is the node's."""
+    return provider.uuid in nodes or provider.name in nodes
+
+
 def is_named_like_a_node(provider: Provider) -> bool:
     """Nova names an Ironic node's provider after the node's UUID."""
     return provider.kind != 'auxiliary' and bool(UUID.fullmatch(provider.name))
@@ -72,7 +77,7 @@ def require_one_cloud(snapshot: Snapshot) -> None:
     if orphans < _TOO_MANY_ORPHANS:
         return
     nodes = {node.uuid for node in snapshot.nodes}
-    if all(nodes.isdisjoint((p.uuid, p.name)) for p in snapshot.providers):
+    if not any(has_node(p, nodes) for p in snapshot.providers):
         raise errors.PartialView(
             f'Ironic knows none of the {orphans:,} nodes that Nova has. '
             'Is it the Ironic of this cloud and region?'

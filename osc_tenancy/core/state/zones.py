@@ -7,6 +7,7 @@ Ironic nova-compute there.
 
 import collections
 
+from osc_tenancy.core.state import evidence
 from osc_tenancy.core.state.aggregates import zone_of
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
@@ -20,7 +21,7 @@ def may_be_incomplete(snapshot: Snapshot) -> bool:
     vm_hosts_in: collections.Counter[str] = collections.Counter()
     memberships = set()
     for provider in snapshot.providers:
-        if provider.name in nodes or provider.uuid in nodes:
+        if evidence.has_node(provider, nodes):
             memberships.add(provider.aggregates)
         elif provider.kind == 'compute':
             vm_hosts_in.update(provider.aggregates)

@@ -1,5 +1,6 @@
 from concurrent import futures
 import random
+import threading
 import unittest
 import urllib.parse
 
@@ -7,14 +8,12 @@ from osc_tenancy import errors
 from osc_tenancy.cloud import node_list
 from osc_tenancy.cloud.pages_ahead import PagesAhead
 
-PAGE = 50
-
 
 class Fleet:
     """Pages as Ironic does, while a few nodes come and go between requests."""
 
-    def __init__(self, rng, size, churn):
-        self._rng, self._churn = rng, churn
+    def __init__(self, rng, size, churn, page=50):
+        self._rng, self._churn, self._page = rng, churn, page
         self.nodes = self.new(size)
         self.lasting, self.markers = set(self.nodes), []
 
@@ -30,15 +29,17 @@ class Fleet:
         self.lasting -= gone
         if marker and marker not in self.nodes:
             raise errors.ServiceError('no such node', 404)
-        page = sorted(each for each in self.nodes if each > marker)[:PAGE]
+        page = sorted(each for each in self.nodes if each > marker)[
+            : self._page
+        ]
         return {
             'nodes': [{'uuid': each} for each in page],
-            'next': len(page) == PAGE,
+            'next': len(page) == self._page,
         }
 
-    def listed(self, guesses):
-        with futures.ThreadPoolExecutor(1) as pool:
-            ahead = PagesAhead(pool, 4, lambda: guesses)
+    def listed(self, guesses, threads=1):
+        with futures.ThreadPoolExecutor(threads) as pool:
+            ahead = PagesAhead(pool, lambda: guesses)
             nodes = node_list.each_node(self.get, ('uuid',), ahead)
             return [node['uuid'] for node in nodes]
 
@@ -55,6 +56,23 @@ class TestPagesAhead(unittest.TestCase):
             self.assertEqual(len(set(listed)), len(listed), seed)
 
     def test_right_guesses_cost_at_most_one_more_page(self):
-        fleet = Fleet(random.Random(1), 20 * PAGE - 1, churn=0)
-        self.assertEqual(sorted(fleet.nodes), fleet.listed(fleet.nodes))
-        self.assertLessEqual(len(fleet.markers), 21)
+        for page, size, most in (
+            (50, 999, 21),
+            (1000, 999, 1),
+            (1000, 9999, 11),
+        ):
+            fleet = Fleet(random.Random(1), size, 0, page)
+            self.assertEqual(sorted(fleet.nodes), fleet.listed(fleet.nodes))
+            self.assertLessEqual(len(fleet.markers), most)
+
+    def test_later_pages_do_not_wait_for_the_first(self):
+        fleet = Fleet(random.Random(1), 2500, 0, 1000)
+        all_three, get = threading.Barrier(3, timeout=30), fleet.get
+
+        def get_together(path):
+            all_three.wait()
+            return get(path)
+
+        fleet.get = get_together
+        listed = fleet.listed(fleet.nodes, threads=3)
+        self.assertEqual(sorted(fleet.nodes), listed)

@@ -1,8 +1,9 @@
 """Applying a plan: step by step, with each step's requests side by side.
 
 Traits change no one's reach, so they must not slow the closing of leaks.
-Placement's wait until that is done. Ironic's are the slowest writes of all, so
-they start at once, but go only one at a time until then.
+Placement's wait until that is done, and in a large run so do Ironic's. Those
+are the slowest writes of all, so a small run starts them at once, but sends
+only one at a time until then.
 """
 
 import collections
@@ -26,6 +27,9 @@ LOG = logging.getLogger(__name__)
 
 # This many failures in a row mean that a service is down, not just one node.
 _GIVE_UP_AFTER = 5
+# Where Ironic and Placement share CPUs, even one trait at a time makes the
+# memberships take a sixth longer. Above this many, that is more than seconds.
+_MANY_MEMBERSHIPS = 2000
 _SERVICE = {
     Kind.AGGREGATE: 'Nova',
     Kind.KEY: 'Nova',
@@ -111,8 +115,9 @@ class Applier:
             while not self._halted and (step := progress.next_step()):
                 list(for_the_rest.map(attempt, _batches(step)))
 
-        if kinds[Kind.HOLDER]:
-            take_steps()  # A node's traits must wait for its new owner.
+        # A node's traits must also wait for its new owner.
+        if kinds[Kind.HOLDER] or len(kinds[Kind.MEMBER]) > _MANY_MEMBERSHIPS:
+            take_steps()
         turns = threading.Semaphore(1)
         in_ironic = {
             node: for_ironic.submit(in_turn, group)

@@ -81,25 +81,42 @@ class Objects:
 
     def make_member(self, project: str) -> Api:
         """Return Nova as a member of the project sees it."""
-        token = self._login.token
+        # Bare metal clouds often give a new project no quota at all.
+        quota = dict.fromkeys(('instances', 'cores', 'ram'), _QUOTA)
+        self.nova('PUT', f'/os-quota-sets/{project}', {'quota_set': quota})
+        nova = self._as_ourselves(project) or self._as_a_new_user(project)
+        return Api('compute', nova)
+
+    def _as_ourselves(self, project: str) -> Endpoint | None:
         if not self._login.can_be_rescoped:
-            # The ending is for sites that demand each kind of character.
-            password = secrets.token_urlsafe(24) + 'aA1!'
-            body = {
-                'name': self.name,
-                'domain_id': token.project_domain_id,
-                'password': password,
-                'options': {'ignore_change_password_upon_first_use': True},
-            }
-            user = self._keystone('POST', '/users', {'user': body})['user'][
-                'id'
-            ]
-            auth = self._login.with_password(user, password, project)
-        else:
-            user, auth = (
-                token.user_id,
-                self._login.rescoped(project_id=project),
-            )
+            return None
+        self._admit(self._services.user.id, project)
+        auth = self._login.rescoped(project_id=project)
+        try:
+            nova = self._login.endpoint('compute', auth)
+            nova.channel.log_in()
+        except errors.ServiceError as error:
+            # Keystone's answer with [token]allow_rescope_scoped_token = False.
+            if error.status != 403:
+                raise
+            return None
+        return nova
+
+    def _as_a_new_user(self, project: str) -> Endpoint:
+        # The ending is for sites that demand each kind of character.
+        password = secrets.token_urlsafe(24) + 'aA1!'
+        body = {
+            'name': self.name,
+            'domain_id': self._login.token.project_domain_id,
+            'password': password,
+            'options': {'ignore_change_password_upon_first_use': True},
+        }
+        user = self._keystone('POST', '/users', {'user': body})['user']['id']
+        self._admit(user, project)
+        auth = self._login.with_password(user, password, project)
+        return self._login.endpoint('compute', auth)
+
+    def _admit(self, user: str, project: str) -> None:
         roles = self._keystone('GET', '/roles', name='member')['roles']
         if not roles:
             raise errors.Inconclusive('Keystone has no role called member')
@@ -107,10 +124,6 @@ class Objects:
             self._keystone(
                 'PUT', f'/projects/{project}/users/{user}/roles/{role["id"]}'
             )
-        # Bare metal clouds often give a new project no quota at all.
-        quota = dict.fromkeys(('instances', 'cores', 'ram'), _QUOTA)
-        self.nova('PUT', f'/os-quota-sets/{project}', {'quota_set': quota})
-        return Api('compute', self._login.endpoint('compute', auth))
 
     def make_decoy(self, member_of: set[str]) -> None:
         """Make a provider that is no compute node, so nothing can be built."""

@@ -12,6 +12,7 @@ from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import POOL, SETTINGS
 from tools import sandbox
 from tools.sandbox import Fault
+from tools.sandbox.proxy import json_error
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '6')
@@ -144,6 +145,15 @@ class TestAwkwardClouds(ProbeTest):
             },
         )
         self.assert_sees('prefilter')
+
+    def test_with_a_keystone_that_refuses_to_rescope(self):
+        def refuse(request):
+            rescopes = b'"methods": ["token"]' in request.body
+            return json_error(403, 'Forbidden.') if rescopes else None
+
+        with self.proxied(refuse) as proxy:
+            self.assert_sees('prefilter')
+        self.assertIn('/v3/users', [r.path for r in proxy.writes])
 
     def test_a_project_cannot_hide_by_taking_a_probes_name(self):
         name = 'tenancy-probe-1-abcdef-1-0123456789ab'

@@ -35,10 +35,14 @@ class Nova:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._channel = endpoint.channel
-        self._client = client.Client(
+
+    @functools.cached_property
+    def _client(self) -> Any:
+        # Loading this is slow, so it waits until other reads are under way.
+        return client.Client(
             _MICROVERSION,
-            session=endpoint.channel,
-            endpoint_override=endpoint.url,
+            session=self._channel,
+            endpoint_override=self._endpoint.url,
         )
 
     def aggregates(self) -> list[Aggregate]:

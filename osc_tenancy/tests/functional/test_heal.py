@@ -1,7 +1,14 @@
 """The first heal, and the life of a healed cloud."""
 
+import itertools
+
+from osc_tenancy.cloud import applier
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import POOL, PREFILTER, REQUIRED
+
+
+def count_any_heal_as_large():
+    applier._MANY_MEMBERSHIPS = 0
 
 
 class TestFirstHeal(base.FleetTest):
@@ -78,6 +85,15 @@ class TestFirstHeal(base.FleetTest):
         }
         self.assertRegex(ids.pop(), '^req-[-0-9a-f]{36}$')
         self.assertEqual(set(), ids)
+
+    def test_a_large_heal_writes_no_trait_while_a_leak_is_open(self):
+        with self.proxied() as proxy:
+            ran = self.start(
+                'tenancy', 'heal', *PREFILTER, before=count_any_heal_as_large
+            ).wait()
+        self.assertEqual(0, ran.exit_code, ran)
+        kinds = itertools.groupby('traits' in r.path for r in proxy.writes)
+        self.assertEqual([False, True], [is_trait for is_trait, _ in kinds])
 
     def test_audit_requests_do_not_grow_with_nodes(self):
         self.heal(*PREFILTER)

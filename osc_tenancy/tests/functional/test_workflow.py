@@ -220,6 +220,24 @@ class TestUndo(base.FleetTest):
         self.undo()
         self.assertEqual((before, reach), (self.state(), self.reach()))
 
+    def test_it_reads_back_only_what_it_touched(self):
+        # In a smaller cloud, a listing is the quicker way to read back.
+        for n in range(60):
+            self.box.placement.post(
+                '/resource_providers', json={'name': f'other-{n}'}
+            )
+        self.heal(*PREFILTER)
+        self.box.update_node(self.a2, owner=self.bolt)
+        self.heal(*PREFILTER, '--journal', 'j')
+        with self.proxied() as proxy:
+            self.undo()
+        after = proxy.requests[proxy.requests.index(proxy.writes[-1]) + 1 :]
+        self.assertEqual(
+            [f'/v1/nodes/{self.a2}'],
+            [r.path.split('?')[0] for r in after if r.service == 'baremetal'],
+        )
+        self.assertNotIn('/resource_providers', [r.path for r in after])
+
     def test_later_changes_by_others_stay(self):
         self.heal(*PREFILTER, '--journal', 'j')
         dune = self.box.create_project('dune')

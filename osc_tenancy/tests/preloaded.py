@@ -8,6 +8,7 @@ from openstackclient import shell  # noqa: F401
 
 from osc_tenancy import cli
 
+importlib.import_module('novaclient.v2.client')
 for group in (
     'compute.v2',
     'identity.v3',

@@ -33,8 +33,8 @@ class ControlPlane:
     :param compute: Whether to run what a boot needs: the nova-computes, the
         conductor and scheduler services, Glance and Neutron.
     :param page_size: The longest list that Ironic, Nova or Keystone returns.
-    :param rare_gc: Have the services collect garbage rarely. That saves time,
-        so it has no place in a benchmark.
+    :param thrifty: Have the services skip work that changes no answer. That
+        saves time, so it has no place in a benchmark.
     :param policy_dir: Holds ``<service>.yaml`` policy files, each optional.
     :param provider_config_dir: nova-compute's ``provider_config_location``.
     :param database: ``sqlite`` or ``mariadb``. The default is
@@ -52,7 +52,7 @@ class ControlPlane:
         *,
         compute: bool = True,
         page_size: int | None = None,
-        rare_gc: bool = False,
+        thrifty: bool = False,
         policy_dir: str | pathlib.Path | None = None,
         provider_config_dir: str | pathlib.Path | None = None,
         database: str | None = None,
@@ -61,7 +61,7 @@ class ControlPlane:
         self.database = _choose('database', database, databases.KINDS)
         self.release = _choose('release', release, releases.INTERPRETERS)
         self.compute = compute
-        self._page_size, self._rare_gc = page_size, rare_gc
+        self._page_size, self._thrifty = page_size, thrifty
         self._policy_dir = _absolute(policy_dir)
         self._provider_config_dir = _absolute(provider_config_dir)
         self._cleanups = contextlib.ExitStack()
@@ -173,7 +173,7 @@ class ControlPlane:
                         name,
                         str(fd),
                         self.database,
-                        *['rare-gc'] * self._rare_gc,
+                        *['thrifty'] * self._thrifty,
                     ],
                     pass_fds=[fd],
                 )

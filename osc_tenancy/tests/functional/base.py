@@ -23,7 +23,7 @@ SETTINGS = 'tenancy-settings'
 @functools.cache
 def shared_sandbox():
     # Pages this short make every test's lists longer than one page.
-    box = sandbox.Sandbox(page_size=3, rare_gc=True).start()
+    box = sandbox.Sandbox(page_size=3, thrifty=True).start()
     atexit.register(box.stop)
     return box
 

@@ -1,4 +1,4 @@
-"""Run one service: ``python -m servers SERVICE FD DATABASE [rare-gc]``."""
+"""Run one service: ``python -m servers SERVICE FD DATABASE [thrifty]``."""
 
 import contextlib
 import gc
@@ -25,16 +25,25 @@ def choose_concurrency(service: str) -> None:
             importlib.import_module('neutron.cmd.eventlet')
 
 
+def skip_needless_work() -> None:
+    gc.set_threshold(100_000, 20, 100)
+    # Before they check a request against a schema, Placement and Ironic check
+    # that schema itself, every time.
+    validators = importlib.import_module('jsonschema.validators')
+    newest = validators.validator_for({})
+    newest.check_schema = staticmethod(lambda _schema: None)
+
+
 def main() -> None:
-    name, listener, database, *rare_gc = sys.argv[1:]
-    if rare_gc:
-        gc.set_threshold(100_000, 20, 100)
+    name, listener, database, *thrifty = sys.argv[1:]
     # The services would read these as options of their own.
     del sys.argv[1:]
     if name in _LOADED_ON_DEMAND:
         # Most tests boot nothing, so spend no time until a client connects.
         select.select([int(listener)], [], [])
     choose_concurrency(name)
+    if thrifty:
+        skip_needless_work()
 
     from . import middleware, transactions, wsgi
 

@@ -62,7 +62,8 @@ class PagesAhead:
     ) -> int:
         """Ask for all later pages; return how many nodes apart they begin."""
         stride = max(1, int(a_page * (1 - _OVERLAP)))
-        # The first page may well hold a list that is no longer than this.
-        markers = likely[stride - 1 :: stride] if len(likely) >= a_page else []
+        # No page is needed after one that will not be full.
+        end = max(0, len(likely) - (a_page - stride))
+        markers = likely[stride - 1 : end : stride]
         self._asked = {m: self._pool.submit(page_after, m) for m in markers}
         return stride

@@ -176,12 +176,11 @@ class TestReads(FaultTest):
                 )
 
     def test_a_node_deleted_between_pages(self):
-        last_of_first_page = sorted([self.a1, self.a2, self.b1, self.spare])[2]
         deleted = []
 
         def delete_the_marker(request):
             marker = re.search('marker=([0-9a-f-]{36})', request.path)
-            if marker and marker[1] == last_of_first_page and not deleted:
+            if marker and not deleted:
                 deleted.append(marker[1])
                 self.box.delete_node(marker[1])
 

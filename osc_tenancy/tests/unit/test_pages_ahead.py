@@ -58,6 +58,7 @@ class TestPagesAhead(unittest.TestCase):
     def test_right_guesses_cost_at_most_one_more_page(self):
         for page, size, most in (
             (50, 999, 21),
+            (3, 4, 2),
             (1000, 999, 1),
             (1000, 9999, 11),
         ):

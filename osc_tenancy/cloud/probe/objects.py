@@ -206,14 +206,20 @@ class Objects:
             if aggregate.name == self.name:
                 nova.delete(aggregate.id)
 
-    def _remove_with(self, project: str) -> None:
-        # Nova ignores the filter if policy forbids it, so check the name too.
+    def _some_servers(self, project: str) -> set[str]:
         listed = self.nova(
             'GET', '/servers', all_tenants='1', project_id=project
         )
-        for server in listed['servers']:
-            if server['name'] == self.name:
-                self.nova.delete(f'/servers/{server["id"]}')
+        # Nova ignores the filter if policy forbids it, so check the name too.
+        return {s['id'] for s in listed['servers'] if s['name'] == self.name}
+
+    def _remove_with(self, project: str) -> None:
+        # Each retry of a request can make a server, so a page may lack some.
+        deleted: set[str] = set()
+        while more := self._some_servers(project) - deleted:
+            for server in more:
+                self.nova.delete(f'/servers/{server}')
+            deleted |= more
         self.nova.delete(f'/flavors/{self.name}')
         self._placement.delete(f'/resource_providers/{self.decoy}')
         self._placement.delete(f'/resource_classes/{self._resource_class}')

@@ -253,6 +253,10 @@ class TestEachRequest(ProbeTest):
     def test_second_half(self):
         self.sweep(1)
 
+    def test_retries_that_make_more_servers_than_a_page_holds(self):
+        self.assert_sees('prefilter')
+        self.check(('POST /v2.1/servers', 2), Fault.CUT_BODY, lasting=True)
+
     def sweep(self, half):
         self.assert_sees('prefilter')
         with self.proxied() as proxy:
@@ -273,14 +277,13 @@ class TestEachRequest(ProbeTest):
         if CASES != 'all':
             signals = [c for c in cases if isinstance(c[1][0], signal.Signals)]
             cases = cases[: int(CASES) * 2 // 3] + signals[: int(CASES) // 3]
-        before = self.footprint()
         for target, (trouble, lasting) in cases[half::2]:
             with self.subTest(target=target, trouble=trouble, lasting=lasting):
-                self.check(before, target, trouble, lasting)
+                self.check(target, trouble, lasting)
         print(f'{len(cases[half::2])} cases, over {len(requests)} requests')
 
-    def check(self, before, target, trouble, lasting):
-        number, struck = numbering(), []
+    def check(self, target, trouble, lasting):
+        before, number, struck = self.footprint(), numbering(), []
 
         def hook(request):
             kind, _ = numbered = number(request)

@@ -129,9 +129,23 @@ def to_aggregate(
     )
 
 
-def to_host(aggregate: Aggregate, host: str, add: bool) -> Change:
+def to_host(
+    aggregate: Aggregate,
+    host: str,
+    add: bool,
+    finding: Code | None = None,
+    project: str | None = None,
+    claimants: frozenset[str] = frozenset(),
+) -> Change:
     return Change(
-        Kind.HOST, aggregate.uuid, host, *old_and_new(add), aggregate.name
+        Kind.HOST,
+        aggregate.uuid,
+        host,
+        *old_and_new(add),
+        aggregate.name,
+        project=project,
+        claimants=claimants,
+        finding=finding,
     )
 
 

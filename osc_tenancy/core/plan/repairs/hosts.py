@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from osc_tenancy.core.findings.catalogue import Code, Found
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.desired import DesiredState
 
 
@@ -13,19 +13,21 @@ def draft(desired: DesiredState, found: Found) -> Iterator[Change]:
     for host, wrong in desired.host_leaves.items():
         cause = found.cause(host, Code.OPEN_HOST, Code.HOST_LOCKOUT)
         node = ownership.dedicated_hosts[host].node
-        joining = desired.host_joins.get(host, [])
-        for aggregate, project in (
-            *((desired.homes[project], project) for project in joining),
-            *((aggregate, None) for aggregate in wrong),
-        ):
-            drift = Code.UNFINISHED if project else Code.STALE_MEMBER
-            yield Change(
-                Kind.HOST,
-                aggregate.uuid,
+        claimants = ownership.claimants[node.uuid]
+        for project in desired.host_joins.get(host, []):
+            yield changes.to_host(
+                desired.homes[project],
                 host,
-                *changes.old_and_new(add=project is not None),
-                aggregate.name,
+                add=True,
+                finding=cause or Code.UNFINISHED,
                 project=project,
-                claimants=ownership.claimants[node.uuid],
-                finding=cause or drift,
+                claimants=claimants,
+            )
+        for aggregate in wrong:
+            yield changes.to_host(
+                aggregate,
+                host,
+                add=False,
+                finding=cause or Code.STALE_MEMBER,
+                claimants=claimants,
             )

@@ -51,12 +51,7 @@ class Given:
                 found.append(names.project(text))
             return found
 
-        return {
-            name: each
-            if stored.STORABLE[name].choices
-            else tuple(sorted({i for text in each for i in ids(name, text)}))
-            for name, each in self.values.items()
-        }
+        return layers.with_ids(self.values, ids)
 
 
 class Stated:

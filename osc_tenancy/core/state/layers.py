@@ -1,5 +1,6 @@
 """A run's settings: what it was given, over what the cloud stores."""
 
+from collections.abc import Callable
 from typing import cast
 
 from msgspec.structs import replace
@@ -41,7 +42,7 @@ def kept_in(snapshot: Snapshot) -> Values:
     A project that has been deleted since must not stop every command, so
     what matches no project is left as it is.
     """
-    values, names = stored.values(snapshot.aggregates), lookup.Lookup(snapshot)
+    names = lookup.Lookup(snapshot)
 
     def ids(setting: str, text: str) -> list[str]:
         found = names.projects(text)
@@ -50,6 +51,11 @@ def kept_in(snapshot: Snapshot) -> Values:
             [text, *meant] if setting == 'shared-owner' or not found else meant
         )
 
+    return with_ids(stored.values(snapshot.aggregates), ids)
+
+
+def with_ids(values: Values, ids: Callable[[str, str], list[str]]) -> Values:
+    """Replace each project in these settings by ``ids(setting, project)``."""
     return {
         name: each
         if stored.STORABLE[name].choices

@@ -14,6 +14,7 @@ from osc_tenancy.core import exit_codes, purge
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import labels, layers
+from osc_tenancy.core.state.settings import REQUIRED_OPTION
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 
@@ -35,7 +36,7 @@ def run(
     planned, warnings = purge.plan(audit.verdicts), []
     if stranded := audit.cloud.numbering.ids(purge.left_with_nothing(planned)):
         cause = (
-            'First turn off placement_aggregate_required_for_tenants.'
+            f'First turn off {REQUIRED_OPTION}.'
             if audit.verdicts.settings.unconfined_reach_nothing
             else 'Aggregates of yours confine them.'
         )

@@ -12,12 +12,10 @@ from osc_tenancy.core.findings.catalogue import (
     Finding,
     Severity,
 )
+from osc_tenancy.core.state.settings import PREFILTER_OPTION, REQUIRED_OPTION
 
 #: Returns the command line for one of our commands.
 Command = Callable[[str], str]
-
-_PREFILTER = 'limit_tenants_to_placement_aggregate'
-_REQUIRED = 'placement_aggregate_required_for_tenants'
 
 
 def after_probe(
@@ -25,7 +23,9 @@ def after_probe(
 ) -> str:
     if not modes:
         return (
-            _turn_on(_PREFILTER, command) if has_a_pool else _prepare(command)
+            _turn_on(PREFILTER_OPTION, command)
+            if has_a_pool
+            else _prepare(command)
         )
     return f'Next: {command("audit")}'
 
@@ -57,11 +57,11 @@ def after_heal(audit: Audit, command: Command) -> str | None:
     ):
         return None
     if settings.prefilter and not observed.prefilter:
-        return _turn_on(_PREFILTER, command)
+        return _turn_on(PREFILTER_OPTION, command)
     if observed.modes == ['prefilter'] and audit.cloud.pool:
         return (
             'Until its first heal, a new project reaches every node. '
-            + _turn_on(_REQUIRED, command)
+            + _turn_on(REQUIRED_OPTION, command)
         )
     return None
 

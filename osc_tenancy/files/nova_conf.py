@@ -17,7 +17,12 @@ from oslo_config import cfg, iniparser, types
 
 from osc_tenancy import errors, options
 from osc_tenancy.core.state.entitlement import Rules
-from osc_tenancy.core.state.settings import NOVA_DEFAULT_MAX_RESULTS, Scheduler
+from osc_tenancy.core.state.settings import (
+    NOVA_DEFAULT_MAX_RESULTS,
+    PREFILTER_OPTION,
+    REQUIRED_OPTION,
+    Scheduler,
+)
 from osc_tenancy.files import config_file
 
 # What nova-scheduler reads from its directory without being told to.
@@ -72,8 +77,8 @@ _OPTIONS: dict[str, Sequence[cfg.Opt]] = {
         cfg.StrOpt('default_availability_zone', default='nova'),
     ],
     'scheduler': [
-        cfg.BoolOpt('limit_tenants_to_placement_aggregate', default=False),
-        cfg.BoolOpt('placement_aggregate_required_for_tenants', default=False),
+        cfg.BoolOpt(PREFILTER_OPTION, default=False),
+        cfg.BoolOpt(REQUIRED_OPTION, default=False),
         cfg.BoolOpt('enable_isolated_aggregate_filtering', default=False),
         cfg.IntOpt(
             'max_placement_results',
@@ -147,10 +152,8 @@ def load(files: Sequence[pathlib.Path]) -> Scheduler:
     if set(_OUR_PATHS) & set(conf.get('available_filters')):
         rules = conf.rules()
     return Scheduler(
-        prefilter=conf.get('limit_tenants_to_placement_aggregate'),
-        aggregate_required=conf.get(
-            'placement_aggregate_required_for_tenants'
-        ),
+        prefilter=conf.get(PREFILTER_OPTION),
+        aggregate_required=conf.get(REQUIRED_OPTION),
         host_filter=_HOST_FILTER in known,
         owner_filter=rules if _OWNER_FILTER in known else None,
         isolation=conf.get('enable_isolated_aggregate_filtering'),

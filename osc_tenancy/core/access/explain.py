@@ -8,9 +8,9 @@ from typing import NamedTuple
 from osc_tenancy.core.access.reach import Barrier, Reach
 from osc_tenancy.core.access.verdicts import Verdict, Verdicts
 from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state.settings import REQUIRED_OPTION
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
-_REQUIRED = 'placement_aggregate_required_for_tenants'
 _HEADINGS = (
     'own_reachable',
     'locked_out',
@@ -78,12 +78,13 @@ class Explainer:
         if settings.prefilter and not lines:
             if settings.unconfined_reach_all:
                 lines.append(
-                    f'In no aggregate: not confined while {_REQUIRED} is off'
+                    'In no aggregate: not confined while '
+                    f'{REQUIRED_OPTION} is off'
                 )
             if settings.unconfined_reach_nothing:
                 lines.append(
                     'In no aggregate: refused everywhere while '
-                    f'{_REQUIRED} is on'
+                    f'{REQUIRED_OPTION} is on'
                 )
         if settings.host_filter:
             lines.append(
@@ -165,7 +166,7 @@ class Explainer:
         if reach.scheduler.aggregate_required and (
             project not in self._cloud.confined
         ):
-            return f'the project is in no aggregate, with {_REQUIRED} on'
+            return f'the project is in no aggregate, with {REQUIRED_OPTION} on'
         return "not in any of the project's aggregates"
 
     def _through(
@@ -185,7 +186,7 @@ class Explainer:
                 step += ', if the database ignores case and trailing spaces'
             steps.append(step)
         elif reach.scheduler.prefilter:
-            steps.append(f'in no aggregate, with {_REQUIRED} off')
+            steps.append(f'in no aggregate, with {REQUIRED_OPTION} off')
         if provider.host and reach.admitted_to(provider.host) is not None:
             names = [
                 labels.aggregate(cloud, each.name)

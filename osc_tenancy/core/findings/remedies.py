@@ -3,7 +3,11 @@
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.settings import Scheduler
+from osc_tenancy.core.state.settings import (
+    PREFILTER_OPTION,
+    REQUIRED_OPTION,
+    Scheduler,
+)
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 _KEYS_IN_A_SENTENCE = 3
@@ -52,12 +56,12 @@ def reconfiguring(actual: Scheduler, wanted: Scheduler) -> str:
         f'set [scheduler] {option} = {str(new).lower()}'
         for option, old, new in (
             (
-                'limit_tenants_to_placement_aggregate',
+                PREFILTER_OPTION,
                 actual.prefilter,
                 wanted.prefilter,
             ),
             (
-                'placement_aggregate_required_for_tenants',
+                REQUIRED_OPTION,
                 actual.aggregate_required,
                 wanted.aggregate_required,
             ),

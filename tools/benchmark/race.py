@@ -7,6 +7,7 @@ import time
 
 import prettytable
 
+from osc_tenancy.cloud import node_list
 from tools import sandbox
 from tools.benchmark import measure
 
@@ -24,6 +25,8 @@ class Race:
     delay: float = 0
     #: Seconds that it adds to each page of Ironic's node list.
     page_delay: float = 0
+    #: More URLs for that proxy to share requests with, by service type.
+    second_workers: abc.Mapping[str, str] | None = None
     plotted: bool = False
     #: The column that the ratio compares.
     judged_by: str = measure.WALL
@@ -73,10 +76,15 @@ def run(box: sandbox.Sandbox, race: Race) -> Result:
         return _run(box, race, None)
 
     def hold_pages(request: sandbox.Request) -> None:
-        if request.service == 'baremetal' and 'limit=1000' in request.path:
+        if (
+            request.service == 'baremetal'
+            and f'limit={node_list.PAGE}' in request.path
+        ):
             time.sleep(race.page_delay)
 
-    with sandbox.Proxy(box, race.delay) as proxy:
+    with sandbox.Proxy(
+        box, race.delay, second_workers=race.second_workers
+    ) as proxy:
         proxy.hook = hold_pages
         return _run(box, race, proxy)
 

@@ -73,11 +73,18 @@ class Scenarios:
     def pages(self) -> Races:
         """Audit 10,000 nodes at 500 ms a page, against the first release."""
         fleet = self._load(10_000, 200)
-        yield race.Race(
+        one = race.Race(
             f'Audit, 500 ms a page: {fleet}',
             [_AUDIT, self._as_first_released(_AUDIT)],
             page_delay=0.5,
         )
+        yield one
+        with self.box.second_worker('baremetal') as url:
+            yield dataclasses.replace(
+                one,
+                title=f'{one.title}, two Ironic workers',
+                second_workers={'baremetal': url},
+            )
 
     def large(self) -> Races:
         """Heal 10,000 nodes for the first time, against the first release."""

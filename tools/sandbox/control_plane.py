@@ -1,5 +1,6 @@
 """Start and stop the services, and hold clients for them."""
 
+from collections import abc
 from concurrent import futures
 import contextlib
 import os
@@ -110,6 +111,17 @@ class ControlPlane:
         with futures.ThreadPoolExecutor() as pool:
             list(pool.map(self._ping, config.BOOT_SERVICES))
 
+    @contextlib.contextmanager
+    def second_worker(self, kind: str) -> abc.Iterator[str]:
+        """Run a service once more, for reads only, and give its URL."""
+        listener, name = _listen(), f'second {config.NAMES[kind]}'
+        url = _url(kind, listener)
+        self._serve(kind, listener, name)
+        try:
+            yield url
+        finally:
+            self._supervisor.kill(name)
+
     def _ping(self, kind: str) -> None:
         self._control(kind, 'ping')
 
@@ -127,7 +139,7 @@ class ControlPlane:
         return reply.json()
 
     def _launch(self) -> None:
-        python = releases.INTERPRETERS[self.release]()
+        self._python = releases.INTERPRETERS[self.release]()
         self._supervisor = processes.Supervisor()
         self._cleanups.callback(self._supervisor.close)
         self.home = self._supervisor.home
@@ -136,15 +148,11 @@ class ControlPlane:
         # Open the sockets here and hand them to the services. No other process
         # can then take a port, and a request to a loading service just waits.
         listeners = {
-            kind: self._cleanups.enter_context(
-                socket.create_server(('127.0.0.1', 0), backlog=1024)
-            )
+            kind: self._cleanups.enter_context(_listen())
             for kind in (config.NAMES if self.compute else config.SERVICES)
         }
         self._catalog = {
-            kind: f'http://127.0.0.1:{listener.getsockname()[1]}'
-            + _PATHS.get(kind, '')
-            for kind, listener in listeners.items()
+            kind: _url(kind, listener) for kind, listener in listeners.items()
         }
         self.urls = {kind: self._catalog[kind] for kind in config.SERVICES}
         config.ServiceFiles(
@@ -155,28 +163,30 @@ class ControlPlane:
             self._policy_dir,
             self._provider_config_dir,
         ).write()
-        schema.install(self.db, python)
+        schema.install(self.db, self._python)
         schema.register_endpoints(self.db, self._catalog)
         schema.register_cells(self.db)
         stock.add_image(self.db)
         stock.add_flavors(self.db)
 
         for kind, listener in listeners.items():
-            name, fd = config.NAMES[kind], listener.fileno()
-            with listener:
-                self._supervisor.spawn(
-                    name,
-                    [
-                        python.path,
-                        '-m',
-                        'servers',
-                        name,
-                        str(fd),
-                        self.database,
-                        *['thrifty'] * self._thrifty,
-                    ],
-                    pass_fds=[fd],
-                )
+            self._serve(kind, listener, config.NAMES[kind])
+
+    def _serve(self, kind: str, listener: socket.socket, name: str) -> None:
+        with listener:
+            self._supervisor.spawn(
+                name,
+                [
+                    self._python.path,
+                    '-m',
+                    'servers',
+                    config.NAMES[kind],
+                    str(listener.fileno()),
+                    self.database,
+                    *['thrifty'] * self._thrifty,
+                ],
+                pass_fds=[listener.fileno()],
+            )
 
     def _connect(self) -> None:
         self.clouds_yaml = self.home / 'clouds.yaml'
@@ -203,6 +213,15 @@ class ControlPlane:
                 ironic_hosts=self.ironic_hosts,
                 vm_host=self.vm_host,
             )
+
+
+def _listen() -> socket.socket:
+    return socket.create_server(('127.0.0.1', 0), backlog=1024)
+
+
+def _url(kind: str, listener: socket.socket) -> str:
+    port = listener.getsockname()[1]
+    return f'http://127.0.0.1:{port}{_PATHS.get(kind, "")}'
 
 
 def _choose(

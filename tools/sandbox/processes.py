@@ -64,10 +64,14 @@ class Supervisor:
             '\n'.join([f'{name} failed:', *lines[-30:]])
         )
 
+    def kill(self, name: str) -> None:
+        child = self.children.pop(name)
+        child.kill()
+        child.wait()
+
     def close(self) -> None:
-        for child in self.children.values():
-            child.kill()
-            child.wait()
+        for name in list(self.children):
+            self.kill(name)
         shutil.rmtree(self.home, ignore_errors=True)
         with self._janitor:
             self._janitor.kill()

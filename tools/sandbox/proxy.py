@@ -7,6 +7,7 @@ import enum
 import functools
 import http.client
 import http.server
+import itertools
 import json
 import socket
 import ssl
@@ -72,6 +73,7 @@ class Proxy:
 
     ``hook`` sees each request before it is forwarded, in that connection's
     own thread, and may return a fault to inject or a reply to give instead.
+    A service's connections go in turn to it and to its ``second_workers`` URL.
     """
 
     def __init__(
@@ -79,8 +81,9 @@ class Proxy:
         box: control_plane.ControlPlane,
         delay: float = 0.0,
         tls: ssl.SSLContext | None = None,
+        second_workers: abc.Mapping[str, str] | None = None,
     ) -> None:
-        self._tls = tls
+        self._tls, self._second_workers = tls, second_workers or {}
         self.delay = delay
         self.hook: Hook | None = None
         self.requests: list[Request] = []
@@ -116,8 +119,12 @@ class Proxy:
         scheme = 'https' if self._tls else 'http'
         for service, url in self._box.urls.items():
             upstream = urllib.parse.urlsplit(url)
+            second = urllib.parse.urlsplit(
+                self._second_workers.get(service, url)
+            )
+            workers = itertools.cycle([upstream.netloc, second.netloc])
             server = _Server(
-                functools.partial(_Handler, self, service, upstream.netloc),
+                functools.partial(_Handler, self, service, workers),
                 self._tls,
             )
             self._cleanups.callback(server.close)
@@ -220,11 +227,15 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def __init__(
-        self, proxy: Proxy, service: str, upstream: str, *args: typing.Any
+        self,
+        proxy: Proxy,
+        service: str,
+        workers: abc.Iterator[str],
+        *args: typing.Any,
     ) -> None:
         self._proxy = proxy
         self._service = service
-        self._upstream = http.client.HTTPConnection(upstream)
+        self._upstream = http.client.HTTPConnection(next(workers))
         with contextlib.closing(self._upstream):
             super().__init__(*args)
 

@@ -1,7 +1,7 @@
 """The least that any audit costs: the shell's start, and the services' work.
 
 ``openstack token issue`` starts and logs in as every command must. Then each
-service is asked once for each fact, all four at once, with tokens that are at
+service is asked once for each fact, side by side and with tokens that are at
 hand. Placement is not asked which aggregate or trait a provider has, only
 whether it has one, so no real audit can get by with this little.
 """

@@ -127,9 +127,12 @@ class Order:
                     now = len(self.steps), split and kind is Kind.MEMBER
                     if pending[kind] and last_tried.get(kind) != now:
                         last_tried[kind] = now
+                        if kind is Kind.KEY:
+                            self._admit_to_hosts(pending)
                         pending[kind] = self._round(kind, pending[kind], split)
-                if scheduled == len(self.steps) and split:
-                    self._keys_with_hosts(pending)
+                for removals in False, True:
+                    if scheduled == len(self.steps) and split:
+                        self._keys_with_hosts(pending, removals)
                 if scheduled == len(self.steps) and split:
                     self._removals_one_by_one(pending)
         return [change for each in pending.values() for change in each]
@@ -152,12 +155,26 @@ class Order:
         for some in first if all(first) else ():
             self._take_some(pending, some, split=False)
 
-    def _keys_with_hosts(self, pending: dict[Kind, Step]) -> None:
+    def _admit_to_hosts(self, pending: dict[Kind, Step]) -> None:
+        """Try adding hosts, and the keys that they need, before removing keys.
+
+        Until then, a stale key may be all that admits an owner to its host.
+        """
+        keys, hosts = (_additions(pending[k]) for k in (Kind.KEY, Kind.HOST))
+        if hosts and keys != pending[Kind.KEY]:
+            for some in filter(None, (keys, hosts)):
+                self._take_some(pending, some, split=False)
+
+    def _keys_with_hosts(
+        self, pending: dict[Kind, Step], removals: bool
+    ) -> None:
         """Try both at once, since a host may end the gap that a key opens."""
-        if pending[Kind.KEY] and pending[Kind.HOST]:
-            both = pending[Kind.KEY] + pending[Kind.HOST]
-            left = by_kind(self._round(Kind.KEY, both, split=True))
-            pending.update({k: left[k] for k in (Kind.KEY, Kind.HOST)})
+        keys, hosts = (
+            pending[kind] if removals else _additions(pending[kind])
+            for kind in (Kind.KEY, Kind.HOST)
+        )
+        if keys and hosts:
+            self._take_some(pending, keys + hosts, split=True)
 
     def _removals_one_by_one(self, pending: dict[Kind, Step]) -> None:
         """Try apart the removals that were blamed together.
@@ -176,8 +193,8 @@ class Order:
     def _take_some(
         self, pending: dict[Kind, Step], some: Step, split: bool
     ) -> None:
-        kind = some[0].kind
-        if gone := set(some).difference(self._round(kind, some, split)):
+        gone = set(some).difference(self._round(some[0].kind, some, split))
+        for kind in {change.kind for change in gone}:
             pending[kind] = [c for c in pending[kind] if c not in gone]
 
     def _round(self, kind: Kind, changes: Step, split: bool) -> Step:
@@ -242,7 +259,7 @@ class Order:
                     chosen.setdefault(subjects[change], change)
             return list(chosen.values())
 
-        additions = [c for c in changes if c.new is not None]
+        additions = _additions(changes)
         added: set[Change] = set()
         firsts = [c for c in additions if self._is_open(c, subjects[c])]
         while step := one_each(firsts):
@@ -371,3 +388,7 @@ class Order:
     @property
     def _reaches(self) -> list[Reach]:
         return [state.reach for state in self.states]
+
+
+def _additions(changes: Step) -> Step:
+    return [change for change in changes if change.new is not None]

@@ -318,6 +318,31 @@ ORDER = {
         'join @c host h1',
         'leave @a host h1',
     ),
+    'a stale key admits an owner until its own aggregate has the host': (
+        CLOSED_HOST.node('n1', owner='c').key(
+            '@a', 'filter_tenant_id1', 'c,a'
+        ),
+        'create @c',
+        'mark @c, key @c c',
+        'join @c host h1',
+        'unkey @a c,a',
+        'unkey @a a',
+        'leave @a host h1',
+        'unmark @a',
+        'delete @a',
+    ),
+    'a stale key outlasts a key and a host that must come together': (
+        CLOSED_HOST.node('n1', owner='c')
+        .key('@a', 'filter_tenant_id', None)
+        .key('@a', 'filter_tenant_id1', 'c')
+        .having(nova_version=(2, 96))
+        .given(exempt_projects='a'),
+        'create @c',
+        'mark @c, key @c c',
+        'key @a a',
+        'join @c host h1',
+        'unkey @a c',
+    ),
     'adoption comes first and inexact keys go last': (
         HEALED.aggregate('x', 'a,b', 'vm').given(adopt='x'),
         'adopt x',

@@ -10,8 +10,7 @@ import yaml
 
 from tools.sandbox import config, errors, identities, stock
 
-Json = dict[str, typing.Any]
-_Result = typing.TypeVar('_Result')
+type Json = dict[str, typing.Any]
 
 # The first to let an admin ask for a host and still have it checked.
 _REQUESTED_HOST = '2.74'
@@ -84,7 +83,7 @@ class Boots(identities.Identities):
             return not held.json()['allocations']
 
         self._await_builds()
-        _wait_for(gone, f'server {server["id"]} to be deleted')
+        self._wait_for(gone, f'server {server["id"]} to be deleted')
         if server['OS-EXT-SRV-ATTR:host'] in self.ironic_hosts:
             # A node stays reserved in Placement until it is next reported.
             self._control('compute', 'periodic')
@@ -123,7 +122,7 @@ class Boots(identities.Identities):
             enable_dhcp=False,
         )
         path = f'/resource_providers/{segment}/inventories/IPV4_ADDRESS'
-        _wait_for(
+        self._wait_for(
             lambda: self.placement.get(path, raise_exc=False).ok,
             f'Neutron to report segment {segment}',
         )
@@ -133,7 +132,7 @@ class Boots(identities.Identities):
         """Delete a network, if it exists, and wait for its provider to go."""
         self._neutron.delete(f'/networks/{network}', raise_exc=False)
         path = f'/resource_providers/{segment}'
-        _wait_for(
+        self._wait_for(
             lambda: not self.placement.get(path, raise_exc=False).ok,
             f'Neutron to withdraw segment {segment}',
         )
@@ -161,7 +160,7 @@ class Boots(identities.Identities):
             return server if done else None
 
         self._await_builds()
-        return _wait_for(settled, f'server {uuid} to be built')
+        return self._wait_for(settled, f'server {uuid} to be built')
 
     def _await_builds(self) -> None:
         """Wait until Nova is done with each server, whoever asked for it.
@@ -178,7 +177,7 @@ class Boots(identities.Identities):
                 " AND (task_state IS NOT NULL OR vm_state = 'building')",
             )
 
-        _wait_for(idle, 'Nova to finish with its servers')
+        self._wait_for(idle, 'Nova to finish with its servers')
 
     def _nova_as(self, project: str, role: str) -> adapter.Adapter:
         return self.client('compute', self._login(project, role))
@@ -191,11 +190,11 @@ class Boots(identities.Identities):
             self.create_user(name, config.PASSWORD, {project: role})
         return {'username': name, 'project_id': project}
 
-
-def _wait_for(check: abc.Callable[[], _Result | None], what: str) -> _Result:
-    deadline = time.monotonic() + _PATIENCE
-    while not (result := check()):
-        if time.monotonic() > deadline:
-            raise errors.SandboxError(f'Gave up waiting for {what}.')
-        time.sleep(0.05)
-    return result
+    def _wait_for[T](self, check: abc.Callable[[], T | None], what: str) -> T:
+        deadline = time.monotonic() + _PATIENCE
+        while not (result := check()):
+            self._supervisor.require_running()
+            if time.monotonic() > deadline:
+                raise errors.SandboxError(f'Gave up waiting for {what}.')
+            time.sleep(0.05)
+        return result

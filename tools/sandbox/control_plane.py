@@ -174,7 +174,7 @@ class ControlPlane:
 
     def _serve(self, kind: str, listener: socket.socket, name: str) -> None:
         with listener:
-            self._supervisor.spawn(
+            self._supervisor.serve(
                 name,
                 [
                     self._python.path,

@@ -6,6 +6,7 @@ import pathlib
 import shutil
 import subprocess
 import tempfile
+import threading
 
 from tools.sandbox import errors
 
@@ -21,6 +22,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.home = pathlib.Path(tempfile.mkdtemp(prefix='tenancy-sandbox-'))
         self.children: dict[str, subprocess.Popen[bytes]] = {}
+        self._died: str | None = None
         self._janitor = subprocess.Popen(
             ['sh', '-c', _JANITOR, self.home],
             stdin=subprocess.PIPE,
@@ -49,6 +51,31 @@ class Supervisor:
             )
         return self.children[name]
 
+    def serve(
+        self,
+        name: str,
+        command: abc.Sequence[str | pathlib.Path],
+        pass_fds: abc.Sequence[int] = (),
+    ) -> None:
+        """Start a service. If it dies, all the others are ended with it.
+
+        They would otherwise retry it for minutes, and keep a request waiting.
+        """
+        child = self.spawn(name, command, pass_fds)
+
+        def watch() -> None:
+            child.wait()
+            if self.children.get(name) is child and not self._died:
+                self._died = name
+                for other in list(self.children.values()):
+                    other.kill()
+
+        threading.Thread(target=watch, daemon=True).start()
+
+    def require_running(self) -> None:
+        if self._died:
+            raise self.failure(self._died)
+
     def run(
         self, name: str, command: abc.Sequence[str | pathlib.Path]
     ) -> None:
@@ -59,6 +86,7 @@ class Supervisor:
 
     def failure(self, name: str) -> errors.SandboxError:
         """Return an error that quotes a log, which cleanup will delete."""
+        name = self._died or name
         lines = self._log(name).read_text(errors='replace').splitlines()
         return errors.SandboxError(
             '\n'.join([f'{name} failed:', *lines[-30:]])

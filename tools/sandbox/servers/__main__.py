@@ -4,8 +4,10 @@ import contextlib
 import gc
 import importlib
 import importlib.util
+import os
 import select
 import sys
+import traceback
 
 _LOADED_ON_DEMAND = 'glance', 'neutron'
 
@@ -59,4 +61,9 @@ def main() -> None:
 
 
 if __name__ == '__main__':
-    main()
+    try:
+        main()
+    except BaseException:
+        traceback.print_exc()
+        # A half-started service has threads, and a plain exit waits for them.
+        os._exit(1)

@@ -7,16 +7,20 @@ import typing
 
 from oslo_utils import uuidutils
 
-from tools.sandbox import boots, errors, stock, wipe
+from tools.sandbox import boots, errors, saved, stock, wipe
 
-Json = dict[str, typing.Any]
+type Json = dict[str, typing.Any]
 
 
 class Sandbox(boots.Boots):
     """The running services, with shortcuts for what tests do to them."""
 
-    def reset(self) -> None:
-        """Go back to the empty cloud that ``start`` gave."""
+    def save(self) -> saved.Cloud:
+        """Return the projects, nodes, providers and aggregates."""
+        return saved.save(self.db)
+
+    def reset(self, to: saved.Cloud | None = None) -> None:
+        """Go back to a saved cloud, or to the empty one of ``start``."""
         self._await_builds()
         for (user,) in self.db.execute(
             'keystone', 'SELECT id FROM user WHERE id != ?', self.admin_user
@@ -31,6 +35,7 @@ class Sandbox(boots.Boots):
         wipe.aggregates(self.db)
         wipe.compute_nodes(self.db, keep=self.vm_provider)
         wipe.providers(self.db)
+        saved.restore(self.db, to or {})
         self._control('identity', 'forget')
         self._control('compute', 'forget')
         self.configure_scheduler('prefilter')

@@ -66,16 +66,21 @@ class Database(abc.ABC):
             for table in tables:
                 cursor.execute(f'DELETE FROM {table}')
 
+    def rows(
+        self, name: str, table: str, clause: str = ''
+    ) -> list[dict[str, object]]:
+        with self._cursor(name) as cursor:
+            cursor.execute(f'SELECT * FROM {table} {clause}')
+            columns = [column[0] for column in cursor.description]
+            return [
+                dict(zip(columns, row, strict=True))
+                for row in cursor.fetchall()
+            ]
+
     def first_row(self, name: str, table: str) -> dict[str, object]:
         """Return the columns of a table's first row that are not null."""
-        with self._cursor(name) as cursor:
-            cursor.execute(f'SELECT * FROM {table} LIMIT 1')
-            cells = zip(cursor.description, cursor.fetchone(), strict=True)
-            return {
-                column[0]: value
-                for column, value in cells
-                if value is not None
-            }
+        [row] = self.rows(name, table, 'LIMIT 1')
+        return {k: value for k, value in row.items() if value is not None}
 
     def insert(
         self,
@@ -103,22 +108,27 @@ class Database(abc.ABC):
 
 
 class SQLite(Database):
+    @typing.override
     def url(self, name: str) -> str:
         return f'sqlite:///{self.directory}/{name}.db?timeout=60'
 
+    @typing.override
     def create(self) -> None:
         self.directory.mkdir()
 
+    @typing.override
     def start(self) -> None:
         # With a write-ahead log, readers and the writer never wait for
         # each other.
         for name in NAMES:
             self.execute(name, 'PRAGMA journal_mode = WAL')
 
+    @typing.override
     def stop(self) -> None:
         for name in NAMES:
             self.execute(name, 'PRAGMA wal_checkpoint(TRUNCATE)')
 
+    @typing.override
     def _connect(self, name: str) -> sqlite3.Connection:
         connection = sqlite3.connect(self.directory / f'{name}.db', timeout=60)
         connection.execute('PRAGMA synchronous = OFF')
@@ -149,16 +159,19 @@ class MariaDB(Database):
         self._reservation.bind(('127.0.0.1', 0))
         self._port: int = self._reservation.getsockname()[1]
 
+    @typing.override
     def url(self, name: str) -> str:
         login = f'{self._ACCOUNT}:{self._ACCOUNT}'
         return f'mysql+pymysql://{login}@127.0.0.1:{self._port}/{name}'
 
+    @typing.override
     def create(self) -> None:
         installer = self._find('mariadb-install-db')
         self.supervisor.run(
             'mariadb', [installer, *self._options(), '--skip-test-db']
         )
 
+    @typing.override
     def start(self) -> None:
         grants = self.supervisor.home / 'grants.sql'
         grants.write_text(self._grants())
@@ -179,11 +192,13 @@ class MariaDB(Database):
                     raise self.supervisor.failure('mariadb')
                 time.sleep(0.05)
 
+    @typing.override
     def stop(self) -> None:
         server = self.supervisor.children['mariadb']
         server.terminate()
         server.wait()
 
+    @typing.override
     def _connect(self, name: str) -> typing.Any:
         # Imported late, since a sandbox on SQLite does not need it.
         import pymysql
@@ -198,6 +213,7 @@ class MariaDB(Database):
             ssl_disabled=True,
         )
 
+    @typing.override
     def _translate(self, statement: str) -> str:
         return statement.replace('%', '%%').replace('?', '%s')
 

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import copy
 import functools
 import pathlib
 import tempfile
@@ -18,6 +19,14 @@ REQUIRED = '--scheduler', 'prefilter-required'
 NO_TRAITS = '--traits', 'off'
 POOL = 'tenancy-shared-pool'
 SETTINGS = 'tenancy-settings'
+# By what built it: a saved cloud, and the attributes that name its parts.
+_BUILT = {}
+
+
+def quick(test):
+    """Put a test in ``./run test``. The others are in ``./run slow``."""
+    test.tag = '[quick]'
+    return test
 
 
 @functools.cache
@@ -37,17 +46,38 @@ class CloudTest(unittest.TestCase):
     # A probe adds a second to a heal, so only the tests about that have one.
     heal_probes = False
 
+    def id(self):
+        name = super().id()
+        return name + getattr(getattr(self, name.split('.')[-1]), 'tag', '')
+
     def start_sandbox(self):
         box = shared_sandbox()
         box.reset()
         return box
 
+    def build_cloud(self):
+        """Fill the empty cloud. Tests that fill it alike share the result."""
+
     def setUp(self):
         self.home = pathlib.Path(
             self.enterContext(tempfile.TemporaryDirectory())
         )
+        kind = type(self)
+        recipe = kind.build_cloud, kind.build_fleet, kind.heal_probes
+        may_share = kind.start_sandbox is CloudTest.start_sandbox
+        if may_share and recipe in _BUILT:
+            cloud, parts = _BUILT[recipe]
+            self.box = shared_sandbox()
+            self.box.reset(cloud)
+            self.cloud_env = self.box.env
+            vars(self).update(copy.deepcopy(parts))
+            return
         self.box = self.start_sandbox()
-        self.cloud_env = self.box.env
+        self.cloud_env, known = self.box.env, {*vars(self), 'cloud_env'}
+        self.build_cloud()
+        if may_share:
+            parts = {k: v for k, v in vars(self).items() if k not in known}
+            _BUILT[recipe] = self.box.save(), copy.deepcopy(parts)
 
     def build_fleet(self):
         """Two owners, a project with no nodes, an unowned node, a VM host."""
@@ -203,8 +233,7 @@ class CloudTest(unittest.TestCase):
 
 
 class FleetTest(CloudTest):
-    def setUp(self):
-        super().setUp()
+    def build_cloud(self):
         self.build_fleet()
 
     def give(self, node, project):
@@ -219,6 +248,6 @@ class FleetTest(CloudTest):
 
 
 class HealedTest(FleetTest):
-    def setUp(self):
-        super().setUp()
+    def build_cloud(self):
+        self.build_fleet()
         self.heal(*PREFILTER)

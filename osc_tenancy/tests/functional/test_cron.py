@@ -117,6 +117,7 @@ class TestMetrics(base.FleetTest):
             tenancy={'scheduler': 'prefilter', 'metrics_file': 'm.prom'}
         )
 
+    @base.quick
     def test_what_is_found_repaired_and_unknown(self):
         strict = functools.partial(os.umask, 0o027)
         self.start('tenancy', 'audit', before=strict).wait()

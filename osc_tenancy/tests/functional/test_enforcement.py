@@ -32,6 +32,7 @@ class EnforcementTest(base.FleetTest):
 
 
 class TestHealProbes(EnforcementTest):
+    @base.quick
     def test_once_and_again_when_the_record_is_old(self):
         preview, probes = self.heal_counting_probes('--dry-run', expect=3)
         self.assertEqual(0, probes)
@@ -92,6 +93,7 @@ class TestHealProbes(EnforcementTest):
 
 
 class TestStoredSettings(EnforcementTest):
+    @base.quick
     def test_every_run_goes_by_them_and_heal_refuses_a_contradiction(self):
         self.edit_cloud(tenancy={'shared_pool': True})
         self.settings(

@@ -12,6 +12,7 @@ def count_any_heal_as_large():
 
 
 class TestFirstHeal(base.FleetTest):
+    @base.quick
     def test_prefilter(self):
         self.assertIn(self.b1, self.box.reachable(self.acme))
         self.assert_heals(
@@ -56,6 +57,7 @@ class TestFirstHeal(base.FleetTest):
         self.assert_each_reaches_its_own()
         self.assertEqual({'enforcement-unverified'}, self.codes())
 
+    @base.quick
     def test_dry_run_shows_the_same_plan_and_writes_nothing(self):
         with self.proxied() as proxy:
             preview = self.heal(*PREFILTER, '--dry-run', expect=3)
@@ -147,6 +149,7 @@ class TestFirstHeal(base.FleetTest):
         self.assertEqual(before | {self.cray: self.shared}, self.reach())
         self.audit(*PREFILTER, '--project', self.cray, expect=0)
 
+    @base.quick
     def test_a_bad_name_or_column_stops_before_any_write(self):
         with self.proxied() as proxy:
             for flag in (
@@ -164,6 +167,7 @@ class TestFirstHeal(base.FleetTest):
 
 
 class TestLifeAfterHeal(base.HealedTest):
+    @base.quick
     def test_an_owner_changes(self):
         self.give(self.a1, self.bolt)
         self.assert_heals(
@@ -196,6 +200,7 @@ class TestLifeAfterHeal(base.HealedTest):
             *PREFILTER, finding={'foreign-grant', 'stale-aggregate'}
         )
 
+    @base.quick
     def test_a_project_is_created(self):
         self.holdings[self.box.create_project('dune')] = set()
         self.assert_heals(*PREFILTER, finding={'unconfined-projects'})

@@ -101,7 +101,7 @@ class TestOlderPythons(base.FleetTest):
         self.box.db.execute(
             'ironic', "UPDATE nodes SET updated_at = '2020-01-01 00:00:00'"
         )
-        libraries = 'keystoneauth1', 'oslo.log'
+        libraries = 'keystoneauth1', 'oslo.log', 'python-openstackclient'
         for python in os.environ['TENANCY_NOVA_PYTHONS'].split():
             with self.subTest(python), tempfile.TemporaryDirectory() as venv:
                 subprocess.check_call([python, '-m', 'venv', venv])
@@ -124,3 +124,15 @@ class TestOlderPythons(base.FleetTest):
                     [f'{self.a1} {self.spare}'] * 2 + ['1.0 0.0 0.5'],
                     printed.splitlines(),
                 )
+                self.assert_openstack_works(f'{venv}/bin/openstack')
+
+    def assert_openstack_works(self, program):
+        def run(*argv):
+            env = shell.environment(self.home, self.cloud_env)
+            return subprocess.run(
+                [program, *argv], env=env, capture_output=True, text=True
+            )
+
+        listed = run('project', 'list')
+        self.assertEqual((0, ''), (listed.returncode, listed.stderr))
+        self.assertIn('need Python 3.14', run('tenancy', 'audit').stderr)

@@ -35,6 +35,7 @@ class TestOwnerFilter(base.FleetTest):
         )
         self.assertIn(logged, (self.box.home / 'nova.log').read_text())
 
+    @base.quick
     def test_own_node_is_chosen_and_a_foreign_one_never(self):
         self.box.update_node(self.spare, owner=self.acme)
         self.assertEqual(
@@ -104,6 +105,7 @@ class TestOwnerFilter(base.FleetTest):
                     [p for p in paths if not p.startswith('/v1/nodes')],
                 )
 
+    @base.quick
     def test_ironic_down(self):
         self.through_a_proxy().hook = lambda request: sandbox.Fault.UNAVAILABLE
         self.assert_only_vms_are_scheduled('HTTP 503')

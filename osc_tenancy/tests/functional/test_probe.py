@@ -95,6 +95,7 @@ class TestEachScheduler(ProbeTest):
             self.assert_each_reaches_its_own()
         return is_clean
 
+    @base.quick
     def test_a_filter_that_admits_more_than_audit_knows(self):
         rules = {'tenancy': {'exempt_projects': [self.cray]}}
         self.box.configure_scheduler(

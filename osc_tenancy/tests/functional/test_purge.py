@@ -14,6 +14,7 @@ class TestPurge(base.FleetTest):
         found = self.box.placement.get('/traits?name=startswith:CUSTOM_')
         return set(found.json()['traits'])
 
+    @base.quick
     def test_after_a_long_life_only_the_operators_things_are_left(self):
         box = self.box
         box.create_aggregate('gpu', {'gpu': 'yes'})

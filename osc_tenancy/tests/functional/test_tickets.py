@@ -14,6 +14,7 @@ class TestAccessList(base.FleetTest):
         )
         return {(r['Project'], r['Provider']): r['Verdict'] for r in ran.rows}
 
+    @base.quick
     def test_it_lists_what_the_scheduler_does(self):
         self.heal(*PREFILTER)
         self.give(self.a2, self.bolt)

@@ -139,6 +139,7 @@ class TestTransfer(TransferTest):
             self.expect_with(self.a1, project)
             self.assert_each_reaches_its_own()
 
+    @base.quick
     def test_undo_gives_the_nodes_back(self):
         self.traits = 'on'
         self.settle()
@@ -149,6 +150,7 @@ class TestTransfer(TransferTest):
         self.watched(lambda: self.tenancy('undo', 'j', expect=0))
         self.assertEqual(before, (self.state(), self.holders()))
 
+    @base.quick
     def test_an_occupied_node_stays_and_the_others_go(self):
         self.box.deploy(self.a1, self.acme)
         ran = self.transfer('a1', 'a2', '--to', 'bolt', expect=3)

@@ -13,6 +13,7 @@ class TestExplain(base.HealedTest):
             kind, 'show', subject, '-f', 'json', *PREFILTER, *flags, expect=0
         ).rows
 
+    @base.quick
     def test_list_counts_what_the_scheduler_allows(self):
         self.give(self.a1, self.bolt)
         self.box.update_node(self.a2, lessee=self.cray)
@@ -42,6 +43,7 @@ class TestExplain(base.HealedTest):
             [(r['Owned'], r['Leased']) for r in rows],
         )
 
+    @base.quick
     def test_why_they_got_my_node_and_why_no_valid_host(self):
         self.box.deploy(self.a1, self.acme)
         self.give(self.a1, self.bolt)
@@ -90,6 +92,7 @@ class TestExplain(base.HealedTest):
             '/resource_providers', [r.path for r in proxy.requests]
         )
 
+    @base.quick
     def test_a_snapshot_gives_the_same_answers_without_a_cloud(self):
         self.give(self.a1, self.bolt)
         self.box.create_aggregate('rack', {'bmc_password': 'hunter2'})
@@ -123,6 +126,7 @@ class TestSavedPlans(base.FleetTest):
             *PREFILTER, '--dry-run', '--save-plan', 'plan.json', expect=expect
         )
 
+    @base.quick
     def test_a_plan_applies_once(self):
         preview = self.save()
         self.assertEqual(
@@ -195,6 +199,7 @@ class TestUndo(base.FleetTest):
             'undo', journal, '-f', 'json', *flags, expect=expect
         )
 
+    @base.quick
     def test_a_first_heal_from_the_default_journal(self):
         before = self.state()
         [journal] = [

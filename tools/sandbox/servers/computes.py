@@ -33,13 +33,18 @@ class Computes:
             _update(manager)
 
     def forget(self) -> None:
-        """Drop the deleted nodes and servers, and report the VM host again."""
+        """Take the databases' word for which nodes and servers exist."""
         availability_zones.reset_cache()
+        admin = context.get_admin_context()
+        everywhere = objects.ComputeNodeList.get_all(admin)
         for manager in self._ironic:
             manager.driver.node_cache.clear()
             manager.rt.tracked_instances.clear()
             for node in list(manager.rt.compute_nodes):
                 manager.rt.remove_node(node)
+            for node in everywhere:
+                if node.host == manager.host:
+                    manager.rt.compute_nodes[node.hypervisor_hostname] = node
         for manager in self._vm:
             manager.driver.instances.clear()
             _update(manager)

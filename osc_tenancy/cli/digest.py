@@ -7,7 +7,6 @@ other format have a row for each finding or change instead.
 import collections
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 import re
-from typing import TypeVar
 
 from osc_tenancy.cli import rows
 from osc_tenancy.cli.report import Table
@@ -19,8 +18,6 @@ from osc_tenancy.core.plan.outcomes import RANK, Outcome
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
-
-T = TypeVar('T')
 
 _FEWEST_TO_GROUP = 3
 # A reviewer should see the name of all that is removed, within reason.
@@ -97,7 +94,9 @@ def effects(plan: Plan) -> list[str]:
     return sorted(lines, key=lambda line: (' GAIN' not in line, line))
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](
+    items: Iterable[T], key: Callable[[T], Hashable]
+) -> list[list[T]]:
     groups = collections.defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

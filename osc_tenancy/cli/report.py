@@ -18,7 +18,7 @@ class Structured:
 
 
 # A tuple is several lines of text. A list stays a list in JSON and YAML.
-Cell = str | int | bool | tuple[str, ...] | list[str] | Structured | None
+type Cell = str | int | bool | tuple[str, ...] | list[str] | Structured | None
 
 
 class Table(NamedTuple):

@@ -32,7 +32,7 @@ from osc_tenancy.files.journal import Journal, require_default_folder
 LOG = logging.getLogger(__name__)
 
 #: Plans afresh for a newer snapshot, keeping to the changes that were shown.
-Replan = Callable[[Snapshot, list[Change]], Plan]
+type Replan = Callable[[Snapshot, list[Change]], Plan]
 
 
 @dataclasses.dataclass

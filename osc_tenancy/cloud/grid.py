@@ -15,6 +15,7 @@ keys cannot be deduced this way is read with a request of its own.
 
 import collections
 from collections.abc import Iterator, Sequence
+import itertools
 import math
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ _FEWEST_KEYS = 16
 _LONGEST_QUERY = 1200
 _SEPARATOR = len('%2C')
 
-KeysByProvider = dict[str, set[str]]
+type KeysByProvider = dict[str, set[str]]
 
 
 class _Match(NamedTuple):
@@ -72,9 +73,7 @@ class Index:
     def _add_by_grid(self, keys: Sequence[str]) -> bool:
         """Return False, having added nothing, if ``add_each`` is cheaper."""
         side = math.ceil(math.sqrt(len(keys)))
-        rows = self._matches(
-            [keys[i : i + side] for i in range(0, len(keys), side)]
-        )
+        rows = self._matches([*itertools.batched(keys, side)])
         # Each provider in several rows may need a request of its own. If they
         # outnumber the keys, a request for each key is the cheaper way.
         if sum(len(matches) > 1 for matches in rows.values()) > len(keys):

@@ -183,7 +183,7 @@ class Ironic:
         self._obstacle: str | None = None
 
     @classmethod
-    def with_whole_view(cls, login: Login) -> 'Ironic':
+    def with_whole_view(cls, login: Login) -> Ironic:
         """Use the login as it is, or else rescoped to the system."""
         ironic = cls(login)
         ironic._call(_Api.require_whole_list)
@@ -224,7 +224,7 @@ class Ironic:
     def update(self, node: str, fields: dict[str, str | None]) -> None:
         self._call(lambda api: api.update(node, fields))
 
-    def _call(self, action: Callable[[_Api], transport.T]) -> transport.T:
+    def _call[T](self, action: Callable[[_Api], T]) -> T:
         """Run an action, and again in the system scope if it is refused."""
         while True:
             api = self._api

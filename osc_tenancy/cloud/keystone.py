@@ -35,7 +35,7 @@ class _Domains(msgspec.Struct):
     truncated: bool = False
 
 
-_Page = type[_Projects] | type[_Domains]
+type _Page = type[_Projects] | type[_Domains]
 
 
 class _One(msgspec.Struct):
@@ -131,9 +131,7 @@ class Keystone:
                 )
             query['marker'] = page.rows[-1].id
 
-    def _get(
-        self, path: str, shape: type[transport.T], query: object = None
-    ) -> transport.T:
+    def _get[T](self, path: str, shape: type[T], query: object = None) -> T:
         response = self._channel.get(
             path, endpoint_override=self._url, params=query
         )

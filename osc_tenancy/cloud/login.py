@@ -1,7 +1,7 @@
 """Logging in to Keystone, and finding the endpoint of each service."""
 
 import shlex
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 from keystoneauth1 import access, discover, identity, plugin, session
 from keystoneauth1 import exceptions as ksa_exceptions
@@ -199,6 +199,7 @@ class _Rescoped(identity.V3Token):
             system_scope=system_scope,
         )
 
+    @override
     def get_auth_ref(self, session: session.Session) -> access.AccessInfoV3:
         if self._renewing:
             # A rescoped token expires with the token that it came from, and

@@ -14,7 +14,7 @@ _MICROVERSION = '1.39'
 _GENERATION = 'resource_provider_generation'
 _FILTERS = {'aggregates': 'member_of', 'traits': 'required'}
 
-Attribute = Literal['aggregates', 'traits']
+type Attribute = Literal['aggregates', 'traits']
 
 
 class Row(msgspec.Struct, gc=False):

@@ -41,12 +41,12 @@ class Wanted(NamedTuple):
     members_of: Collection[str] = ()
 
     @classmethod
-    def by(cls, settings: Settings) -> 'Wanted':
+    def by(cls, settings: Settings) -> Wanted:
         return cls(settings.traits, settings.host_filter)
 
 
 #: Says what is wanted, given the aggregates, which hold the stored settings.
-Choose = Callable[[list[Aggregate]], Wanted]
+type Choose = Callable[[list[Aggregate]], Wanted]
 
 
 class Reader:

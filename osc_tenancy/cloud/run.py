@@ -5,12 +5,9 @@ from concurrent import futures
 import contextlib
 import logging
 import threading
-from typing import TypeVar
 import uuid
 
 LOG = logging.getLogger(__name__)
-T = TypeVar('T')
-R = TypeVar('R')
 
 
 class Run:
@@ -21,7 +18,7 @@ class Run:
         self.stopping = threading.Event()
         LOG.info('Global request ID: %s', self.request_id)
 
-    def map(self, read: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def map[T, R](self, read: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Read all items concurrently, and return the results in order."""
         with self.threads(self.concurrency) as pool:
             return list(pool.map(read, items))

@@ -11,7 +11,7 @@ import html
 import logging
 import re
 import threading
-from typing import Any, TypeVar
+from typing import Any, override
 
 from keystoneauth1 import exceptions as ksa_exceptions
 from keystoneauth1 import plugin, session
@@ -22,7 +22,6 @@ import tenacity
 from osc_tenancy import errors
 
 LOG = logging.getLogger(__name__)
-T = TypeVar('T')
 
 _ATTEMPTS = 4
 _CONFLICT_ATTEMPTS = 6
@@ -32,8 +31,7 @@ _BACKOFF = tenacity.wait_exponential_jitter(initial=0.2, max=4, jitter=0.3)
 _INVITED_ATTEMPTS = 10
 _LONGEST_WAIT = 60
 _LONGEST_TOTAL_WAIT = 180
-# DecodeError is a ValueError only in newer releases of msgspec.
-_MALFORMED = msgspec.DecodeError, ValueError, RecursionError
+_MALFORMED = ValueError, RecursionError
 
 
 class ErrorReply(errors.ServiceError):
@@ -77,6 +75,7 @@ class Channel(session.Session):
         self._if_forbidden = if_forbidden
         self._login_lock = threading.Lock()
 
+    @override
     def request(  # type: ignore[override]
         self, url: str, method: str, **kwargs: Any
     ) -> requests.Response:
@@ -104,7 +103,7 @@ class Channel(session.Session):
         """Get a token now, and take Keystone's first refusal as final."""
         self._retrying(lambda error: error.transient, _ATTEMPTS)(self._token)
 
-    def despite_conflicts(self, action: Callable[[], T]) -> T:
+    def despite_conflicts[T](self, action: Callable[[], T]) -> T:
         """Run an action, and run it again if it fails with 409 Conflict.
 
         Ironic answers 409 for a locked node, and Placement for a stale
@@ -114,7 +113,7 @@ class Channel(session.Session):
             lambda error: error.status == 409, _CONFLICT_ATTEMPTS
         )(action)
 
-    def decode(self, response: requests.Response, shape: type[T]) -> T:
+    def decode[T](self, response: requests.Response, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(response.content, type=shape)
         except _MALFORMED as error:
@@ -238,6 +237,7 @@ class DiscoverySession(session.Session):
         super().__init__(auth=channel.auth, session=channel.session)
         self._channel = channel
 
+    @override
     def request(  # type: ignore[override]
         self, url: str, method: str, **kwargs: Any
     ) -> requests.Response:
@@ -301,7 +301,7 @@ def retry_after(error: BaseException | None) -> float | None:
     return max((then - now).total_seconds(), 0)
 
 
-def unless_missing(action: Callable[[], T]) -> T | None:
+def unless_missing[T](action: Callable[[], T]) -> T | None:
     """Return the result of an action, or None if it fails with 404."""
     try:
         return action()
@@ -320,7 +320,7 @@ def _reply(error: BaseException | None) -> requests.Response | None:
 def _http_date(text: str) -> datetime.datetime | None:
     try:
         moment = email.utils.parsedate_to_datetime(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or datetime.UTC)
 

@@ -15,7 +15,7 @@ _FEWEST_FOR_BULK = 20
 _MOST_KEYS_ONE_BY_ONE = 200
 
 # Is called with changes just before they are sent. If it raises, they are not.
-Announce = Callable[[list[Change]], None]
+type Announce = Callable[[list[Change]], None]
 
 
 class Conflict(errors.TenancyError):

@@ -57,12 +57,12 @@ class Audit:
         self.narrowing = Narrowing(self.verdicts.ownership, selection)
         self._rules = IgnoreRules(self.verdicts.ownership, selection)
 
-    def again(self, snapshot: Snapshot) -> 'Audit':
+    def again(self, snapshot: Snapshot) -> Audit:
         """Audit the cloud as a heal has left it, with its adoptions done."""
         settings = msgspec.structs.replace(self.settings, adopt=frozenset())
         return Audit(snapshot, settings, self.selection)
 
-    def following(self, changes: list[Change]) -> 'Audit':
+    def following(self, changes: list[Change]) -> Audit:
         """Audit the cloud as these changes would leave it."""
         if not changes:
             return self

@@ -15,7 +15,7 @@ from osc_tenancy.core.findings.catalogue import (
 from osc_tenancy.core.state.settings import PREFILTER_OPTION, REQUIRED_OPTION
 
 #: Returns the command line for one of our commands.
-Command = Callable[[str], str]
+type Command = Callable[[str], str]
 
 
 def after_probe(

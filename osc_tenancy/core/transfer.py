@@ -22,7 +22,7 @@ from osc_tenancy.core.plan.repairs import closed_hosts
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 
 #: The new value of a node's owner, its lessee or both. None clears one.
-Holders = Mapping[str, str | None]
+type Holders = Mapping[str, str | None]
 
 
 def plan(

@@ -6,7 +6,6 @@ import os
 import pathlib
 import re
 import tempfile
-from typing import TypeVar
 
 import msgspec
 
@@ -16,8 +15,6 @@ VERSION = 2
 LARGEST_FILE = 512 << 20
 _FORMAT_PREFIX = 'osc-tenancy '
 _OPENING = re.compile(r'\s*{\s*"format": ?"(osc-tenancy \w+)"')
-
-T = TypeVar('T')
 
 
 class Header(msgspec.Struct, frozen=True):
@@ -49,7 +46,7 @@ def read(path: str, kind: str) -> str:
     return text
 
 
-def decode(
+def decode[T](
     path: str, text: str, kind: str, shapes: Mapping[int, type[T]]
 ) -> T:
     """Decode a document into the shape that its version has."""

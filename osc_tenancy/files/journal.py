@@ -8,7 +8,6 @@ import errno
 import os
 import pathlib
 import threading
-from typing import Generic, TypeVar
 
 import msgspec
 import platformdirs
@@ -22,8 +21,6 @@ from osc_tenancy.core.undo import Record
 from osc_tenancy.files import documents, format_1
 
 KEPT_JOURNALS = 100
-
-T = TypeVar('T')
 
 
 class State(enum.StrEnum):
@@ -54,7 +51,7 @@ class _Opening2(_Opening, frozen=True):
     settings: Settings
 
 
-class _Entry(Value, Generic[T], frozen=True):
+class _Entry[T](Value, frozen=True):
     # The part of the cloud that the run's plan names or affects.
     before: Snapshot | None = None
     # About to be sent: they may or may not have taken effect.
@@ -199,7 +196,7 @@ def load(path: str) -> Record:
     return Record(opening.cloud, opening.started_at, settings, written, before)
 
 
-def _entries(
+def _entries[T](
     path: str, opening: _Opening, lines: list[str], shape: type[_Entry[T]]
 ) -> list[_Entry[T]]:
     decoder, entries = msgspec.json.Decoder(shape), []
@@ -222,7 +219,7 @@ def _entries(
     return entries
 
 
-def _written(entries: list[_Entry[T]]) -> list[T]:
+def _written[T](entries: list[_Entry[T]]) -> list[T]:
     refused = {change for entry in entries for change in entry.refused}
     return [c for entry in entries for c in entry.writing if c not in refused]
 

@@ -7,7 +7,7 @@ import fcntl
 import os
 import pathlib
 import time
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 # This takes a while to import, so import this module only to write.
 from prometheus_client import Metric, generate_latest
@@ -119,7 +119,7 @@ def _read(path: pathlib.Path) -> list[_Sample]:
             for sample in family.samples
             if (name := sample.name.removeprefix(_PREFIX)) in _MEANINGS
         ]
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return []  # A damaged file must not stop the alerts from recovering.
 
 
@@ -127,6 +127,7 @@ class _Samples(Collector):
     def __init__(self, samples: list[_Sample]) -> None:
         self._samples = samples
 
+    @override
     def collect(self) -> Iterable[Metric]:
         families: dict[str, Metric] = {}
         for name, labels, value in self._samples:

@@ -11,7 +11,7 @@ import os
 import pathlib
 import sys
 import tempfile
-from typing import Any
+from typing import Any, override
 
 from oslo_config import cfg, iniparser, types
 
@@ -190,9 +190,11 @@ class _Outline(iniparser.BaseParser):
                 cause = 'is not a [section], an option or a comment'
             raise _refusal([path], f'line {self.lineno} {cause}') from None
 
+    @override
     def new_section(self, section: str) -> None:
         self._section = section if section == 'DEFAULT' else section.lower()
 
+    @override
     def assignment(self, key: str, value: list[str]) -> None:
         if not self._section:
             raise _refusal([self.path], 'an option comes before any [section]')
@@ -263,7 +265,7 @@ class _Conf:
                 'it and no indented line below it',
                 name,
             ) from None
-        except (cfg.Error, RecursionError):
+        except cfg.Error, RecursionError:
             raise errors.TenancyError(
                 f'Cannot read {_listed(self._setting(name))}: a $ in {name} '
                 'refers to an option that is unknown here. Write out the '

@@ -103,7 +103,7 @@ def _parse(path: pathlib.Path) -> _File:
         mark = error.problem_mark
         where = f'line {mark.line + 1}' if mark else 'it'
         raise _refusal(path, f'{where} is not valid YAML') from None
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except yaml.YAMLError, ValueError, RecursionError:
         raise _refusal(path, 'it is not valid YAML') from None
     try:
         parsed = msgspec.convert(document, _File)

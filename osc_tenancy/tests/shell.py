@@ -80,6 +80,7 @@ class Running:
 def _main(argv, env, cwd, outputs, before):
     from openstack.config import loader
     from openstackclient import shell
+    from osc_lib import logs
 
     os.environ.clear()
     os.environ.update(env)
@@ -90,6 +91,9 @@ def _main(argv, env, cwd, outputs, before):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     faulthandler.enable()
+    if sys.warnoptions:
+        # The shell would silence the warnings that were asked to be errors.
+        logs.set_warning_filter = lambda _level: None
     if before:
         before()
     sys.exit(shell.main(argv))

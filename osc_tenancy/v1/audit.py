@@ -1,5 +1,5 @@
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
 from osc_tenancy.v1 import base, flags
 
@@ -26,12 +26,13 @@ class Audit(base.Lister):
         flags.SNAPSHOT,
     )
 
+    @override
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         from osc_tenancy.cli import audit
 
         return audit.run(options, connection, console)

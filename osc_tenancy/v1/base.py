@@ -8,7 +8,7 @@ import io
 import os
 import shlex
 import sys
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, override
 
 from osc_lib.command import command
 
@@ -37,6 +37,7 @@ class Command(command.Command):
     #: What follows ``openstack tenancy`` in the example that --help shows.
     example: ClassVar[str]
 
+    @override
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         # An example must stay on its own line, to be copied.
@@ -44,6 +45,7 @@ class Command(command.Command):
         flags.add_all(parser, self.accepts)
         return parser
 
+    @override
     def get_epilog(self) -> str:
         # cliff would scan every installed package for its name, on each run.
         return (
@@ -55,11 +57,12 @@ class Command(command.Command):
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         """Do the work. Import what that takes here, not at the top."""
 
+    @override
     def run(self, parsed_args: argparse.Namespace) -> int:
         from osc_tenancy.cli import running
         from osc_tenancy.cli.connection import Connection
@@ -79,7 +82,7 @@ class Command(command.Command):
         )
         in_block = shell.cloud.config.get('tenancy')
 
-        def work() -> 'Report':
+        def work() -> Report:
             options = block.merge(parsed_args, self.accepts, in_block)
             connection = Connection(shell, self._log_in, options)
             with contextlib.closing(connection):
@@ -97,6 +100,7 @@ class Command(command.Command):
             shell.cloud,
         )
 
+    @override
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
         """Hand the rows to cliff, which formats and prints them."""
         return self._cells
@@ -127,6 +131,7 @@ class Lister(Command, command.Lister):
 
 
 class ShowOne(Command, command.ShowOne):
+    @override
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
         columns, [row] = super().take_action(parsed_args)
         return columns, row

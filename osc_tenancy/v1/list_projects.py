@@ -1,5 +1,5 @@
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
 from osc_tenancy.v1 import base, flags
 
@@ -15,12 +15,13 @@ class ListProjects(base.Lister):
     example = "list --sort-column 'Locked Out'"
     accepts = (*flags.JUDGING, *flags.CONNECTING, flags.SNAPSHOT)
 
+    @override
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         from osc_tenancy.cli import list_projects
 
         return list_projects.run(options, connection, console)

@@ -1,5 +1,5 @@
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
 from osc_tenancy.v1 import base, flags
 
@@ -18,12 +18,13 @@ class SetSettings(base.Command):
     example = 'settings set --lessee exclusive'
     accepts = (*flags.STORABLE, flags.PROJECT_DOMAIN, *flags.CONNECTING)
 
+    @override
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         from osc_tenancy.cli import settings
 
         # Only what was typed is stored, and nothing from clouds.yaml.
@@ -36,6 +37,7 @@ class UnsetSettings(base.Command):
     example = 'settings unset --lessee'
     accepts = flags.CONNECTING
 
+    @override
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         for flag in flags.STORABLE:
@@ -48,12 +50,13 @@ class UnsetSettings(base.Command):
             )
         return parser
 
+    @override
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         from osc_tenancy.cli import settings
 
         return settings.unset(self.args.names, connection)
@@ -65,12 +68,13 @@ class ShowSettings(base.ShowOne):
     example = 'settings show -f yaml'
     accepts = flags.CONNECTING
 
+    @override
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         from osc_tenancy.cli import settings
 
         return settings.show(connection)

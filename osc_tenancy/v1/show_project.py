@@ -1,5 +1,5 @@
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
 from osc_tenancy.v1 import base, flags
 
@@ -21,6 +21,7 @@ class ShowProject(base.ShowOne):
         flags.SNAPSHOT,
     )
 
+    @override
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         parser.add_argument(
@@ -33,12 +34,13 @@ class ShowProject(base.ShowOne):
         )
         return parser
 
+    @override
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         from osc_tenancy.cli import show
 
         return show.project(

@@ -1,5 +1,5 @@
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, override
 
 from osc_tenancy.v1 import base, flags
 
@@ -28,6 +28,7 @@ class TransferNode(base.Lister):
         flags.SNAPSHOT,
     )
 
+    @override
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         parser.add_argument(
@@ -54,12 +55,13 @@ class TransferNode(base.Lister):
         )
         return parser
 
+    @override
     def report(
         self,
         options: argparse.Namespace,
-        connection: 'Connection',
-        console: 'Console',
-    ) -> 'Report':
+        connection: Connection,
+        console: Console,
+    ) -> Report:
         from osc_tenancy.cli import transfer
 
         args, holders = self.args, dict[str, str | None]()

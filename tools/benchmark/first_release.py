@@ -13,7 +13,7 @@ def install(home: pathlib.Path) -> dict[str, str]:
     repository = pathlib.Path(__file__).parents[2]
     if not target.exists():
         source = f'git+{repository.as_uri()}@{COMMIT}'
-        pip = [sys.executable, '-m', 'pip', 'install', '--no-deps']
+        pip = [sys.executable, '-m', 'uv', 'pip', 'install', '--no-deps']
         subprocess.run(
             [*pip, '--target', target, source], check=True, capture_output=True
         )

@@ -34,6 +34,7 @@ class Fleet:
     nodes: list[Node]
     vm_hosts: list[str]
 
+    @typing.override
     def __str__(self) -> str:
         return f'{len(self.nodes):,} nodes, {len(self.projects):,} projects'
 

@@ -17,7 +17,7 @@ WALL = 'wall s'
 CPU = 'client CPU'
 
 #: Measured values, by column heading.
-Figures = dict[str, float]
+type Figures = dict[str, float]
 
 
 class RunFailed(Exception):

@@ -4,6 +4,7 @@ from collections import abc
 import dataclasses
 import statistics
 import time
+from typing import override
 
 import prettytable
 
@@ -38,6 +39,7 @@ class Result:
     medians: dict[str, measure.Figures]
     failures: dict[str, str]
 
+    @override
     def __str__(self) -> str:
         lines = [self.race.title]
         if self.medians:

@@ -19,7 +19,7 @@ from tools.benchmark import (
     shapes,
 )
 
-Races = abc.Iterator[race.Race]
+type Races = abc.Iterator[race.Race]
 
 _RIVALS = pathlib.Path(__file__).with_name('rivals')
 _SCRIPT = [sys.executable, str(_RIVALS / 'script.py')]

@@ -42,7 +42,7 @@ NODE_INTERFACES = {
 }
 _A_MONTH = 30 * 24 * 3600
 
-Sections = dict[str, dict[str, object]]
+type Sections = dict[str, dict[str, object]]
 
 
 def credentials(auth_url: str, scope: dict[str, str]) -> dict[str, str]:

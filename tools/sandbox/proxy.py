@@ -65,7 +65,7 @@ class Reply(typing.NamedTuple):
     body: bytes
 
 
-Hook = abc.Callable[[Request], Fault | Reply | None]
+type Hook = abc.Callable[[Request], Fault | Reply | None]
 
 
 class Proxy:
@@ -189,7 +189,7 @@ class _Server(http.server.ThreadingHTTPServer):
 
     def __init__(
         self,
-        handler: abc.Callable[..., '_Handler'],
+        handler: abc.Callable[..., _Handler],
         tls: ssl.SSLContext | None,
     ) -> None:
         super().__init__(('127.0.0.1', 0), handler)
@@ -200,6 +200,7 @@ class _Server(http.server.ThreadingHTTPServer):
             target=self.serve_forever, args=[0.02], daemon=True
         ).start()
 
+    @typing.override
     def finish_request(self, request: typing.Any, address: typing.Any) -> None:
         self._clients.add(request)
         try:
@@ -207,6 +208,7 @@ class _Server(http.server.ThreadingHTTPServer):
         finally:
             self._clients.discard(request)
 
+    @typing.override
     def handle_error(self, request: typing.Any, address: typing.Any) -> None:
         # Tests kill their clients on purpose.
         if not isinstance(sys.exception(), ConnectionError):

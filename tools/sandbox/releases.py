@@ -8,6 +8,10 @@ import zlib
 
 from tools.sandbox import cache, errors
 
+# Keystone and Ironic do not start on every Python that the plugin runs on.
+_PYTHON = (
+    (pathlib.Path(__file__).parents[2] / '.python-version').read_text().strip()
+)
 PINS = (
     'nova==34.0.0',
     'ironic==39.0.0',
@@ -45,16 +49,14 @@ def _key(packages: object) -> str:
 
 def _current() -> Interpreter:
     key = _key(PINS)
-    venv = cache.directory(
-        f'venv-{key}-{sys.implementation.cache_tag}', _install
-    )
+    venv = cache.directory(f'venv-{key}-{_PYTHON}', _install)
     return Interpreter(venv / 'bin' / 'python', key)
 
 
 def _install(venv: pathlib.Path) -> None:
     print(f'Installing the services in {venv}, once.', file=sys.stderr)
     for command in (
-        ['venv', '--python', sys.executable, str(venv)],
+        ['venv', '--no-project', '--python', _PYTHON, str(venv)],
         ['pip', 'install', '--python', str(venv), '--compile-bytecode', *PINS],
     ):
         if subprocess.call([sys.executable, '-m', 'uv', '-q', *command]):

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Container
 import enum
 import re
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 from osc_tenancy.core.access.verdicts import Verdict, Verdicts
 from osc_tenancy.core.state.index import CloudIndex
@@ -34,7 +34,7 @@ class Request(NamedTuple):
     @classmethod
     def of(
         cls, vcpus: int, ram: int, disk: int, specs: dict[str, str]
-    ) -> 'Request':
+    ) -> Request:
         resources = {'VCPU': vcpus, 'MEMORY_MB': ram, 'DISK_GB': disk}
         traits = collections.defaultdict(set)
         for key, value in specs.items():
@@ -48,6 +48,7 @@ class Request(NamedTuple):
             frozenset(traits['forbidden']),
         )
 
+    @override
     def __str__(self) -> str:
         return ', '.join(
             [

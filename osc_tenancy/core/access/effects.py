@@ -30,7 +30,7 @@ class Shift(enum.IntEnum):
         return self < 0
 
     @property
-    def reversed(self) -> 'Shift':
+    def reversed(self) -> Shift:
         return Shift(-self)
 
 

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Collection, Iterable
 import enum
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 from osc_tenancy.core.state.snapshot import Aggregate
 
@@ -16,6 +16,7 @@ class Severity(enum.IntEnum):
     DRIFT = 2
     NOTE = 3
 
+    @override
     def __str__(self) -> str:
         return self.name.lower()
 
@@ -23,7 +24,7 @@ class Severity(enum.IntEnum):
 class Code(enum.StrEnum):
     severity: Severity
 
-    def __new__(cls, value: str, severity: Severity) -> 'Code':
+    def __new__(cls, value: str, severity: Severity) -> Code:
         code = str.__new__(cls, value)
         code._value_ = value
         code.severity = severity

@@ -31,7 +31,7 @@ class Kind(enum.StrEnum):
 
 
 TRAIT_KINDS = frozenset([Kind.NODE_TRAIT, Kind.PROVIDER_TRAIT])
-Fact = tuple[Kind, str, str]
+type Fact = tuple[Kind, str, str]
 
 
 class Change(Value, frozen=True, cache_hash=True):
@@ -71,13 +71,13 @@ class Change(Value, frozen=True, cache_hash=True):
             aggregates.TENANT_KEY
         )
 
-    def hold(self, reason: str) -> 'Change':
+    def hold(self, reason: str) -> Change:
         return msgspec.structs.replace(self, held=self.held or reason)
 
-    def inverted(self) -> 'Change':
+    def inverted(self) -> Change:
         return msgspec.structs.replace(self, old=self.new, new=self.old)
 
-    def moved_to(self, aggregate: str) -> 'Change':
+    def moved_to(self, aggregate: str) -> Change:
         """Return the same change to the aggregate with this UUID."""
         field = 'item' if self.kind is Kind.MEMBER else 'target'
         return msgspec.structs.replace(self, **{field: aggregate})

@@ -46,14 +46,14 @@ from osc_tenancy.core.state.project_sets import ProjectSet, union
 from osc_tenancy.core.state.snapshot import Provider
 
 #: Returns the projects to which the operator has asked for this harm.
-Exceptions = Callable[[SetUp, Effect], ProjectSet]
+type Exceptions = Callable[[SetUp, Effect], ProjectSet]
 
 _MOST_HINTS = 10
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    gate: 'Gate'
+    gate: Gate
     #: Every change, those that are ready in the order that they are made.
     changes: list[Change]
     #: The ready changes to aggregates. Each step waits for the one before.

@@ -63,7 +63,7 @@ from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.snapshot import Provider
 
-Step = list[Change]
+type Step = list[Change]
 
 
 class Possibility(NamedTuple):
@@ -74,7 +74,7 @@ class Possibility(NamedTuple):
     # that we cannot know. Here it is taken to do so for all of them.
     mirrors_hosts: bool = False
 
-    def after(self, step: Step) -> 'Possibility':
+    def after(self, step: Step) -> Possibility:
         mirrored = [
             msgspec.structs.replace(
                 change, kind=Kind.MEMBER, target=p.uuid, item=change.target

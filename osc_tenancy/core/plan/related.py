@@ -12,7 +12,7 @@ from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state.index import CloudIndex
 
 #: What a change does, and to what.
-Topic = tuple[str, str | None]
+type Topic = tuple[str, str | None]
 
 FILLS_THE_POOL: Topic = 'fills the pool', None
 

@@ -7,7 +7,7 @@ know nothing of safety: whatever they choose still has to pass the gate.
 from collections.abc import Collection, Iterable, Iterator
 import functools
 import shlex
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 from osc_tenancy.core.findings.catalogue import OF_THE_SCHEDULER, Code, Finding
 from osc_tenancy.core.plan.changes import Change, Kind
@@ -36,6 +36,7 @@ class Rule(NamedTuple):
     kind: str
     text: str
 
+    @override
     def __str__(self) -> str:
         return f'--ignore-{self.kind} {shlex.quote(self.text)}'
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 import re
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 from msgspec.structs import replace
 
@@ -23,6 +23,7 @@ class Name(NamedTuple):
     # Nobody can make an object of a probe's name without knowing this.
     secret: str
 
+    @override
     def __str__(self) -> str:
         return 'tenancy-probe-{}-{}-{}-{}'.format(*self)
 

@@ -10,8 +10,9 @@ import collections
 from collections.abc import Collection, Iterable, Iterator
 import functools
 import operator
+from typing import override
 
-ProjectSet = int
+type ProjectSet = int
 NOBODY: ProjectSet = 0
 
 
@@ -89,11 +90,14 @@ class _Ids(Collection[str]):
     def __init__(self, numbering: Numbering, projects: ProjectSet) -> None:
         self._numbering, self._projects = numbering, projects
 
+    @override
     def __len__(self) -> int:
         return self._projects.bit_count()
 
+    @override
     def __contains__(self, project: object) -> bool:
         return self._numbering.has(self._projects, str(project))
 
+    @override
     def __iter__(self) -> Iterator[str]:
         return self._numbering.each(self._projects)

@@ -33,7 +33,7 @@ class Scheduler(Value, frozen=True):
         cls,
         modes: Collection[str],
         rules: Rules,
-    ) -> 'Scheduler':
+    ) -> Scheduler:
         required = 'prefilter-required' in modes
         return cls(
             prefilter=required or 'prefilter' in modes,

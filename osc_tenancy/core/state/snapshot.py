@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-ProviderKind = Literal['compute', 'orphan', 'auxiliary', 'other']
+type ProviderKind = Literal['compute', 'orphan', 'auxiliary', 'other']
 
 _DEPLOYED = frozenset(
     [

@@ -41,10 +41,10 @@ _PREFIX = f'{MARKER_KEY}:'
 _VERSION_KEY, _PROBE_KEY = f'{_PREFIX}version', f'{_PREFIX}probe'
 
 #: By the name of its flag: a setting's values, sorted.
-Values = Mapping[str, tuple[str, ...]]
+type Values = Mapping[str, tuple[str, ...]]
 #: Metadata to merge into the aggregate. None removes a key.
-Edits = dict[str, str | None]
-VisibleMode = Literal['prefilter', 'prefilter-required', 'owner-filter']
+type Edits = dict[str, str | None]
+type VisibleMode = Literal['prefilter', 'prefilter-required', 'owner-filter']
 
 
 class Storable(NamedTuple):

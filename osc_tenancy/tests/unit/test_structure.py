@@ -25,6 +25,7 @@ LAYERS = (
     'cli',
     'v1',
     'plugin',
+    'too_old',
     'scheduler',
 )
 

@@ -28,7 +28,7 @@ COVERAGE = {
     'stops': 0.2,
     'undos after later changes': 1,
     'undos that were held': 0.3,
-    'undos that restore': 0.15,
+    'undos that restore': 0.3,
     'clean audits': 0.2,
     'findings that heal repairs': 2,
     'holds that were needed': 0.2,

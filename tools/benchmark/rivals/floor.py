@@ -7,6 +7,7 @@ whether it has one, so no real audit can get by with this little.
 """
 
 from concurrent import futures
+import itertools
 import json
 import os
 import subprocess
@@ -46,8 +47,8 @@ def pages(service: str, path: str, key: str, **query: object) -> None:
 
 
 def having_any(name: str, keys: list[str]) -> None:
-    for start in range(0, len(keys), PAGE):
-        any_of = f'in:{",".join(keys[start : start + PAGE])}'
+    for some in itertools.batched(keys, PAGE):
+        any_of = f'in:{",".join(some)}'
         get('placement', '/resource_providers', **{name: any_of})
 
 

@@ -5,6 +5,7 @@ that it needs and writes only what differs. It knows only its own aggregates.
 """
 
 import collections
+import itertools
 import sys
 import typing
 
@@ -15,7 +16,7 @@ PREFIXES = ('CUSTOM_OWNER_', 'CUSTOM_LESSEE_')
 # Nova refuses a much larger request.
 KEYS_PER_REQUEST = 500
 
-Sets = dict[str, set[str]]
+type Sets = dict[str, set[str]]
 
 
 class Script:
@@ -148,10 +149,9 @@ class Script:
         for name, wanted in self.new_metadata.items():
             aggregate = self.aggregates[name]
             stale = dict.fromkeys(aggregate.metadata or ())
-            entries = list((stale | wanted).items())
-            for start in range(0, len(entries), KEYS_PER_REQUEST):
-                chunk = dict(entries[start : start + KEYS_PER_REQUEST])
-                nova.set_aggregate_metadata(aggregate, chunk)
+            entries = (stale | wanted).items()
+            for chunk in itertools.batched(entries, KEYS_PER_REQUEST):
+                nova.set_aggregate_metadata(aggregate, dict(chunk))
 
     def heal_traits(self) -> None:
         for node, traits in self.node_fixes.items():

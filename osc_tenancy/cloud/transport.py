@@ -26,7 +26,7 @@ LOG = logging.getLogger(__name__)
 _ATTEMPTS = 4
 _CONFLICT_ATTEMPTS = 6
 _LONGEST_DETAIL = 200
-_BACKOFF = tenacity.wait_exponential_jitter(initial=0.2, max=4, jitter=0.3)
+_BACKOFF = tenacity.wait_exponential_jitter(multiplier=0.2, max=4, jitter=0.3)
 # A service that says when to come back gets more tries, within these bounds.
 _INVITED_ATTEMPTS = 10
 _LONGEST_WAIT = 60

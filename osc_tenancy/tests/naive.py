@@ -5,6 +5,9 @@ and plain on purpose, and the real scheduler is held against it too.
 """
 
 import dataclasses
+import json
+
+LESSEE_POLICIES = 'both', 'exclusive', 'ignore'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,11 +71,11 @@ class Nova:
             for its in [self.naming(cloud, project.id)]
             for provider in cloud.providers
             if provider.kind == 'compute'
-            and self._passes_prefilter(its, provider)
+            and self.passes_prefilter(its, provider)
             and self._passes_filters(cloud, project.id, provider)
         }
 
-    def _passes_prefilter(self, its_aggregates, provider):
+    def passes_prefilter(self, its_aggregates, provider):
         if not self.prefilter:
             return True
         if not its_aggregates:
@@ -93,6 +96,101 @@ def marker(aggregate):
     """Return our marker, which a blank aggregate carries in its name."""
     if aggregate.metadata or aggregate.hosts:
         return aggregate.metadata.get('osc_tenancy', '')
+    if is_bookkeeping(aggregate):
+        return ''
+    if aggregate.name.startswith('tenancy-closed-hosts'):
+        return 'closed'
     if aggregate.name.startswith('tenancy-shared-pool'):
         return 'pool'
     return 'project:' * aggregate.name.startswith('tenancy-')
+
+
+def is_bookkeeping(aggregate):
+    """Is this the lock or the stored settings, which grant nothing?"""
+    return aggregate.name in ('tenancy-lock', 'tenancy-settings')
+
+
+def has_a_copied_marker(cloud):
+    markers = [marker(a) for a in cloud.aggregates if a.metadata]
+    unique = [m for m in markers if m == 'pool' or m.startswith('project:')]
+    return len(unique) > len(set(unique))
+
+
+def lock(cloud):
+    return next(
+        (a for a in cloud.aggregates if a.name == 'tenancy-lock'), None
+    )
+
+
+def holder(its_lock):
+    return its_lock.metadata.get('osc_tenancy:run')
+
+
+def _stored(cloud, name):
+    return [
+        value
+        for aggregate in cloud.aggregates
+        if aggregate.name == 'tenancy-settings'
+        for key, value in aggregate.metadata.items()
+        if key.startswith(f'osc_tenancy:{name}')
+    ]
+
+
+def stored_policy(cloud):
+    """Return the fields of ``Nova`` that the stored settings give."""
+    policy = {}
+    if lessee := _stored(cloud, 'lessee'):
+        [policy['lessee']] = lessee
+    if exempt := _stored(cloud, 'exempt-project'):
+        policy['exempt'] = frozenset(exempt)
+    return policy
+
+
+def probed_modes(cloud):
+    return [m for r in _stored(cloud, 'probe') for m in json.loads(r)['modes']]
+
+
+def doubted_releases(nova, cloud):
+    """Return the nodes that were all private, if all seem released at once."""
+    if any(nova.holders(cloud, each.uuid) for each in cloud.providers):
+        return set()
+    nodes = {node.uuid for node in cloud.nodes}
+    granted = {p.uuid for p in cloud.providers if p.aggregates} & nodes
+    return granted if len(granted) >= 3 else set()
+
+
+def transferred(run, cloud):
+    """Return the owner or lessee that a transfer asks for, by node."""
+    asked = run.asked
+    if run.name != 'node transfer':
+        return {}
+    fields = {}
+    if 'to' in asked or 'release' in asked:
+        fields['owner'] = asked.get('to')
+    if 'to' not in asked:
+        fields['lessee'] = asked.get('lease-to')
+    nodes = {node.uuid: node for node in cloud.nodes}
+    moves = dict.fromkeys(run.arguments, fields)
+    if former := asked.get('from'):
+        successor = asked.get('to') or asked.get('lease-to')
+        for uuid, node in nodes.items():
+            held = {
+                'owner': 'owner' in fields and node.owner,
+                'lessee': not node.automatic_lessee and node.lessee,
+            }
+            if its := {f: successor for f in held if held[f] == former}:
+                moves[uuid] = its
+    for child, parent in run.parents.items():
+        for field, new in (
+            moves.get(parent, {}).items() if child in nodes else ()
+        ):
+            its, theirs = (_granted(nodes[n])[field] for n in (child, parent))
+            same_owner = nodes[child].owner == nodes[parent].owner
+            if its == theirs and (its or same_owner):
+                moves[child] = moves.get(child, {}) | {field: new}
+    return moves
+
+
+def _granted(node):
+    lessee = None if node.automatic_lessee else node.lessee
+    return {'owner': node.owner, 'lessee': lessee}

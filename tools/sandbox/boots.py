@@ -61,7 +61,7 @@ class Boots(identities.Identities):
             json={'server': server, 'os:scheduler_hints': dict(hints or {})},
             microversion=_REQUESTED_HOST,
         )
-        return self._settled(reply.json()['server']['id'])
+        return self.settled(reply.json()['server']['id'])
 
     def rebuild(self, server: Json) -> Json:
         """Rebuild a server as a member of its project, and return it."""
@@ -69,7 +69,7 @@ class Boots(identities.Identities):
             f'/servers/{server["id"]}/action',
             json={'rebuild': {'imageRef': stock.IMAGE}},
         )
-        return self._settled(server['id'])
+        return self.settled(server['id'])
 
     def delete_server(self, server: Json) -> None:
         """Delete a server, and wait until its node can take another."""
@@ -150,7 +150,9 @@ class Boots(identities.Identities):
         reply = self._neutron.post(f'/{kind}s', json={kind: fields})
         return str(reply.json()[kind]['id'])
 
-    def _settled(self, uuid: str) -> Json:
+    def settled(self, uuid: str) -> Json:
+        """Return a server once it is ACTIVE or in ERROR."""
+
         def settled() -> Json | None:
             server: Json = self.nova.get(f'/servers/{uuid}').json()['server']
             if server['OS-EXT-STS:task_state']:

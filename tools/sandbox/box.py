@@ -50,6 +50,7 @@ class Sandbox(boots.Boots):
         traits: abc.Iterable[str] = (),
         host: str | None = None,
         uuid: str | None = None,
+        parent: str | None = None,
     ) -> str:
         """Add an available node. It has no provider until ``periodic``."""
         fields = {
@@ -71,7 +72,15 @@ class Sandbox(boots.Boots):
         # steps, so write the result straight to the database.
         self._set_column(node, 'power_state', 'power off')
         self._set_column(node, 'provision_state', 'available')
+        if parent:
+            self._set_column(node, 'parent_node', parent)
         return node
+
+    def set_state(self, node: str, state: str) -> None:
+        """Leave a node in a state on its way to available, or in that."""
+        target = None if state == 'available' else 'available'
+        self._set_column(node, 'provision_state', state)
+        self._set_column(node, 'target_provision_state', target)
 
     def update_node(self, node: str, /, **fields: object) -> None:
         """Set fields of a node; None removes one."""
@@ -98,9 +107,10 @@ class Sandbox(boots.Boots):
         project: str,
         traits: abc.Iterable[str] = (),
         record_project: bool = True,
+        instance: str | None = None,
     ) -> str:
         """Put an instance on a node as Nova would, and return its UUID."""
-        instance = uuidutils.generate_uuid()
+        instance = instance or uuidutils.generate_uuid()
         self._allocate(node, instance, project)
         info: Json = {'project_id': project} if record_project else {}
         if listed := list(traits):

@@ -1,0 +1,249 @@
+"""The commands that operators and cron run, with their flags."""
+
+import dataclasses
+import itertools
+import pathlib
+
+from osc_tenancy.tests import naive
+from osc_tenancy.tests.simulator import shell
+
+# Each with how often it is picked.
+COMMANDS = {
+    'heal': 8,
+    'heal_partly': 6,
+    'save_plan': 1,
+    'apply_plan': 2,
+    'transfer': 8,
+    'undo': 6,
+    'purge': 2,
+    'probe': 1,
+    'set_policy': 3,
+    'audit': 3,
+}
+_CODES = (
+    'unconfined-projects',
+    'foreign-grant',
+    'node-in-pool',
+    'node-unreachable',
+    'pool-incomplete',
+    'project-unpooled',
+    'open-host',
+    'stale-aggregate',
+    'stale-key',
+    'stale-member',
+    'unfinished',
+)
+
+
+@dataclasses.dataclass(eq=False)
+class Run:
+    """One command, and all that the oracle has seen of it."""
+
+    name: str
+    #: By flag: its value, or True for a switch.
+    asked: dict
+    #: The nodes of a transfer, or the journal of an undo.
+    arguments: tuple = ()
+    undoes: Run | None = None
+    #: By child node: its parent.
+    parents: dict = dataclasses.field(default_factory=dict)
+    shell: object = None
+    #: Each state that the cloud was in while it ran.
+    states: list = dataclasses.field(default_factory=list)
+    #: The states before its first write, and after its last.
+    before: object = None
+    after: object = None
+    #: The state in which it gave up the lock.
+    left: object = None
+    rules: object = None
+    overlapped: bool = False
+    #: Someone changed reach or entitlement by hand while it ran.
+    disturbed: bool = False
+
+    def __str__(self):
+        return str(self.shell)
+
+    @property
+    def flags(self):
+        return [
+            *self.arguments,
+            *(
+                f'--{flag}' if each is True else f'--{flag}={each}'
+                for flag, value in self.asked.items()
+                for each in (value if isinstance(value, tuple) else [value])
+                if each
+            ),
+        ]
+
+    @property
+    def exit_code(self):
+        return self.shell.process.exit_code
+
+    @property
+    def mishap(self):
+        mishap = self.shell.mishap
+        return mishap.name if mishap and mishap.struck else None
+
+
+class Commands:
+    def __init__(self, world, policy_is_stored):
+        self._world, self._rng = world, world.rng
+        self._policy_is_stored = policy_is_stored
+        self._numbers, self._plans = itertools.count(), []
+        #: The runs that have ended, and whose journals undo may be given.
+        self.journalled = []
+        self.modes_have_changed = False
+
+    def pick(self, names=tuple(COMMANDS)):
+        while True:
+            [name] = self._rng.choices(names, [COMMANDS[n] for n in names])
+            if run := getattr(self, name)():
+                return run
+
+    def mishap(self):
+        rng = self._rng
+        at_a_write = rng.random() < 0.75
+        return shell.Mishap(
+            rng.choice([*shell.MISHAPS, 'signal', 'signal']),
+            rng.randint(1, rng.choice((6, 12, 25))),
+            at_a_write,
+            lasts=rng.random() < 0.5,
+        )
+
+    def heal(self):
+        return self._writing('heal', self._judging() | self._traits())
+
+    def heal_partly(self):
+        return self._writing('heal', self._narrowed())
+
+    def save_plan(self):
+        asked, path = self._narrowed(), self._file('plan')
+        self._plans.append((path, asked))
+        return Run('heal', asked | {'dry-run': True, 'save-plan': path})
+
+    def apply_plan(self):
+        saved = [each for each in self._plans[-2:] if each[0].exists()]
+        if not saved or self.modes_have_changed:
+            return None
+        path, asked = self._rng.choice(saved)
+        run = self._writing('heal', asked | {'plan': path})
+        # The oracle goes by the flags that the plan was saved with.
+        return _FromAPlan(**vars(run))
+
+    def transfer(self):
+        rng, cloud = self._rng, self._world.state.cloud
+        parents = self._world.cloud.parents
+        nodes = [n.uuid for n in cloud.nodes if n.uuid not in parents]
+        if not nodes:
+            return None
+        project, former = (rng.choice(cloud.projects).id for _ in range(2))
+        form = rng.choice(
+            [
+                *[{'to': project}] * 3,
+                {'lease-to': project},
+                {'end-lease': True},
+                {'release': True},
+            ]
+        )
+        chosen = rng.sample(nodes, min(len(nodes), rng.choice((1, 1, 2, 4))))
+        if rng.random() < 0.15:
+            form, chosen = form | {'from': former}, []
+        asked = self._judging() | self._traits() | form
+        return self._writing(
+            'node transfer', asked, arguments=(*chosen,), parents=parents
+        )
+
+    def undo(self):
+        if not self.journalled:
+            return None
+        past = self._rng.choice([*self.journalled, *self.journalled[-1:] * 4])
+        return self._writing(
+            'undo',
+            {'no-probe': self._may_skip_the_probe()},
+            arguments=(str(past.asked['journal']),),
+            undoes=past,
+        )
+
+    def purge(self):
+        asked = self._judging() | {'no-probe': self._may_skip_the_probe()}
+        return self._writing('purge', asked | {'yes': True})
+
+    def probe(self):
+        return Run('probe', {})
+
+    def set_policy(self):
+        if not self._policy_is_stored:
+            return None
+        rng, projects = self._rng, self._world.state.cloud.projects
+        flag, value = rng.choice(
+            [
+                *(('lessee', each) for each in naive.LESSEE_POLICIES),
+                ('exempt-project', rng.choice(projects).id),
+            ]
+        )
+        stored = naive.stored_policy(self._world.state.cloud)
+        if rng.random() < (0.6 if stored else 0.1):
+            return Run('settings unset', {flag: True})
+        return Run('settings set', {flag: value})
+
+    def audit(self, like=None):
+        asked = like or self._judging() | self._traits()
+        only_heals = 'no-probe', 'journal'
+        flags = {k: v for k, v in asked.items() if k not in only_heals}
+        return Run('audit', flags | {'format': 'json'})
+
+    def _writing(self, name, asked, **details):
+        files = {'journal': self._file('journal'), 'format': 'json'}
+        return Run(name, asked | files, **details)
+
+    def _judging(self):
+        nova = self._world.cloud.nova
+        asked = {'scheduler': nova.modes}
+        if not self._policy_is_stored:
+            asked['lessee'] = nova.lessee
+            asked['exempt-project'] = (*nova.exempt,)
+        # A probe takes more requests than the rest of a run together.
+        return asked | {'no-probe': self._rng.random() < 0.8}
+
+    def _may_skip_the_probe(self):
+        return not self.modes_have_changed and self._rng.random() < 0.8
+
+    def _traits(self):
+        return {'traits': 'on' if self._rng.random() < 0.25 else 'off'}
+
+    def _narrowed(self):
+        rng, cloud = self._rng, self._world.state.cloud
+        nova = self._world.cloud.nova
+
+        def one_of(items, chance=0.2):
+            return items and rng.random() < chance and rng.choice(items)
+
+        projects = [project.id for project in cloud.projects]
+        machines = [p.uuid for p in cloud.providers if p.kind == 'compute']
+        aggregates = [
+            a.uuid for a in cloud.aggregates if not naive.is_bookkeeping(a)
+        ]
+        chosen = {
+            'shared-pool': rng.random() < 0.15,
+            'mode': one_of(['append'], 0.15),
+            'adopt': one_of(aggregates, 0.15),
+            'confine': nova.prefilter and one_of(projects, 0.15),
+            'node': one_of(machines),
+            'project': one_of(projects, 0.3),
+            'ignore-code': one_of(_CODES),
+            'ignore-node': one_of(machines),
+            'ignore-project': one_of(projects),
+            'ignore-aggregate': one_of(aggregates),
+        }
+        given = {flag: value for flag, value in chosen.items() if value}
+        return self._judging() | self._traits() | given
+
+    def _file(self, kind):
+        return pathlib.Path(f'{kind}-{next(self._numbers)}')
+
+
+class _FromAPlan(Run):
+    @property
+    def flags(self):
+        own = 'plan', 'journal', 'format', 'no-probe'
+        return Run(self.name, {each: self.asked[each] for each in own}).flags

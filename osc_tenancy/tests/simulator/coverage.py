@@ -1,0 +1,34 @@
+"""What a run of the simulator must have met, or it has shown too little."""
+
+from osc_tenancy.tests.simulator import honesty, shell
+
+# A shorter run, such as the replay of one seed, cannot count on anything.
+_ENOUGH_COMMANDS = 1000
+# The least number of times in 1,000 commands.
+_LEAST = {
+    'overlapping commands': 250,
+    'edits during a run': 50,
+    'changes of mode': 4,
+    'questions': 30,
+    'locks renewed': 100,
+    'locks taken over': 5,
+    'writes beside own nodes': 1000,
+    'writes beside shared ones': 1000,
+    'calm pre-filter clouds': 8,
+    **dict.fromkeys(shell.MISHAPS, 3),
+    **{f'{name} exits 0': 3 for name in honesty.GOALS},
+    **{f'{name} writes': 1 for name in honesty.GOALS if name != 'audit'},
+    **{
+        f'{name} exits 3': 5
+        for name in ('audit', 'heal', 'node transfer', 'undo', 'purge')
+    },
+}
+
+
+def too_seldom(met):
+    if met['commands'] < _ENOUGH_COMMANDS:
+        return []
+    share = met['commands'] / 1000
+    return [
+        name for name, least in _LEAST.items() if met[name] < least * share
+    ]

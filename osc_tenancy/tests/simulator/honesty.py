@@ -1,0 +1,130 @@
+"""Honesty: what exit 0 says of the cloud, for each command.
+
+Each function returns what is false of that in one state, if anything is.
+"""
+
+import re
+
+from osc_tenancy.tests import naive
+from osc_tenancy.tests.simulator import safety
+
+_OUR_TRAIT = re.compile('CUSTOM_(OWNER|LESSEE)_[0-9A-F]{32}')
+_SEES_PART = {
+    'project',
+    'ignore-code',
+    'ignore-node',
+    'ignore-project',
+    'ignore-aggregate',
+}
+
+
+def of_clean(run, state):
+    if run.asked.keys() & _SEES_PART:
+        return None
+    nova, node = safety.policy(run, run.before or state), run.asked.get('node')
+    wrong = safety.leaks(nova, state) | safety.lockouts(nova, state)
+    return [pair for pair in wrong if node in (None, pair[1])]
+
+
+def of_transfer(run, state):
+    before = run.before or state
+    nova, nodes = safety.policy(run, before), _by_uuid(state.cloud.nodes)
+    leaks, lockouts = safety.leaks(nova, state), safety.lockouts(nova, state)
+    wrong = []
+    for uuid, fields in naive.transferred(run, before.cloud).items():
+        node = nodes[uuid]
+        granted = None if node.automatic_lessee else node.lessee
+        now = {'owner': node.owner, 'lessee': granted}
+        wrong += [(uuid, f) for f in fields if now[f] != fields[f]]
+        was_shared = not nova.holders(before.cloud, uuid)
+        wrong += [pair for pair in lockouts if pair[1] == uuid]
+        wrong += [
+            (project, provider)
+            for project, provider in leaks
+            if provider == uuid
+            and (was_shared or nova.entitled(before.cloud, project, uuid))
+        ]
+    return wrong
+
+
+def of_undo(run, state):
+    """All that the run changed is as it was."""
+    past = run.undoes
+    # An aggregate comes back with a new UUID, and may have been renamed.
+    names = {
+        a.uuid: marker if marker not in ('', 'adopted') else a.name
+        for each in (state, past.after, past.before)
+        for a in each.cloud.aggregates
+        for marker in [naive.marker(a)]
+    }
+    before, after, now = (
+        _facts(each.cloud, names) for each in (past.before, past.after, state)
+    )
+    # Nova's own write to Placement for a host cannot be undone exactly.
+    has_hosts = any(fact[0] == 'host' for fact in before ^ after)
+    return [
+        fact
+        for fact in (before ^ after) & (before ^ now)
+        if not (has_hosts and fact[0] == 'member') and fact[1] != 'closed'
+    ]
+
+
+def of_purge(run, state):
+    cloud = state.cloud
+    traits = state.trait_names.union(*(node.traits for node in cloud.nodes))
+    return [
+        *filter(_OUR_TRAIT.fullmatch, traits),
+        *(
+            a.name
+            for a in cloud.aggregates
+            if naive.marker(a) or a.name == 'tenancy-settings'
+            if a.name != 'tenancy-lock'
+        ),
+    ]
+
+
+def of_probe(run, state):
+    seen = set(state.nova.modes) - {'host-filter'}
+    return seen ^ set(naive.probed_modes(state.cloud))
+
+
+def of_settings(run, state):
+    [(flag, value)] = run.asked.items()
+    stored = naive.stored_policy(state.cloud)
+    now = stored.get('lessee' if flag == 'lessee' else 'exempt')
+    return now not in ([None] if value is True else [value, {value}])
+
+
+GOALS = {
+    'audit': of_clean,
+    'heal': of_clean,
+    'node transfer': of_transfer,
+    'undo': of_undo,
+    'purge': of_purge,
+    'probe': of_probe,
+    'settings set': of_settings,
+    'settings unset': of_settings,
+}
+
+
+def _by_uuid(things):
+    return {each.uuid: each for each in things}
+
+
+def _facts(cloud, names):
+    facts = set()
+    for aggregate in cloud.aggregates:
+        if not naive.is_bookkeeping(aggregate):
+            name = names[aggregate.uuid]
+            facts |= {('key', name, *i) for i in aggregate.metadata.items()}
+            facts |= {('host', name, host) for host in aggregate.hosts}
+    there = _by_uuid(cloud.aggregates)
+    for provider in cloud.providers:
+        for uuid in provider.aggregates & there.keys():
+            facts.add(('member', names[uuid], provider.uuid))
+    for node in cloud.nodes:
+        facts |= {('trait', node.uuid, trait) for trait in node.traits}
+        facts.add(('owner', node.uuid, node.owner))
+        if node.lessee and not node.automatic_lessee:
+            facts.add(('lessee', node.uuid, node.lessee))
+    return facts

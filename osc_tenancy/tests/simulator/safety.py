@@ -1,0 +1,214 @@
+"""Safety: the gate's three rules, held against each write as it lands."""
+
+import dataclasses
+import functools
+
+from msgspec.structs import replace
+
+from osc_tenancy.tests import naive
+
+_IGNORING = 'ignore-code', 'ignore-node', 'ignore-project', 'ignore-aggregate'
+
+
+def policy(run, state):
+    """Return the scheduler, with the policy that a command goes by."""
+    nova = state.nova
+    if run.undoes:
+        nova = policy(run.undoes, run.undoes.before)
+    stored = naive.stored_policy(state.cloud)
+    return dataclasses.replace(nova, modes=state.nova.modes, **stored)
+
+
+def leaks(nova, state):
+    return {
+        (project, provider)
+        for project, provider in state.reach
+        if nova.holders(state.cloud, provider)
+        and not nova.entitled(state.cloud, project, provider)
+    }
+
+
+def lockouts(nova, state):
+    return {
+        (project.id, provider.uuid)
+        for provider in state.cloud.providers
+        for project in state.cloud.projects
+        if nova.entitled(state.cloud, project.id, provider.uuid)
+    } - state.reach
+
+
+class Rules:
+    """What one run may not do to the cloud that it found."""
+
+    def __init__(self, run):
+        self._run, before = run, run.before
+        nova = self._nova = policy(run, before)
+        self._may_gain, self._may_lose = self._asked_for()
+        self._may_gain |= leaks(nova, before)
+        kept = before.reach - self._may_lose
+        self.own = {p for p in kept if nova.entitled(before.cloud, *p)}
+        self.shared = kept & _rightly_shared(nova, before.cloud)
+        self._in_the_gap = self._gap()
+
+    def broken_by(self, old, new):
+        """Return the harm that one write has done."""
+        nova, lost = self._nova, old.reach - new.reach
+        opened = leaks(nova, new) - leaks(nova, old) - self._may_gain
+        return _found(
+            opened, lost & self.own - self._in_the_gap, lost & self.shared
+        )
+
+    def broken_at_the_end(self):
+        """A run that finishes, or is asked to stop, has closed its gaps."""
+        run = self._run
+        now, then = (lockouts(self._nova, s) for s in (run.after, run.before))
+        moved = {pair for pair in now - then if pair[1] in self.moving}
+        lost = self.own - run.after.reach
+        # A transfer that is held part of the way says so with its exit code.
+        is_stopped = run.mishap == 'signal' and run.exit_code != 3
+        return _found(set(), lost | (moved if is_stopped else set()), set())
+
+    def _asked_for(self):
+        """Return the pairs that the run may join, and those it may part."""
+        run, reach = self._run, self._run.before.reach
+        moving = self.moving
+        may_lose = {pair for pair in reach if pair[1] in moving}
+        if not (past := run.undoes):
+            return set(), may_lose | self._shared_capacity_given_up()
+        then = past.before.cloud
+        same = {
+            provider.uuid
+            for provider in then.providers
+            if self._nova.holders(run.before.cloud, provider.uuid)
+            in (
+                self._nova.holders(cloud, provider.uuid)
+                for cloud in (then, past.after.cloud)
+            )
+        }
+        # A verdict that its run changed may come back, under today's modes.
+        was, became = (
+            self._nova.reach(each.cloud) for each in (past.before, past.after)
+        )
+        changed = {p for p in was ^ became if p[1] in same}
+        had = {p for p in past.before.reach if p[1] not in moving}
+        leaked = {p for p in was if p[1] in moving}
+        return changed & was | leaked, may_lose | changed - was - had
+
+    @functools.cached_property
+    def moving(self):
+        """Return the nodes that change hands."""
+        run = self._run
+        if run.undoes:
+            return run.undoes.rules.moving
+        return set(naive.transferred(run, run.before.cloud))
+
+    def _shared_capacity_given_up(self):
+        asked, cloud = self._run.asked, self._run.before.cloud
+        pools = [a for a in cloud.aggregates if naive.marker(a) == 'pool']
+        ignoring = not asked.keys().isdisjoint(_IGNORING)
+        kept_out = {
+            provider.uuid
+            for provider in cloud.providers
+            if provider.uuid == asked.get('ignore-node')
+            or (
+                ignoring
+                and any(a.uuid not in provider.aggregates for a in pools)
+            )
+        }
+        return {
+            (project, provider)
+            for project, provider in self._run.before.reach
+            if not self._nova.holders(cloud, provider)
+            and (project == asked.get('confine') or provider in kept_out)
+        }
+
+    def _gap(self):
+        """Confining an owner, or closing its host, takes two requests."""
+        nova, cloud = self._nova, self._run.before.cloud
+        ends = [cloud]
+        if past := self._run.undoes:
+            ends.append(_where_undo_leads(past, cloud))
+        hosts = {provider.uuid: provider.host for provider in cloud.providers}
+        return {
+            (project, provider)
+            for project, provider in self.own
+            for end in ends
+            if (nova.prefilter and not nova.naming(end, project))
+            or (
+                'host-filter' in nova.modes
+                and not nova.admitted(end, hosts[provider])
+            )
+        }
+
+
+def _found(opened, taken, capacity):
+    harms = {
+        'leaks opened': opened,
+        'nodes taken': taken,
+        'shared capacity taken': capacity,
+    }
+    return {harm: sorted(pairs) for harm, pairs in harms.items() if pairs}
+
+
+def _rightly_shared(nova, cloud):
+    """Return the claims to shared capacity.
+
+    A released node lingers in its former owner's aggregate. That is no claim
+    to it, unless that project is in the pool. Nor has anyone a claim to such a
+    node by being in no aggregate, while ``--max-revoke`` doubts its release.
+    """
+    homes = {a.uuid for a in cloud.aggregates if 'project:' in naive.marker(a)}
+    pools = [
+        a for a in cloud.aggregates if naive.marker(a) == 'pool' and a.metadata
+    ]
+    rightful = nova.reach(
+        replace(
+            cloud,
+            providers=[
+                replace(p, aggregates=p.aggregates - homes)
+                for p in cloud.providers
+            ],
+        )
+    )
+    shared = [p for p in cloud.providers if not nova.holders(cloud, p.uuid)]
+    doubted = naive.doubted_releases(nova, cloud)
+    return {
+        (project.id, provider.uuid)
+        for project in cloud.projects
+        for its in [nova.naming(cloud, project.id)]
+        for provider in shared
+        if provider.uuid not in doubted
+        and (
+            (project.id, provider.uuid) in rightful
+            or (pools and all(pool in its for pool in pools))
+        )
+    }
+
+
+def _where_undo_leads(past, now):
+    """The cloud before a run, less the keys and hosts that others took since.
+
+    Undo brings back only what its own run removed.
+    """
+
+    def held(cloud):
+        return {
+            (aggregate.uuid, each)
+            for aggregate in cloud.aggregates
+            for each in (*aggregate.metadata.items(), *aggregate.hosts)
+        }
+
+    gone = held(past.after.cloud) - held(now)
+    aggregates = [
+        replace(
+            a,
+            metadata=dict(
+                item
+                for item in a.metadata.items()
+                if (a.uuid, item) not in gone
+            ),
+            hosts=frozenset(h for h in a.hosts if (a.uuid, h) not in gone),
+        )
+        for a in past.before.cloud.aggregates
+    ]
+    return replace(past.before.cloud, aggregates=aggregates)

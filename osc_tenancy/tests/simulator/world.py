@@ -1,0 +1,61 @@
+"""The cloud of one history, its clock, and the story so far."""
+
+import collections
+import functools
+
+from osc_tenancy.tests.simulator import kernel, services
+
+
+class State:
+    """The cloud at one moment, and who reaches what in it."""
+
+    def __init__(self, cloud):
+        self.cloud, self.nova = cloud.view(), cloud.nova
+        self.trait_names = frozenset(cloud.traits)
+
+    @functools.cached_property
+    def reach(self):
+        return self.nova.reach(self.cloud)
+
+
+class World:
+    def __init__(self, rng, cloud):
+        self.rng, self.cloud, self.kernel = rng, cloud, kernel.Kernel()
+        self.state, self.story = None, []
+        #: How often each thing that the simulator must meet was met.
+        self.met = collections.Counter()
+        #: Is called with each write's sender, and the state before it.
+        self.on_change = None
+
+    def note(self, line):
+        self.story.append(f'{self.kernel.now:10.2f} {line}')
+
+    def send(self, request, shell=None):
+        """Have a service answer a command, or else an operator."""
+        reply = self.answer(request)
+        if request.is_write:
+            who = f'[{shell.process.pid}]' if shell else 'operator'
+            _, method, path, _, body, *_ = request
+            self.note(f'{who} {method} {path} {body or ""}: {reply[0]}')
+            if reply[0] < 300:
+                self._changed(shell, request)
+        return reply
+
+    def happen(self, event, *arguments):
+        """Change the cloud in one of the ways that are no request."""
+        self.note(f'{event}{arguments}')
+        self.perform(event, *arguments)
+        self._changed(None, None)
+
+    def answer(self, request):
+        return services.answer(self.cloud, request)
+
+    def perform(self, event, *arguments):
+        getattr(self.cloud, event)(*arguments)
+
+    def rest(self):
+        """Is called whenever no command is running."""
+
+    def _changed(self, shell, request):
+        before, self.state = self.state, State(self.cloud)
+        self.on_change(shell, request, before)

@@ -35,6 +35,10 @@ class Interrupted(BaseException):
         self.exit_code = 128 + signal_number
 
 
+class LockLost(TenancyError):
+    """Another command may have the lock, so nothing more may be written."""
+
+
 class JournalError(TenancyError):
     """The journal cannot be written, so nothing more may be."""
 

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 import contextlib
 import functools
+import logging
 import signal
 from typing import Any
 
@@ -12,13 +13,18 @@ from openstack.exceptions import SDKException
 from osc_lib.exceptions import CommandError
 
 from osc_tenancy import errors
+from osc_tenancy.cli.console import Console
 from osc_tenancy.cloud import transport
 from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.reader import Choose, Reader, Wanted
 from osc_tenancy.cloud.run import Run
 from osc_tenancy.cloud.services import Services
+from osc_tenancy.cloud.signals import Signals
+from osc_tenancy.cloud.turn import Turn, take
 from osc_tenancy.core.state.snapshot import Snapshot
 from osc_tenancy.files import snapshots
+
+LOG = logging.getLogger(__name__)
 
 DEFAULT_TIMEOUT = 60
 _TIMEOUTS_A_LOGIN = 3
@@ -30,9 +36,12 @@ class Connection:
         shell: Any,
         log_in: Callable[[], None],
         options: argparse.Namespace,
+        command: str,
+        signals: Signals,
     ) -> None:
         """``log_in`` has the ``openstack`` shell make its usual login."""
         self._shell, self._log_in, self._options = shell, log_in, options
+        self._command, self._signals = command, signals
         self._run: Run | None = None
 
     @functools.cached_property
@@ -46,7 +55,8 @@ class Connection:
 
     @functools.cached_property
     def services(self) -> Services:
-        run = self._run = Run(self._options.concurrency)
+        run = self._run = Run(self._options.concurrency, self._signals)
+        LOG.info('Global request ID: %s', run.request_id)
         timeout = self._shell.options.api_timeout = self.timeout
 
         def as_the_shell_does() -> Login:
@@ -61,10 +71,25 @@ class Connection:
         )
         return Services(run, main, baremetal)
 
-    def snapshot(self, wanted: Wanted | Choose) -> Snapshot:
+    def snapshot(
+        self, wanted: Wanted | Choose, to_write: bool = False
+    ) -> Snapshot:
         if self._options.snapshot:
             return snapshots.load(self._options.snapshot)
-        return Reader(self.services, wanted).everything()
+        return Reader(self.services, wanted).everything(to_write)
+
+    def turn(
+        self, console: Console
+    ) -> contextlib.AbstractContextManager[Turn]:
+        """Hold the cloud's lock, which every command that writes must."""
+        return take(
+            self.services,
+            self._command,
+            self._options.lock_timeout,
+            lambda holder: console.say_on_a_terminal(
+                f"Waiting for {holder}, which has the cloud's lock."
+            ),
+        )
 
     def require_cloud(self, identity: str, path: str) -> None:
         if identity != self.services.identity:

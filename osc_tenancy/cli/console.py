@@ -112,6 +112,11 @@ class Console:
             for line in report.summary:
                 self.say(line)
 
+    def say_on_a_terminal(self, line: str) -> None:
+        """Say what is not worth a mail from cron."""
+        if self._stderr.isatty():
+            self.say(line)
+
     def say(self, line: str) -> None:
         line = _printable(line)
         # A command must stay on one line, to be copied.

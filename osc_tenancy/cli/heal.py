@@ -1,13 +1,16 @@
 """``tenancy heal``."""
 
 import argparse
+from typing import override
 
 from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.cli import deciding, summaries
+from osc_tenancy.cli import summaries
+from osc_tenancy.cli.audited import AuditedJob
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.job import Written
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.stated import Stated
 from osc_tenancy.cli.writing import WritePath
@@ -16,8 +19,9 @@ from osc_tenancy.core import exit_codes, heal, next_step, prognosis
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.outcomes import preview
 from osc_tenancy.core.state import labels, lookup
-from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 from osc_tenancy.files import plans
 
 
@@ -31,53 +35,115 @@ def run(
     path, stated = WritePath(options, connection, console), Stated(options)
     if options.plan and options.dry_run and not connection.has_a_login:
         return _saved_plan_alone(options.plan, path)
-    if options.plan:
-        audit, reviewed = _from_file(
-            options.plan, connection, stated if settings_typed else None
-        )
-    else:
-        audit, reviewed = stated.audit(stated.read(connection)), None
-    plan = heal.plan(audit, options.max_revoke, reviewed)
-    settled, remarks = deciding.settled(
-        audit, bool(plan.changes), options, connection, console
+    job = (
+        _HealByPlan(options, connection, stated, settings_typed)
+        if options.plan
+        else _Heal(options, connection, stated, console.command_line('audit'))
     )
-    if settled is not audit:
-        audit, plan = settled, heal.plan(settled, options.max_revoke, reviewed)
+    written = path.carry_out(job)
+    audit, after = job.audit, job.after or job.audit
     if options.save_plan:
         user = None if options.snapshot else connection.services.user
-        plans.save(options.save_plan, audit, plan, user)
+        plans.save(options.save_plan, audit, written.plan, user)
 
-    def replan(newer: Snapshot, shown: list[Change]) -> Plan:
-        fresh = Audit(newer, audit.settings, audit.selection)
-        return heal.plan(fresh, options.max_revoke, shown)
-
-    written = path.carry_out(plan, lambda _: Wanted.by(audit.settings), replan)
-    known = after = audit
-    if written.after:
-        known = after = audit.again(written.after)
-    elif options.dry_run:
-        after = audit.following(plan.ready)
-
-    left = exit_codes.failing(after.findings, stated.fail_on)
-    if left and not written.trouble:
-        lead = 'It would leave' if options.dry_run else 'Left over:'
-        see = '' if options.plan else f' See: {console.command_line("audit")}'
-        remarks.append(f'{lead} {summaries.of_findings(left)}.{see}')
-        remarks += summaries.of_what_is_left(left)
+    remarks = []
     if after.ignored:
         remarks.append(f'Ignored: {labels.counted(after.ignored, "finding")}.')
-    remarks += summaries.of_kept_out(audit)
-    remarks += summaries.caveats(audit, options.snapshot)
+    remarks += *summaries.of_kept_out(audit), *job.caveats()
     # nova.conf must change only after the aggregates really have.
-    done = written.after or not plan.ready
+    done = written.after or not written.plan.ready
     if done and (step := next_step.after_heal(after, console.command_line)):
         remarks.append(step)
-    exit_code = exit_codes.of_writing(written.outcomes, left, stated.fail_on)
-    report = path.report(written, exit_code, remarks)
+    report = path.report(written, remarks, stated.fail_on)
     if not options.metrics_file:
         return report
-    repaired = prognosis.ended(audit, known) if written.after else []
-    return report._replace(findings=known.findings, repaired=repaired)
+    if not written.after:
+        return report._replace(findings=audit.findings, repaired=[])
+    repaired = prognosis.ended(audit, after)
+    return report._replace(findings=after.findings, repaired=repaired)
+
+
+class _Heal(AuditedJob):
+    can_do_without_a_probe = True
+
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        connection: Connection,
+        stated: Stated,
+        audit_command: str | None,
+    ) -> None:
+        super().__init__(options, connection, stated)
+        self._see = f' See: {audit_command}' if audit_command else ''
+        #: The audit of the cloud that the run leaves, or would leave.
+        self.after: Audit | None = None
+
+    @override
+    def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
+        audit = self.judge(self.stated.audit(snapshot))
+        return heal.plan(audit, self.options.max_revoke, shown)
+
+    @override
+    def calls_for_a_probe(self, plan: Plan) -> bool:
+        return self.audit.enforcement.calls_for_a_probe(bool(plan.changes))
+
+    @override
+    def shortfalls(self, written: Written) -> list[str]:
+        after = self.audit
+        if written.after:
+            after = after.again(written.after)
+        elif self.options.dry_run:
+            after = after.following(written.plan.ready)
+        self.after = after
+        left = exit_codes.failing(after.findings, self.stated.fail_on)
+        if not left:
+            return []
+        lead = 'It would leave' if self.options.dry_run else 'Left over:'
+        return [
+            f'{lead} {summaries.of_findings(left)}.{self._see}',
+            *summaries.first_few([f'{f.code}: {f.problem}' for f in left]),
+        ]
+
+
+class _HealByPlan(_Heal):
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        connection: Connection,
+        stated: Stated,
+        settings_typed: bool,
+    ) -> None:
+        super().__init__(options, connection, stated, audit_command=None)
+        self._saved = plans.load(options.plan)
+        self._settings_typed = settings_typed
+        connection.require_cloud(self._saved.cloud, options.plan)
+
+    @override
+    def wanted(self, found: list[Aggregate]) -> Wanted:
+        return Wanted.by(self._saved.settings)
+
+    @override
+    def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
+        saved, stated = self._saved, self.stated
+        # A plan of format 1 has the names of the aggregates to adopt.
+        names = lookup.Lookup(snapshot)
+        adopt = frozenset(
+            u for a in saved.settings.adopt for u in names.aggregates(a)
+        )
+        settings = replace(saved.settings, adopt=adopt)
+        if self._settings_typed and (
+            stated.settings(snapshot) != settings
+            or stated.selection != saved.selection
+        ):
+            raise errors.TenancyError(
+                f'{self.options.plan} was made with other settings than '
+                'these. It carries its own, so leave them out.'
+            )
+        return heal.plan(
+            self.judge(Audit(snapshot, settings, saved.selection)),
+            self.options.max_revoke,
+            saved.changes if shown is None else shown,
+        )
 
 
 def _saved_plan_alone(file: str, path: WritePath) -> Report:
@@ -86,17 +152,13 @@ def _saved_plan_alone(file: str, path: WritePath) -> Report:
     before = saved.before or Snapshot(
         saved.cloud, saved.made_at, None, (), (), (), ()
     )
-    written = path.preview(
-        heal.as_saved(before, saved.settings, saved.changes)
-    )
+    plan = heal.as_saved(before, saved.settings, saved.changes)
     by = f' by {saved.user.name}' if saved.user else ''
     remark = (
         f'This plan was made{by} at {saved.made_at}. With no login, it was '
         'not checked against the cloud as it is now.'
     )
-    return path.report(
-        written, exit_codes.of_writing(written.outcomes), [remark]
-    )
+    return path.report(Written(plan, preview(plan.changes)), [remark])
 
 
 def _check_flags(options: argparse.Namespace) -> None:
@@ -104,26 +166,3 @@ def _check_flags(options: argparse.Namespace) -> None:
         raise errors.TenancyError('Give either --plan or --snapshot.')
     if options.save_plan and not options.dry_run:
         raise errors.TenancyError('--save-plan needs --dry-run.')
-
-
-def _from_file(
-    path: str, connection: Connection, restated: Stated | None
-) -> tuple[Audit, list[Change]]:
-    saved = plans.load(path)
-    connection.require_cloud(saved.cloud, path)
-    snapshot = connection.snapshot(Wanted.by(saved.settings))
-    # A plan of format 1 has the names of the aggregates to adopt.
-    names = lookup.Lookup(snapshot)
-    adopt = frozenset(
-        u for a in saved.settings.adopt for u in names.aggregates(a)
-    )
-    settings = replace(saved.settings, adopt=adopt)
-    if restated and (
-        restated.settings(snapshot) != settings
-        or restated.selection != saved.selection
-    ):
-        raise errors.TenancyError(
-            f'{path} was made with other settings than these. It carries its '
-            'own, so leave them out.'
-        )
-    return Audit(snapshot, settings, saved.selection), saved.changes

@@ -4,8 +4,8 @@ from osc_tenancy import errors
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Cell, Report, Table
-from osc_tenancy.cloud import store
 from osc_tenancy.cloud.probe import prober
+from osc_tenancy.cloud.turn import Turn
 from osc_tenancy.core import exit_codes, next_step
 from osc_tenancy.core.state import labels, stored
 from osc_tenancy.core.state.aggregates import MARKER_KEY, POOL_MARKER
@@ -21,9 +21,11 @@ _OWNER_FILTER = (
 
 def run(connection: Connection, console: Console) -> Report:
     console.require_columns(_COLUMNS)
-    found = connection.services.nova.aggregates()
-    stored.find(found)  # Refuse a newer release's record before any write.
-    seen = observe(connection, console, found)
+    with connection.turn(console) as turn:
+        found = connection.services.nova.aggregates()
+        turn.begin(found)
+        seen = stored.observation([observe(connection, console, turn, found)])
+    assert seen, 'it has just been recorded'
     not_seen = [_HOST_FILTER] + [_OWNER_FILTER] * (
         'owner-filter' not in seen.modes
     )
@@ -37,9 +39,12 @@ def run(connection: Connection, console: Console) -> Report:
 
 
 def observe(
-    connection: Connection, console: Console, found: list[Aggregate]
-) -> Observation:
-    """Probe, and record the result in the cloud."""
+    connection: Connection,
+    console: Console,
+    turn: Turn,
+    found: list[Aggregate],
+) -> Aggregate:
+    """Probe, and return the settings aggregate with the result in it."""
     services = connection.services
     result, leftovers = prober.run(services, found, connection.timeout)
     for line in leftovers:
@@ -50,12 +55,9 @@ def observe(
             f'Could not tell what the scheduler enforces: {cause}.'
         )
     try:
-        store.write(
-            services.nova, stored.find(found), stored.edits_to_record(result)
-        )
+        return turn.store(stored.edits_to_record(result))
     except errors.TenancyError as error:
         raise errors.TenancyError(
             f'The scheduler enforces {labels.modes(result.modes)}, '
             f'but that could not be recorded: {error}'
         ) from error
-    return result

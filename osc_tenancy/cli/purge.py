@@ -1,19 +1,26 @@
 """``tenancy purge``."""
 
 import argparse
+from typing import override
 
-from osc_tenancy.cli import summaries
+from msgspec.structs import replace
+
+from osc_tenancy.cli import rows, summaries
+from osc_tenancy.cli.audited import AuditedJob
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.job import Written
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.stated import Stated
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud import leftovers
+from osc_tenancy.cloud.leftovers import Leftovers
 from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core import exit_codes, purge
+from osc_tenancy.core import purge
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import labels, layers
+from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import REQUIRED_OPTION
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
@@ -21,39 +28,89 @@ from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 def run(
     options: argparse.Namespace, connection: Connection, console: Console
 ) -> Report:
-    path, stated = WritePath(options, connection, console), Stated(options)
+    path = WritePath(options, connection, console)
+    job = _Purge(options, connection, Stated(options))
+    written, remarks = path.carry_out(job), job.warnings()
+    if written.after:
+        remarks.append('Stop cron too, or the next heal brings it all back.')
+    return path.report(written, remarks + job.caveats())
 
-    def wanted(found: list[Aggregate]) -> Wanted:
+
+class _Purge(AuditedJob):
+    needs_a_yes = True
+    # By trait: the flavors that require it.
+    _required: dict[str, list[str]]
+    _leftovers = Leftovers((), frozenset(), None)
+
+    @override
+    def wanted(self, found: list[Aggregate]) -> Wanted:
         # Traits may be left from before they were turned off.
-        return stated.wanted()(found)._replace(traits=True)
+        return super().wanted(found)._replace(traits=True)
 
-    def plan(snapshot: Snapshot, shown: list[Change] | None = None) -> Plan:
-        return purge.plan(stated.audit(snapshot).verdicts, shown)
+    @override
+    def read(self) -> Snapshot:
+        snapshot, self._required = super().read(), {}
+        if not self.options.snapshot:
+            services = self.connection.services
+            self._required = services.nova.flavors_by_required_trait()
+            self._leftovers = leftovers.find(services, CloudIndex(snapshot))
+        return snapshot
 
-    audit = stated.audit(stated.read(connection, wanted))
-    if not options.dry_run:
-        layers.refuse_contradictions(audit.settings, audit.snapshot)
-    planned, warnings = purge.plan(audit.verdicts), []
-    if stranded := audit.cloud.numbering.ids(purge.left_with_nothing(planned)):
-        cause = (
-            f'First turn off {REQUIRED_OPTION}.'
-            if audit.verdicts.settings.unconfined_reach_nothing
-            else 'Aggregates of yours confine them.'
+    @override
+    def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
+        audit = self.stated.audit(snapshot)
+        # Purge removes the same under any settings, so it has no what-if.
+        layers.refuse_contradictions(audit.settings, snapshot)
+        return purge.plan(self.judge(audit).verdicts, self._required, shown)
+
+    @override
+    def has_work(self, plan: Plan) -> bool:
+        return bool(plan.ready) or any(self._leftovers.without(self._required))
+
+    @override
+    def warnings(self) -> list[str]:
+        cloud, verdicts = self.audit.cloud, self.audit.verdicts
+        if not (stranded := cloud.numbering.ids(purge.stranded(verdicts))):
+            return []
+        way_out = (
+            f'Set [scheduler] {REQUIRED_OPTION} = false in nova.conf, restart '
+            'nova-scheduler, and purge again.'
+            if verdicts.settings.unconfined_reach_nothing
+            else 'Aggregates of yours confine them: add machines to those, or '
+            'remove their tenant keys, and purge again.'
         )
-        who = labels.projects(audit.cloud, stranded)
-        warnings.append(f'This leaves {who} with nowhere to boot. {cause}')
-    confirmed = options.yes or console.can_ask
-    if planned.ready and not (confirmed or options.dry_run):
-        written = path.preview(planned)
-        warnings.append('To go ahead without a terminal, give --yes.')
-    else:
-        written = path.carry_out(planned, wanted, plan, warnings)
-    if written.after or (
-        options.yes and not (options.dry_run or planned.ready)
-    ):
-        warnings += leftovers.remove(connection.services, audit.verdicts)
-        warnings.append('Stop cron too, or the next heal brings it all back.')
-    remarks = warnings + summaries.caveats(audit, options.snapshot)
-    return path.report(
-        written, exit_codes.of_writing(written.outcomes), remarks
-    )
+        return [
+            f'Purge keeps what {labels.projects(cloud, stranded)} need, who '
+            f'would have nowhere to boot. {way_out}'
+        ]
+
+    @override
+    def tidy(self, after: Snapshot) -> Snapshot:
+        services = self.connection.services
+        found = leftovers.find(services, CloudIndex(after))
+        found.without(self._required).remove(services)
+        kept = found.traits.intersection(self._required)
+        self._leftovers = Leftovers((), kept, None)
+        left = tuple(a for a in after.aggregates if a != found.settings)
+        return replace(after, aggregates=left, killed_probes=())
+
+    @override
+    def shortfalls(self, written: Written) -> list[str]:
+        left = self._leftovers
+        lines = [
+            f'The name {trait} stays in Placement, since '
+            f'{purge.required_by(self._required[trait])}.'
+            for trait in sorted(left.traits.intersection(self._required))
+        ]
+        if any(left.without(self._required)) and not written.plan.ready:
+            lines.append('Only unused names and records are left to remove.')
+        if written.after:
+            after = self.audit.again(written.after)
+            lines += summaries.of_shortfalls(
+                [
+                    f'Still to do: {rows.describe(after.cloud, change)}.'
+                    for change in purge.removals(after.verdicts)
+                ],
+                written,
+            )
+        return lines

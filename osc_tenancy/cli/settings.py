@@ -5,14 +5,16 @@ from collections.abc import Collection
 
 from osc_tenancy import errors
 from osc_tenancy.cli.connection import Connection
+from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Cell, Report, Table
 from osc_tenancy.cli.stated import Given
-from osc_tenancy.cloud import store
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core.state import stored
 
 
-def set_some(typed: argparse.Namespace, connection: Connection) -> Report:
+def set_some(
+    typed: argparse.Namespace, connection: Connection, console: Console
+) -> Report:
     given = Given(typed)
     if not given.values:
         raise errors.TenancyError('Give at least one setting to store.')
@@ -20,13 +22,15 @@ def set_some(typed: argparse.Namespace, connection: Connection) -> Report:
     if given.names_projects:
         snapshot = connection.snapshot(Wanted(traits=False, hosts=False))
         values = given.looked_up(snapshot)
-    return _store(values, connection)
+    return _store(values, connection, console)
 
 
-def unset(names: Collection[str], connection: Connection) -> Report:
+def unset(
+    names: Collection[str], connection: Connection, console: Console
+) -> Report:
     if not names:
         raise errors.TenancyError('Give at least one setting to remove.')
-    return _store(dict.fromkeys(names, ()), connection)
+    return _store(dict.fromkeys(names, ()), connection, console)
 
 
 def show(connection: Connection) -> Report:
@@ -43,9 +47,19 @@ def show(connection: Connection) -> Report:
     return Report(Table(tuple(fields), [tuple(fields.values())]))
 
 
-def _store(values: stored.Values, connection: Connection) -> Report:
+def _store(
+    values: stored.Values, connection: Connection, console: Console
+) -> Report:
     nova = connection.services.nova
-    aggregate = stored.find(nova.aggregates())
-    store.write(nova, aggregate, stored.edits_to_set(aggregate, values))
+    with connection.turn(console) as turn:
+        found = nova.aggregates()
+        if edits := stored.edits_to_set(stored.find(found), values):
+            turn.begin(found)
+            turn.store(edits)
+            now = stored.find(nova.aggregates())
+            if not now or stored.edited(now, edits) != now:
+                raise errors.TenancyError(
+                    'The settings were written, but not there when read back.'
+                )
     summary = 'Every later audit and heal goes by this, from cron too.'
     return Report(None, [summary], newsworthy=False)

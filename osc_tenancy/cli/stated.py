@@ -113,11 +113,13 @@ class Stated:
     def read(
         self, connection: Connection, wanted: Choose | None = None
     ) -> Snapshot:
-        snapshot = connection.snapshot(wanted or self.wanted())
+        return self.as_asked(connection.snapshot(wanted or self.wanted()))
+
+    def as_asked(self, snapshot: Snapshot) -> Snapshot:
         options = self._options
         if options.snapshot and (options.scheduler or options.nova_conf):
             # That asks what would be, whatever a probe has seen.
-            return stored.with_observation(snapshot, None)
+            return stored.without_observation(snapshot)
         return snapshot
 
     def audit(self, snapshot: Snapshot) -> Audit:

@@ -2,6 +2,7 @@
 
 import collections
 
+from osc_tenancy.cli.job import Written
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Finding, Severity
@@ -11,7 +12,7 @@ from osc_tenancy.core.state import labels
 
 GROUPED = 'Rows that repeat are grouped; --long gives each.'
 _RULES_TO_NAME = 3
-_FINDINGS_TO_NAME = 5
+_PROBLEMS_TO_NAME = 5
 _SHIFTS = {
     Shift.LEAK_OPENED: ('let onto', 'foreign node'),
     Shift.OWN_LOST: ('shut out of', 'own node'),
@@ -35,11 +36,21 @@ def of_findings(found: list[Finding], ignored: int = 0) -> str:
     )
 
 
-def of_what_is_left(found: list[Finding]) -> list[str]:
-    """Name the worst findings, so that cron's mail can be acted on."""
-    lines = [f'  {f.code}: {f.problem}' for f in found[:_FINDINGS_TO_NAME]]
-    more = len(found) - len(lines)
-    return lines + [f'  ... and {more:,} more'] * bool(more)
+def first_few(problems: list[str]) -> list[str]:
+    """Name the worst, so that cron's mail can be acted on."""
+    lines = [f'  {problem}' for problem in problems[:_PROBLEMS_TO_NAME]]
+    more = len(problems) - len(lines)
+    return [*lines, f'  ... and {more:,} more'] if more else lines
+
+
+def of_shortfalls(problems: list[str], written: Written) -> list[str]:
+    if not problems:
+        return []
+    is_so = written.after or not written.plan.ready
+    return [
+        'This is not done:' if is_so else 'This would not be done:',
+        *first_few(problems),
+    ]
 
 
 def of_outcomes(outcomes: list[Outcome]) -> str:

@@ -1,58 +1,140 @@
 """``tenancy node transfer``."""
 
 import argparse
+from typing import NamedTuple, override
+
+from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.cli import deciding, summaries
+from osc_tenancy.cli import summaries
+from osc_tenancy.cli.audited import AuditedJob
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.job import Written
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.stated import Stated
 from osc_tenancy.cli.writing import WritePath
-from osc_tenancy.core import exit_codes, transfer
-from osc_tenancy.core.audit import Audit
+from osc_tenancy.cloud.reader import Wanted
+from osc_tenancy.core import handover, transfer
+from osc_tenancy.core.handover import Handover, Holders
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
-from osc_tenancy.core.state import lookup
-from osc_tenancy.core.state.snapshot import Snapshot
+from osc_tenancy.core.state import labels, lookup
+from osc_tenancy.core.state.snapshot import Aggregate, Child, Snapshot
+
+
+class Request(NamedTuple):
+    """Names or IDs, as the operator gave them."""
+
+    nodes: list[str]
+    #: The project whose nodes to take, in place of ``nodes``.
+    former: str | None
+    holders: Holders
 
 
 def run(
-    texts: list[str],
-    holders: transfer.Holders,
+    request: Request,
     options: argparse.Namespace,
     connection: Connection,
     console: Console,
 ) -> Report:
-    path, stated = WritePath(options, connection, console), Stated(options)
-    audit = stated.audit(stated.read(connection))
-    names = lookup.Lookup(audit.snapshot, options.project_domain)
-    nodes = frozenset(
-        lookup.one('node', text, names.machines(text)) for text in texts
-    )
-    if others := nodes - audit.cloud.nodes.keys():
-        name = audit.cloud.providers[min(others)].name
-        raise errors.TenancyError(
-            f'{name} is no Ironic node, so it has no owner.'
-        )
-    ids = {
-        field: None if text is None else names.project(text)
-        for field, text in holders.items()
-    }
-    audit, remarks = deciding.settled(
-        audit, True, options, connection, console
+    if bool(request.nodes) == (request.former is not None):
+        raise errors.TenancyError('Give either nodes or --from.')
+    path = WritePath(options, connection, console)
+    job = _Transfer(options, connection, request)
+    written = path.carry_out(job)
+    report = path.report(written, job.warnings() + job.caveats())
+    return report._replace(
+        newsworthy=report.newsworthy or bool(job.warnings())
     )
 
-    def replan(newer: Snapshot, shown: list[Change]) -> Plan:
-        fresh = Audit(newer, audit.settings, audit.selection)
-        return transfer.plan(
-            fresh, nodes.intersection(fresh.cloud.nodes), ids, shown
+
+class _Transfer(AuditedJob):
+    can_do_without_a_probe = True
+
+    def __init__(
+        self,
+        options: argparse.Namespace,
+        connection: Connection,
+        request: Request,
+    ) -> None:
+        super().__init__(options, connection, Stated(options))
+        self._request, self._handover = request, Handover({})
+
+    @override
+    def wanted(self, found: list[Aggregate]) -> Wanted:
+        children = [*self._handover.parents]
+        return super().wanted(found)._replace(children=children)
+
+    @override
+    def read(self) -> Snapshot:
+        """Read the cloud, and find in it the nodes that are to move."""
+        self._handover = Handover({})
+        snapshot = super().read()
+        names = lookup.Lookup(snapshot, self.options.project_domain)
+        holders = {
+            field: None if text is None else names.project(text)
+            for field, text in self._request.holders.items()
+        }
+        former = None
+        moves: dict[str, Holders]
+        if self._request.former is None:
+            moves = dict.fromkeys(self._named(snapshot, names), holders)
+        else:
+            former = names.holder(self._request.former)
+            moves = handover.replacing(former, snapshot.nodes, holders)
+        children = self._children([*moves], former)
+        if former:
+            nodes = (child.node for child in children)
+            moves |= handover.replacing(former, nodes, holders)
+        self._handover = handover.with_children(moves, snapshot, children)
+        moving = (
+            c.node for c in children if c.node.uuid in self._handover.moves
+        )
+        return replace(snapshot, nodes=(*snapshot.nodes, *moving))
+
+    @override
+    def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
+        audit = self.judge(self.stated.audit(snapshot))
+        return transfer.plan(audit, self._handover, shown)
+
+    @override
+    def calls_for_a_probe(self, plan: Plan) -> bool:
+        return self.audit.enforcement.calls_for_a_probe(has_changes=True)
+
+    @override
+    def warnings(self) -> list[str]:
+        cloud = self.audit.cloud
+        return [
+            f'The child node {child.name or child.uuid} of '
+            f'{labels.node(cloud, parent)} has another holder, so it stays '
+            'as it is.'
+            for child, parent in self._handover.left
+        ]
+
+    @override
+    def shortfalls(self, written: Written) -> list[str]:
+        after = self.audit.following(written.plan.ready)
+        if written.after:
+            after = self.audit.again(written.after)
+        return summaries.of_shortfalls(
+            transfer.shortfalls(self.audit, after, self._handover), written
         )
 
-    written = path.carry_out(
-        transfer.plan(audit, nodes, ids), stated.wanted(), replan
-    )
-    remarks += summaries.caveats(audit, options.snapshot)
-    return path.report(
-        written, exit_codes.of_writing(written.outcomes), remarks
-    )
+    def _named(self, snapshot: Snapshot, names: lookup.Lookup) -> list[str]:
+        found = {
+            lookup.one('node', text, names.machines(text))
+            for text in self._request.nodes
+        }
+        if others := found.difference(node.uuid for node in snapshot.nodes):
+            name = min(p.name for p in snapshot.providers if p.uuid in others)
+            raise errors.TenancyError(
+                f'{name} is no Ironic node, so it has no owner.'
+            )
+        return sorted(found)
+
+    def _children(self, parents: list[str], former: str | None) -> list[Child]:
+        if self.options.snapshot:
+            return []  # A snapshot has no child nodes.
+        services = self.connection.services
+        return services.ironic.children(services.run, parents, former)

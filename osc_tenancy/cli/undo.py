@@ -1,16 +1,20 @@
 """``tenancy undo``."""
 
 import argparse
+from typing import override
 
+from osc_tenancy.cli import rows, summaries
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.job import Job, Written
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core import exit_codes, undo
-from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change
+from osc_tenancy.core import undo
+from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import layers, stored
+from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 from osc_tenancy.files import journal
 
@@ -23,29 +27,45 @@ def run(
 ) -> Report:
     path, record = WritePath(options, connection, console), journal.load(file)
     connection.require_cloud(record.cloud, file)
-    needed = Wanted(
-        hosts=record.settings.host_filter,
-        traits=any(change.kind in TRAIT_KINDS for change in record.written),
-        members_of={
-            each
-            for change in record.written
-            if change.aggregate
-            for each in (change.aggregate, change.aggregate_name)
-        },
-    )
+    return path.report(path.carry_out(_Undo(connection, record)))
 
-    def wanted(found: list[Aggregate]) -> Wanted:
-        settings = layers.applied(record.settings, stored.values(found))
-        return needed._replace(hosts=needed.hosts or settings.host_filter)
 
-    def plan(snapshot: Snapshot, shown: list[Change] | None = None) -> Plan:
-        if record.before:
-            return undo.plan(snapshot, record, shown)
-        untouched = connection.services.ironic.unchanged_since(
-            record.started_at
+class _Undo(Job):
+    def __init__(self, connection: Connection, record: undo.Record) -> None:
+        super().__init__(connection)
+        self._record = record
+
+    @override
+    def wanted(self, found: list[Aggregate]) -> Wanted:
+        then, written = self._record.settings, self._record.written
+        now = layers.applied(then, stored.values(found))
+        return Wanted(
+            hosts=then.host_filter or now.host_filter,
+            traits=any(change.kind in TRAIT_KINDS for change in written),
+            members_of={
+                each
+                for change in written
+                if change.aggregate
+                for each in (change.aggregate, change.aggregate_name)
+            },
+            children={c.target for c in written if c.kind is Kind.HOLDER},
         )
-        inferred = undo.with_inferred_before(record, snapshot, untouched)
-        return undo.plan(snapshot, inferred, shown)
 
-    written = path.carry_out(plan(connection.snapshot(wanted)), wanted, plan)
-    return path.report(written, exit_codes.of_writing(written.outcomes))
+    @override
+    def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
+        record = self._record
+        if not record.before:
+            ironic = self.connection.services.ironic
+            untouched = ironic.unchanged_since(record.started_at)
+            record = undo.with_inferred_before(record, snapshot, untouched)
+        return undo.plan(snapshot, record, shown)
+
+    @override
+    def shortfalls(self, written: Written) -> list[str]:
+        if not written.after:
+            return []  # The plan itself is all that is left to reverse.
+        cloud = CloudIndex(written.after)
+        left = undo.unreversed(cloud, self._record)
+        return summaries.of_shortfalls(
+            [f'Still to do: {rows.describe(cloud, c)}.' for c in left], written
+        )

@@ -4,6 +4,10 @@ Traits change no one's reach, so they must not slow the closing of leaks.
 Placement's wait until that is done, and in a large run so do Ironic's. Those
 are the slowest writes of all, so a small run starts them at once, but sends
 only one at a time until then.
+
+A signal does not stop a run where it has locked anyone out. It sends nothing
+more until the requests in flight have ended, and then only as many steps as it
+takes to let those projects in again.
 """
 
 import collections
@@ -64,8 +68,8 @@ class Applier:
             collections.Counter()
         )
         self._halted: str | None = None
-        #: The facts that a service said it would not change.
-        self.turned_down: set[changes.Fact] = set()
+        # The facts that a service said it would not change.
+        self._turned_down: set[changes.Fact] = set()
         #: What ended the run early. It is kept so as not to lose the outcomes.
         self.stopped_by: BaseException | None = None
 
@@ -74,19 +78,26 @@ class Applier:
         self._writer.expect(plan.ready)
         for_ironic = futures.ThreadPoolExecutor(self._run.concurrency)
         for_the_rest = futures.ThreadPoolExecutor(self._run.concurrency)
-        try:
-            self._schedule(progress, for_ironic, for_the_rest)
-        except (errors.Interrupted, Exception) as error:
-            self._stop(error)
-        finally:
-            self._halted = self._halted or 'the run was cut short'
-            for executor in for_ironic, for_the_rest:
-                executor.shutdown(cancel_futures=True)
+        with self._run.signals.deferred():
+            try:
+                self._schedule(progress, for_ironic, for_the_rest)
+            except Exception as error:
+                self._stop(error)
+            finally:
+                self._halted = self._halted or 'the run was cut short'
+                for executor in for_ironic, for_the_rest:
+                    executor.shutdown(cancel_futures=True)
+        if self._run.signals.received and not self.stopped_by:
+            self.stopped_by = self._run.signals.received
+            self._halted = 'the run was interrupted'
         unsent, self._halted = self._halted, None
         return [
             outcome._replace(change=self._as_written(outcome.change))
             for outcome in progress.outcomes(unsent)
         ]
+
+    def turned_down_among(self, failed: list[Change]) -> list[Change]:
+        return [c for c in failed if c.fact in self._turned_down]
 
     def _schedule(
         self,
@@ -96,11 +107,20 @@ class Applier:
     ) -> None:
         kinds = changes.by_kind(progress.plan.ready)
 
+        signals = self._run.signals
+
         def attempt(group: list[Change]) -> None:
             self._attempt(progress, group)
 
+        def attempt_unless_asked_to_stop(group: list[Change]) -> list[Change]:
+            """Return the group if it was not sent."""
+            if signals.received:
+                return group
+            attempt(group)
+            return []
+
         def attempt_traits(group: list[Change]) -> None:
-            attempt(progress.traits_due(group))
+            attempt_unless_asked_to_stop(progress.traits_due(group))
 
         def after_ironic(group: list[Change]) -> None:
             for node in in_ironic.keys() & {c.node or '' for c in group}:
@@ -113,7 +133,13 @@ class Applier:
 
         def take_steps() -> None:
             while not self._halted and (step := progress.next_step()):
-                list(for_the_rest.map(attempt, _batches(step)))
+                tried = for_the_rest.map(
+                    attempt_unless_asked_to_stop, _batches(step)
+                )
+                if unsent := [group for group in tried if group]:
+                    if not progress.has_locked_anyone_out():
+                        self._halted = 'the run was interrupted'
+                    list(for_the_rest.map(attempt, unsent))
 
         # A node's traits must also wait for its new owner.
         if kinds[Kind.HOLDER] or len(kinds[Kind.MEMBER]) > _MANY_MEMBERSHIPS:
@@ -128,7 +154,7 @@ class Applier:
         take_steps()
         turns.release(self._run.concurrency)
         batches = _batches(kinds[Kind.PROVIDER_TRAIT])
-        if batches and not self._halted:
+        if batches and not (self._halted or signals.received):
             self._writer.expect_trait_writes(len(batches))
             list(for_the_rest.map(after_ironic, batches))
         for future in in_ironic.values():
@@ -164,6 +190,9 @@ class Applier:
         except errors.JournalError as error:
             self._halted = 'the journal cannot be written'
             return Result.FAILED, str(error)
+        except errors.LockLost as error:
+            self._halted = 'the run has lost the lock'
+            return Result.FAILED, str(error)
         except errors.TenancyError as error:
             self._note_failure(service, error, announced)
             return Result.FAILED, str(error)
@@ -182,16 +211,14 @@ class Applier:
             if error.transient or error.status in (401, 403):
                 self._failures_in_a_row[service] += 1
             if not error.transient:
-                self.turned_down.update(self._as_written(c).fact for c in sent)
+                self._turned_down.update(
+                    self._as_written(c).fact for c in sent
+                )
 
     def _stop(self, cause: BaseException) -> None:
         LOG.debug('Stopping the run', exc_info=cause)
         self.stopped_by = self.stopped_by or cause
-        if isinstance(cause, errors.Interrupted):
-            self._halted = 'the run was interrupted'
-            self._run.stopping.set()
-        else:
-            self._halted = 'the run met an unexpected error'
+        self._halted = 'the run met an unexpected error'
 
     def _as_written(self, change: Change) -> Change:
         """Give a change the real UUID of an aggregate that was created."""
@@ -200,9 +227,9 @@ class Applier:
 
 
 def _batches(step: Iterable[Change]) -> list[list[Change]]:
-    """Group the changes that can share a request."""
-    return [
-        batch
-        for of_one_kind in changes.by_kind(step).values()
-        for batch in changes.by_target(of_one_kind).values()
-    ]
+    """Group the changes that share a request, or must be made together."""
+    groups = collections.defaultdict(list)
+    for change in step:
+        subject = change.node if change.kind is Kind.HOLDER else change.target
+        groups[change.kind, subject].append(change)
+    return list(groups.values())

@@ -22,7 +22,7 @@ from osc_tenancy.cloud.login import Endpoint, Login
 from osc_tenancy.cloud.pages_ahead import PagesAhead
 from osc_tenancy.cloud.run import Run
 from osc_tenancy.core.state import evidence
-from osc_tenancy.core.state.snapshot import Instance, Node
+from osc_tenancy.core.state.snapshot import Child, Instance, Node
 
 _FIELDS = (
     *node_list.OWNERSHIP_FIELDS,
@@ -34,6 +34,10 @@ _FIELDS = (
     'maintenance',
     'resource_class',
 )
+# The first microversion with child nodes.
+_WITH_CHILDREN = '1.83'
+# For more, one listing of every node is quicker.
+_MOST_PARENTS_ONE_BY_ONE = 200
 # The names and UUIDs that a node can have. Ironic would take anything else,
 # such as 'detail' or '..', for another route of its API.
 _NODE_IDENTITY = re.compile(r'(?!\.+$|detail$)[\w.~-]{1,255}', re.ASCII)
@@ -110,6 +114,20 @@ class _Api:
         raw = self._read(identity, _FIELDS, _READ)
         return _node(raw) if raw else None
 
+    def children(self, **filters: str) -> list[Child]:
+        get = functools.partial(self.get, microversion=_WITH_CHILDREN)
+        listed = node_list.each_node(get, (*_FIELDS, 'parent_node'), **filters)
+        try:
+            return [
+                Child(_node(raw), raw['parent_node'])
+                for raw in listed
+                if raw['parent_node']
+            ]
+        except errors.ServiceError as error:
+            if error.status != 406:  # This Ironic is too old to have any.
+                raise
+            return []
+
     def set_trait(self, node: str, trait: str, present: bool) -> None:
         manager = self._client.node
         write = manager.add_trait if present else manager.remove_trait
@@ -145,8 +163,14 @@ class _Api:
                 self._read(node, ('uuid',), _HAND_OVER)
             raise
 
-    def get(self, path: str) -> Any:
-        response = self._client.http_client.raw_request('GET', path)
+    def get(
+        self, path: str, microversion: str = node_list.MICROVERSION
+    ) -> Any:
+        response = self._client.http_client.raw_request(
+            'GET',
+            path,
+            headers={'X-OpenStack-Ironic-API-Version': microversion},
+        )
         return self._channel.decode(response, dict[str, Any])
 
     def _read(
@@ -197,6 +221,21 @@ class Ironic:
                 return api.nodes(PagesAhead(pool, likely))
 
         return self._call(listing)
+
+    def children(
+        self, run: Run, parents: list[str], project: str | None
+    ) -> list[Child]:
+        """Return these nodes' children, and any that this project holds."""
+        queries = [{'parent_node': parent} for parent in parents]
+        if len(parents) > _MOST_PARENTS_ONE_BY_ONE:
+            queries = [{'include_children': 'true'}]
+        elif project:
+            queries.append({'include_children': 'true', 'project': project})
+        listings = run.map(
+            lambda query: self._call(lambda api: api.children(**query)),
+            queries,
+        )
+        return [*dict.fromkeys(child for each in listings for child in each)]
 
     def unchanged_since(self, moment: str) -> set[str]:
         """Return the nodes whose records have not changed since a time."""

@@ -110,19 +110,26 @@ class Login:
         self, service_type: str, auth: plugin.BaseAuthPlugin | None = None
     ) -> Endpoint:
         """Find a service, to be called with this login or with ``auth``."""
-        channel = transport.Channel(
-            _NAMES[service_type],
-            self._session,
-            auth or self._auth,
-            self._run.request_id,
-            self._run.stopping,
-            '' if auth or service_type == 'baremetal' else self._if_forbidden,
-        )
+        channel = self.channel(service_type, self._run, auth)
         endpoint = Endpoint(channel, self._url(service_type).rstrip('/'))
         if service_type not in _API_VERSIONS:
             return endpoint
         found = _discover(endpoint, service_type, self.token.project_id)
         return Endpoint(channel, str(found.url).rstrip('/'))
+
+    def channel(
+        self,
+        service_type: str,
+        run: Run,
+        auth: plugin.BaseAuthPlugin | None = None,
+    ) -> transport.Channel:
+        return transport.Channel(
+            _NAMES[service_type],
+            self._session,
+            auth or self._auth,
+            run,
+            '' if auth or service_type == 'baremetal' else self._if_forbidden,
+        )
 
     @property
     def _if_forbidden(self) -> str:

@@ -146,7 +146,10 @@ def has_node(get: Get, uuid: str) -> bool:
 
 
 def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
-    """Return whether Ironic itself set the lessee, during a deployment."""
+    """Return whether Ironic marks the lessee as set by a deployment.
+
+    The mark can outlive its lessee, and then applies to the next one.
+    """
     internal = node.get('driver_internal_info') or {}
     # Ironic puts a notice under this one key in place of what it hides.
     if node['lessee'] and internal.keys() == {'content'}:
@@ -155,7 +158,7 @@ def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
             'lessee cannot be told from an automatic one. Allow it '
             'baremetal:node:get:driver_internal_info.'
         )
-    return bool(node['lessee'] and internal.get('automatic_lessee'))
+    return bool(internal.get('automatic_lessee'))
 
 
 def _next(page_after: PageAfter, newest_first: Iterator[str]) -> Any:

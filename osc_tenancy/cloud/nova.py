@@ -20,6 +20,8 @@ from osc_tenancy.core.state.snapshot import Aggregate
 # 2.53 is the first microversion that identifies hypervisors by UUID. Stay
 # below 2.88, from which Nova makes an RPC call for each hypervisor it lists.
 _MICROVERSION = '2.53'
+# From this one, the list of flavors has their extra specs.
+_WITH_EXTRA_SPECS = '2.61'
 # Nova refuses a request over 112 KiB.
 _BYTES_A_REQUEST = 100_000
 # For each key that it deletes, Nova reads all of the aggregate's keys again.
@@ -39,8 +41,11 @@ class Nova:
     @functools.cached_property
     def _client(self) -> Any:
         # Loading this is slow, so it waits until other reads are under way.
+        return self._client_at(_MICROVERSION)
+
+    def _client_at(self, microversion: str) -> Any:
         return client.Client(
-            _MICROVERSION,
+            microversion,
             session=self._channel,
             endpoint_override=self._endpoint.url,
         )
@@ -139,6 +144,23 @@ class Nova:
             self._get(f'{path}/os-extra_specs')['extra_specs'],
         )
 
+    def flavors_by_required_trait(self) -> dict[str, list[str]]:
+        """Return the names of the flavors that require each trait."""
+        found = collections.defaultdict(list)
+        for flavor in self._pages(
+            '/flavors/detail', 'flavors', _WITH_EXTRA_SPECS, is_public='None'
+        ):
+            if 'extra_specs' not in flavor:
+                raise errors.PartialView(
+                    "Nova hides flavors' extra specs from this login, so a "
+                    'trait that a flavor needs cannot be told from the others.'
+                )
+            for key, value in flavor['extra_specs'].items():
+                spec, _, trait = key.rpartition(':')
+                if spec.startswith('trait') and value == 'required':
+                    found[trait].append(flavor['name'])
+        return dict(found)
+
     def version(self) -> tuple[int, int]:
         """Return Nova's newest microversion, which tells its release."""
         return self._endpoint.newest_microversion('compute')
@@ -146,15 +168,12 @@ class Nova:
     def create(self, name: str) -> Aggregate:
         """Create an aggregate, or return the one that already has this name.
 
-        Another heal may have just created it, or an earlier try of this
-        request whose reply was lost.
+        An earlier try of this request may have made it, and lost the reply.
         """
 
         def attempt() -> Aggregate:
             try:
-                return _aggregate(
-                    self._client.aggregates.create(name, None).to_dict()
-                )
+                return self.create_new(name)
             except errors.ServiceError as error:
                 if error.status == 409:
                     for aggregate in self.aggregates():
@@ -163,6 +182,21 @@ class Nova:
                 raise
 
         return self._channel.despite_conflicts(attempt)
+
+    def create_new(self, name: str) -> Aggregate:
+        return _aggregate(self._client.aggregates.create(name, None).to_dict())
+
+    def merge_keys(
+        self, aggregate_id: int, keys: dict[str, str | None]
+    ) -> Aggregate | None:
+        """Set a few keys at once, and return the aggregate if it exists."""
+        found = transport.unless_missing(
+            lambda: self._client.aggregates.set_metadata(aggregate_id, keys)
+        )
+        return _aggregate(found.to_dict()) if found else None
+
+    def retrying[T](self, action: Callable[[], T]) -> T:
+        return self._channel.despite_faults(action)
 
     def delete(self, aggregate_id: int) -> None:
         self._write(
@@ -197,8 +231,11 @@ class Nova:
     def _write(self, action: Callable[[], object]) -> None:
         self._channel.despite_conflicts(action)
 
-    def _get(self, path: str, **query: str) -> dict[str, Any]:
-        response, _ = self._client.client.get(path, params=query)
+    def _get(
+        self, path: str, microversion: str | None = None, /, **query: str
+    ) -> dict[str, Any]:
+        nova = self._client_at(microversion) if microversion else self._client
+        response, _ = nova.client.get(path, params=query)
         return self._channel.decode(response, dict[str, Any])
 
     def _search(self, pattern: str) -> list[dict[str, Any]]:
@@ -211,11 +248,16 @@ class Nova:
         return list(reply['hypervisors']) if reply else []
 
     def _pages(
-        self, path: str, key: str, **query: str
+        self,
+        path: str,
+        key: str,
+        microversion: str | None = None,
+        /,
+        **query: str,
     ) -> Iterator[dict[str, Any]]:
         # Nova can drop rows after it has cut a page, so a short page need not
         # be the last one. An empty page gives no marker to go on from.
-        while rows := self._get(path, **query)[key]:
+        while rows := self._get(path, microversion, **query)[key]:
             yield from rows
             query['marker'] = rows[-1]['id']
 

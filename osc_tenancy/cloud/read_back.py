@@ -1,25 +1,68 @@
 """Holding a run's writes against the cloud as it is afterwards."""
 
-from osc_tenancy.cloud.reader import Choose, Reader
+from osc_tenancy.cloud.applier import Applier
+from osc_tenancy.cloud.reader import Choose, Reader, Wanted
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.plan import outcomes
+from osc_tenancy.core.plan import races, simulate, stale
 from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.outcomes import (
+    Outcome,
+    Result,
+    confirm,
+    having,
+    machines_touched,
+)
 from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 # Reading one node by itself costs about as much as listing this many.
 _NODES_A_LOOKUP = 60
 
 
-def cloud_after(
+def confirmed(
+    services: Services, wanted: Choose, plan: Plan, outcomes: list[Outcome]
+) -> tuple[list[Outcome], CloudIndex]:
+    """Return the outcomes as the cloud shows them, and that cloud."""
+    sent = having(outcomes, Result.APPLIED, Result.FAILED)
+    after = _cloud_after(services, wanted, plan.cloud, sent)
+    outcomes = races.without_the_deleted(outcomes, after)
+    if pending := races.overwritten_traits(outcomes, after):
+        after = CloudIndex(simulate.snapshot(after.snapshot, pending))
+    return confirm(outcomes, after), after
+
+
+def without_stale_grants(
+    plan: Plan, outcomes: list[Outcome], after: CloudIndex, applier: Applier
+) -> tuple[list[Outcome], Snapshot]:
+    """Take back the grants of nodes that changed hands during the run.
+
+    They may be leaks of our own making, so they cannot wait for the next run.
+    """
+    before, applied = plan.gate.verdicts, having(outcomes, Result.APPLIED)
+    if not (wrong := stale.grants(before.ownership, after, applied)):
+        return outcomes, after.snapshot
+    retraction = stale.retraction(after, before.settings, wrong)
+    retracted = having(applier.apply(retraction), Result.APPLIED)
+    return (
+        stale.as_failures(outcomes, wrong, retracted),
+        simulate.snapshot(after.snapshot, retracted),
+    )
+
+
+def _cloud_after(
     services: Services, wanted: Choose, before: CloudIndex, sent: list[Change]
 ) -> CloudIndex:
     """Reread what these changes touched, or everything if that is quicker."""
-    touched = outcomes.machines_touched(before, sent)
+    touched = machines_touched(before, sent)
     # Whether a provider has left an aggregate shows only if that is read.
     written_to = {change.aggregate for change in sent if change.aggregate}
-    reader = Reader(
-        services, lambda found: wanted(found)._replace(members_of=written_to)
-    )
+
+    def choose(found: list[Aggregate]) -> Wanted:
+        asked = wanted(found)
+        return asked._replace(members_of={*asked.members_of, *written_to})
+
+    reader = Reader(services, choose)
     if len(touched) * _NODES_A_LOOKUP <= len(before.providers):
         return CloudIndex(reader.again(touched, before.snapshot))
     return CloudIndex(reader.everything())

@@ -13,7 +13,7 @@ import msgspec
 
 from osc_tenancy.cloud import follow_up, grid, placement, room
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.state import aggregates, evidence, traits
+from osc_tenancy.core.state import aggregates, evidence, locks, traits
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import (
     Aggregate,
@@ -39,6 +39,8 @@ class Wanted(NamedTuple):
     # UUIDs or names of aggregates whose members are needed, whatever their
     # metadata.
     members_of: Collection[str] = ()
+    # Nodes that are needed even if they are children, which no list has.
+    children: Collection[str] = ()
 
     @classmethod
     def by(cls, settings: Settings) -> Wanted:
@@ -55,9 +57,14 @@ class Reader:
         self._choose = wanted if callable(wanted) else lambda _: wanted
         self._placement = services.placement
 
-    def everything(self) -> Snapshot:
+    def everything(self, aggregates_first: bool = False) -> Snapshot:
+        """A writer needs ``aggregates_first``: ``cloud/turn.py`` says why."""
         services = self._services
-        with services.run.threads(5) as pool:
+        with services.run.threads(6) as pool:
+            logged_in = pool.submit(lambda: services.ironic)
+            in_nova = pool.submit(services.nova.aggregates)
+            if aggregates_first:
+                in_nova.result()
             listing = pool.submit(self._placement.providers)
 
             def likely_nodes() -> list[str]:
@@ -65,11 +72,11 @@ class Reader:
                 return list(filter(evidence.UUID.fullmatch, names))
 
             nodes = pool.submit(
-                lambda: services.ironic.nodes(services.run, likely_nodes)
+                lambda: logged_in.result().nodes(services.run, likely_nodes)
             )
             projects = pool.submit(services.keystone.projects)
             domains = pool.submit(services.keystone.domain_names)
-            found = services.nova.aggregates()
+            found = in_nova.result()
             wanted = self._choose(found)
             hosts = pool.submit(services.nova.hosts if wanted.hosts else dict)
             rows = listing.result()
@@ -95,7 +102,7 @@ class Reader:
             snapshot = self._snapshot(
                 projects.result(),
                 domains.result(),
-                nodes.result(),
+                self._with_children(nodes.result(), wanted),
                 providers,
                 found,
             )
@@ -148,6 +155,14 @@ class Reader:
                 ),
             ),
         )
+
+    def _with_children(self, nodes: list[Node], wanted: Wanted) -> list[Node]:
+        if not wanted.children:
+            return nodes
+        services = self._services
+        missing = sorted({*wanted.children}.difference(n.uuid for n in nodes))
+        found = services.run.map(services.ironic.node, missing)
+        return [*nodes, *filter(None, found)]
 
     def _machine(self, identity: str) -> tuple[Node | None, list[Provider]]:
         node = self._services.ironic.node(identity)
@@ -214,6 +229,14 @@ class Reader:
     ) -> Snapshot:
         services, now = self._services, datetime.datetime.now(datetime.UTC)
         wanted = self._choose(found)
+
+        def is_anothers(aggregate: Aggregate) -> bool:
+            """This run's own lock is no part of the cloud that it judges."""
+            return not (
+                locks.is_lock(aggregate)
+                and locks.holder(aggregate).run == services.run.request_id
+            )
+
         listed = Snapshot(
             cloud=services.identity,
             taken_at=now.isoformat(timespec='seconds'),
@@ -221,7 +244,7 @@ class Reader:
             projects=tuple(projects),
             nodes=tuple(nodes),
             providers=tuple(providers),
-            aggregates=tuple(found),
+            aggregates=tuple(filter(is_anothers, found)),
             domains=domains,
             nova_version=services.nova.version() if wanted.hosts else None,
         )

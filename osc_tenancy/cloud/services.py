@@ -27,8 +27,13 @@ class Services:
         self.user = User(main.token.user_id or '', main.token.username or '')
         self.baremetal_login = baremetal or main
         self.keystone = keystone.Keystone(main.endpoint('identity'))
-        self.nova = nova.Nova(main.endpoint('compute'))
+        self._compute = main.endpoint('compute')
+        self.nova = nova.Nova(self._compute)
         self.placement = placement.Placement(main.endpoint('placement'))
+
+    def nova_for_the_lock(self) -> nova.Nova:
+        channel = self.login.channel('compute', self.run.for_the_lock())
+        return nova.Nova(self._compute._replace(channel=channel))
 
     @functools.cached_property
     def ironic(self) -> ironic.Ironic:

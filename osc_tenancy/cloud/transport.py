@@ -7,6 +7,7 @@ from collections.abc import Callable
 import contextlib
 import datetime
 import email.utils
+import functools
 import html
 import logging
 import re
@@ -20,6 +21,7 @@ import requests
 import tenacity
 
 from osc_tenancy import errors
+from osc_tenancy.cloud.run import Run
 
 LOG = logging.getLogger(__name__)
 
@@ -55,8 +57,7 @@ class Channel(session.Session):
         service: str,
         base: session.Session,
         auth: plugin.BaseAuthPlugin,
-        request_id: str,
-        stopping: threading.Event,
+        run: Run,
         if_forbidden: str = '',
     ) -> None:
         """``if_forbidden`` is the remedy to add to the message of a 403."""
@@ -70,8 +71,7 @@ class Channel(session.Session):
         )
         self.service = service
         self._base = base
-        self._request_id = request_id
-        self._stopping = stopping
+        self._run = run
         self._if_forbidden = if_forbidden
         self._login_lock = threading.Lock()
 
@@ -102,6 +102,12 @@ class Channel(session.Session):
     def log_in(self) -> None:
         """Get a token now, and take Keystone's first refusal as final."""
         self._retrying(lambda error: error.transient, _ATTEMPTS)(self._token)
+
+    def despite_faults[T](self, action: Callable[[], T]) -> T:
+        """Run an action, and again after a passing fault or a stale token."""
+        return self._retrying(
+            lambda error: error.transient or error.status == 401, _ATTEMPTS
+        )(action)
 
     def despite_conflicts[T](self, action: Callable[[], T]) -> T:
         """Run an action, and run it again if it fails with 409 Conflict.
@@ -134,12 +140,13 @@ class Channel(session.Session):
             # Keep bodies out of the debug log: large ones are slow to log, and
             # a node's instance_info holds its tenant's data.
             'log': False,
-            'global_request_id': self._request_id,
+            'global_request_id': self._run.request_id,
         }
-        retrying = self._retrying(
-            lambda error: error.transient or error.status == 401, _ATTEMPTS
+        send = functools.partial(
+            self._send, url, method, kwargs, first_error_status
         )
-        return retrying(self._send, url, method, kwargs, first_error_status)
+        with self._run.requesting():
+            return self.despite_faults(send) if self._run.retries else send()
 
     def _retrying(
         self, worth_it: Callable[[errors.ServiceError], bool], attempts: int
@@ -147,7 +154,7 @@ class Channel(session.Session):
         return retrying(
             lambda e: isinstance(e, errors.ServiceError) and worth_it(e),
             self.timeout or 0,
-            self._stopping,
+            self._run.stopping,
             attempts,
         )
 
@@ -176,10 +183,12 @@ class Channel(session.Session):
         first_error_status: int,
     ) -> requests.Response:
         what = f'{method} {url.partition("?")[0]}'
-        # After Ctrl-C, reads stop at once but writes in progress may finish.
-        if method == 'GET' and self._stopping.is_set():
+        # The process would otherwise wait for reads that nobody needs.
+        if method == 'GET' and self._run.stopping.is_set():
             raise errors.ServiceError('the run was stopped')
         token = self._token()
+        if method != 'GET':
+            self._run.require_lock()
         try:
             response = super().request(url, method, **kwargs)
         except ksa_exceptions.HttpError as error:

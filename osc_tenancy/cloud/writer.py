@@ -95,7 +95,7 @@ class Writer:
         if change.new:
             announce(batch)
             made = nova.create(change.aggregate_name)
-            # If another heal has just made it, it is as good as ours.
+            # A blank one is our own, from a try whose reply was lost.
             if (
                 made.metadata or made.hosts
             ) and aggregates.MARKER_KEY not in made.metadata:
@@ -194,19 +194,34 @@ class Writer:
         self._services.placement.update(uuid, attribute, edit, guess)
 
     def _holders(self, batch: list[Change], announce: Announce) -> None:
-        [uuid], services = {change.target for change in batch}, self._services
+        """Hand over one node, with its children."""
+        services, leader = self._services, batch[0].node
+        due = {
+            uuid: self._holders_due(uuid, changes)
+            for uuid, changes in by_target(batch).items()
+        }
+        # Once the parent has moved, a rerun could not tell which children
+        # were its holder's. So they go first.
+        for uuid in sorted(due, key=lambda each: each == leader):
+            if due[uuid]:
+                announce(due[uuid])
+                fields = {change.item: change.new for change in due[uuid]}
+                services.ironic.update(uuid, fields)
+
+    def _holders_due(self, uuid: str, changes: list[Change]) -> list[Change]:
+        services = self._services
         if not (node := services.ironic.node(uuid)):
-            return
-        due = [c for c in batch if getattr(node, c.item) != c.new]
+            return []
+        due = [c for c in changes if getattr(node, c.item) != c.new]
         if any(getattr(node, change.item) != change.old for change in due):
             raise Conflict('someone has just changed its owner or lessee')
         # A server may have been given the node just before it was closed.
         # Placement has that claim well before Ironic hears of it.
         if due and (node.is_occupied or services.placement.is_claimed(uuid)):
             raise Conflict('a server has just been placed on the node')
-        if due:
-            announce(due)
-            services.ironic.update(uuid, {c.item: c.new for c in due})
+        if due and node.is_in_transition:
+            raise Conflict(f'the node has just entered the state {node.state}')
+        return due
 
     def _node_trait(self, batch: list[Change], announce: Announce) -> None:
         [change], service = batch, self._services.ironic

@@ -1,9 +1,10 @@
 """The exit code of each command. They follow ``nova-manage placement``."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 
+from osc_tenancy import errors
 from osc_tenancy.core.findings.catalogue import Code, Finding, Severity
-from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.plan.outcomes import Outcome, Result, having
 
 CLEAN, ERROR, FINDINGS = 0, 1, 3
 
@@ -18,13 +19,18 @@ def of_audit(found: Iterable[Finding], fail_on: Severity) -> int:
 
 def of_writing(
     outcomes: list[Outcome],
-    left: Iterable[Finding] = (),
-    fail_on: Severity = Severity.NOTE,
+    shortfalls: Sized,
+    fail_on: Severity,
+    trouble: BaseException | None = None,
 ) -> int:
-    """Judge a command by its changes, and the findings that it leaves."""
-    if any(
-        each.result in (Result.FAILED, Result.SKIPPED) for each in outcomes
-    ):
+    """Judge a command by the cloud that it leaves.
+
+    ``shortfalls`` are the ways in which that cloud misses the command's goal.
+    Writes that went through prove nothing, so they count for nothing here.
+    """
+    if isinstance(trouble, errors.Interrupted):
+        return trouble.exit_code
+    if trouble or having(outcomes, Result.FAILED, Result.SKIPPED):
         return ERROR
     # A change that only prepares for another counts as drift.
     pending = any(
@@ -32,4 +38,4 @@ def of_writing(
         for change, result, _ in outcomes
         if result is not Result.APPLIED
     )
-    return FINDINGS if pending else of_audit(left, fail_on)
+    return FINDINGS if shortfalls or pending else CLEAN

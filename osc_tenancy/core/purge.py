@@ -1,56 +1,129 @@
 """The plan that removes all that osc-tenancy has made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from osc_tenancy.core.access import effects
-from osc_tenancy.core.access.effects import Effect
-from osc_tenancy.core.access.reach import SetUp
+from osc_tenancy.core.access.effects import Effect, Shift
+from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes, simulate
-from osc_tenancy.core.plan.changes import PRESENT, Change, Kind
+from osc_tenancy.core.plan.changes import PRESENT, TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
-from osc_tenancy.core.state import aggregates
-from osc_tenancy.core.state.aggregates import MARKER_KEY, Role
+from osc_tenancy.core.state import aggregates, labels, stored
+from osc_tenancy.core.state.aggregates import MARKER_KEY, SETTINGS_NAME, Role
+from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import ProjectSet, union
 from osc_tenancy.core.state.snapshot import Aggregate
 from osc_tenancy.core.state.traits import OwnerTraits
 
+_FLAVORS_TO_NAME = 3
+_STILL_NEEDED = 'the settings stay for as long as any aggregate of ours does'
 
-def plan(verdicts: Verdicts, reviewed: list[Change] | None = None) -> Plan:
-    removals = [*_aggregates(verdicts), *_traits(verdicts)]
-    end = {
-        r.set_up: (r, simulate.reach(r, removals)) for r in verdicts.reaches
-    }
+
+def plan(
+    verdicts: Verdicts,
+    required: Mapping[str, Sequence[str]],
+    reviewed: list[Change] | None = None,
+) -> Plan:
+    """``required`` has the names of the flavors that require each trait."""
+    wanted = [
+        change.hold(required_by(required[change.item]))
+        if change.kind in TRAIT_KINDS and change.item in required
+        else change
+        for change in removals(verdicts)
+    ]
+    spared = stranded(verdicts)
+    while True:
+        judged = _judge(verdicts, wanted, spared, reviewed)
+        # What is kept for one project can go on confining another.
+        more = _left_with_nothing(verdicts, judged.before_and_after) & ~spared
+        if not more:
+            break
+        spared |= more
+    if not any(c.held and c.aggregate for c in judged.changes):
+        return judged
+    # Without its settings, the next heal would misjudge what is kept.
+    wanted = [c.hold(_STILL_NEEDED) if c.is_setting else c for c in wanted]
+    return _judge(verdicts, wanted, spared, reviewed)
+
+
+def removals(verdicts: Verdicts) -> list[Change]:
+    return [*_aggregates(verdicts), *_traits(verdicts)]
+
+
+def stranded(verdicts: Verdicts) -> ProjectSet:
+    """Return the projects that a whole purge would leave nowhere to boot."""
+    everything = [*_aggregates(verdicts)]
+    return _left_with_nothing(
+        verdicts,
+        [(r, simulate.reach(r, everything)) for r in verdicts.reaches],
+    )
+
+
+def required_by(flavors: Sequence[str]) -> str:
+    names = labels.listed(flavors[:_FLAVORS_TO_NAME], len(flavors))
+    return (
+        f'flavor {names} could not be scheduled without it: unset the trait '
+        'there or delete the flavor, and purge again'
+    )
+
+
+def spent_settings(cloud: CloudIndex) -> Aggregate | None:
+    """Return the settings aggregate if it is the last one of ours.
+
+    It holds the counter of writers, so it cannot go with the plan.
+    """
+    found = cloud.aggregates.values()
+    if stored.values(found) or any(
+        cloud.role(each) is not Role.OPERATORS for each in found
+    ):
+        return None
+    # A run that was killed may have left it without its marker.
+    blank = (a for a in found if a.name == SETTINGS_NAME and not a.metadata)
+    return stored.find(found) or next(blank, None)
+
+
+def _judge(
+    verdicts: Verdicts,
+    wanted: list[Change],
+    spared: ProjectSet,
+    reviewed: list[Change] | None,
+) -> Plan:
+    end = {r.set_up: (r, simulate.reach(r, wanted)) for r in verdicts.reaches}
+
+    def bearable(_set_up: SetUp, harm: Effect) -> ProjectSet:
+        is_a_loss = harm.shift is not Shift.LEAK_OPENED
+        return harm.projects & ~spared if is_a_loss else harm.projects
 
     def lasts(set_up: SetUp, harm: Effect) -> ProjectSet:
-        return effects.projects(
+        return bearable(set_up, harm) & effects.projects(
             verdicts, *end[set_up], harm.provider, harm.shift
         )
 
     # Only the harm that the end state has is asked for. That makes the gate
     # set projects free before it empties the aggregates that confine them.
-    judged = Gate(verdicts, lasts).judge(removals, reviewed)
+    judged = Gate(verdicts, lasts).judge(wanted, reviewed)
     if not judged.harms:
         return judged
     # Some tangles have no such order. A passing harm is then better than never
     # finishing, but only if the plan does finish.
-    forced = Gate(verdicts, lambda _, harm: harm.projects).judge(
-        removals, reviewed
-    )
+    forced = Gate(verdicts, bearable).judge(wanted, reviewed)
     is_held = any(c.held and c.aggregate for c in forced.changes)
     return judged if is_held else forced
 
 
-def left_with_nothing(judged: Plan) -> ProjectSet:
-    """Return the projects that can land somewhere now, and nowhere after."""
-    machines = [
-        p for p in judged.cloud.providers.values() if p.kind == 'compute'
-    ]
-    return union(
-        union(map(before.projects, machines))
-        & ~union(map(after.projects, machines))
-        for before, after in judged.before_and_after
-    )
+def _left_with_nothing(
+    verdicts: Verdicts, pairs: list[tuple[Reach, Reach]]
+) -> ProjectSet:
+    """Return who can rightly land somewhere before, and nowhere after."""
+
+    def able(reach: Reach) -> ProjectSet:
+        found = (
+            verdicts.under(reach, p) for p in reach.cloud.providers.values()
+        )
+        return union(access.own | access.shared for access in found)
+
+    return union(able(before) & ~able(after) for before, after in pairs)
 
 
 def _aggregates(verdicts: Verdicts) -> Iterator[Change]:
@@ -59,11 +132,12 @@ def _aggregates(verdicts: Verdicts) -> Iterator[Change]:
         role = cloud.role(aggregate)
         if role is Role.ADOPTED:
             yield changes.to_key(aggregate, MARKER_KEY, None)
-        elif role is not Role.OPERATORS or aggregates.holds_settings(
-            aggregate
-        ):
+        elif role is not Role.OPERATORS:
             yield from _emptying(verdicts, aggregate)
             yield changes.to_aggregate(aggregate, add=False)
+        elif aggregates.holds_settings(aggregate):
+            for key in sorted(filter(stored.is_setting, aggregate.metadata)):
+                yield changes.to_key(aggregate, key, None)
 
 
 def _emptying(verdicts: Verdicts, aggregate: Aggregate) -> Iterator[Change]:

@@ -6,7 +6,7 @@ granting the node first would give the new one a leak. The only safe order is
 to close the node, change Ironic, and then open it.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 import dataclasses
 
 from msgspec.structs import replace
@@ -15,29 +15,25 @@ from osc_tenancy.core import heal
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.handover import Handover, held_by
 from osc_tenancy.core.plan import prerequisites, simulate
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.plan.repairs import closed_hosts
+from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
-
-#: The new value of a node's owner, its lessee or both. None clears one.
-type Holders = Mapping[str, str | None]
+from osc_tenancy.core.state.snapshot import Provider
 
 
 def plan(
-    audit: Audit,
-    nodes: frozenset[str],
-    holders: Holders,
-    reviewed: list[Change] | None = None,
+    audit: Audit, handover: Handover, reviewed: list[Change] | None = None
 ) -> Plan:
-    asked = prerequisites.of_holders(
-        audit.cloud, [*_draft(audit, nodes, holders)]
-    )
+    asked = prerequisites.of_holders(audit.cloud, [*_draft(audit, handover)])
+    nodes = frozenset(handover.moves.keys() - handover.parents.keys())
     while True:
         # A node that cannot change hands must not be prepared for it either.
-        left_out = {change.target for change in asked if change.held}
-        going = [change for change in asked if change.target not in left_out]
+        left_out = {change.node for change in asked if change.held}
+        going = [change for change in asked if change.node not in left_out]
         judged = _plan(audit, nodes - left_out, going, reviewed)
         newly_held = {
             change.fact: change
@@ -47,7 +43,7 @@ def plan(
             and change.node not in left_out
         }
         if newly_held.keys().isdisjoint(change.fact for change in going):
-            held = [change for change in asked if change.target in left_out]
+            held = [change for change in asked if change.node in left_out]
             shown = [c for c in judged.changes if c.node not in left_out]
             return dataclasses.replace(judged, changes=shown + held)
         asked = prerequisites.of_holders(
@@ -56,23 +52,66 @@ def plan(
         )
 
 
-def _draft(
-    audit: Audit, nodes: frozenset[str], holders: Holders
-) -> Iterator[Change]:
-    for uuid in sorted(nodes):
-        node = audit.cloud.nodes[uuid]
-        after = audit.settings.rules.claimants(replace(node, **holders))
+def shortfalls(before: Audit, after: Audit, handover: Handover) -> list[str]:
+    """Say where Ironic, or anyone's reach, is not what was asked for."""
+    cloud, found = after.cloud, []
+    for uuid, holders in sorted(handover.moves.items()):
+        name = labels.node(before.cloud, uuid)
+        if not (node := cloud.nodes.get(uuid)):
+            found.append(f'{name} has been deleted.')
+            continue
         for field, new in holders.items():
-            if (old := getattr(node, field)) != new:
+            if getattr(node, field) != new:
+                found.append(f'{name} does not have the {field} asked for.')
+            elif held_by(node, field) != new:
+                found.append(f'{name}: {prerequisites.AUTOMATIC_LESSEE}.')
+        for provider in cloud.providers_of.get(uuid, ()):
+            access = after.verdicts.on(provider)
+            losers = _former_users(before, after, provider)
+            for projects, problem in (
+                (access.lockout, 'cannot reach'),
+                (access.leak & losers, 'can still reach'),
+            ):
+                if projects:
+                    who = labels.projects(cloud, cloud.numbering.ids(projects))
+                    found.append(f'{who} {problem} {name}; audit says why.')
+    return found
+
+
+def _former_users(
+    before: Audit, after: Audit, provider: Provider
+) -> ProjectSet:
+    """Return who may have lost a node. Other strangers are heal's concern."""
+    was, now = (
+        each.verdicts.ownership.private.get(provider.uuid)
+        for each in (before, after)
+    )
+    # If Ironic was changed earlier, nothing tells who had the node then.
+    if not was or (now and was.entitled == now.entitled):
+        return after.cloud.numbering.everyone
+    return after.cloud.numbering.set_of(was.entitled)
+
+
+def _draft(audit: Audit, handover: Handover) -> Iterator[Change]:
+    cloud = audit.cloud
+    for uuid, holders in sorted(handover.moves.items()):
+        node, leader = cloud.nodes[uuid], handover.leader(uuid)
+        after = replace(cloud.nodes[leader], **handover.moves[leader])
+        for field, new in holders.items():
+            old = getattr(node, field)
+            # An automatic lessee has yet to be granted the lease.
+            if new and old == new:
+                old = held_by(node, field)
+            if old != new:
                 yield Change(
                     Kind.HOLDER,
                     uuid,
                     field,
                     old,
                     new,
-                    node=uuid,
+                    node=leader,
                     project=new or old,
-                    claimants=after,
+                    claimants=audit.settings.rules.claimants(after),
                 )
 
 
@@ -91,7 +130,7 @@ def _plan(
     losers = _Losers(moved, {change.target for change in going})
     gate = Gate(audit.verdicts, losers)
     if not nodes:
-        return gate.judge([])
+        return gate.judge(going, reviewed)
     hosts = [*closed_hosts.draft(audit.verdicts, moved.verdicts)]
     extra = [*going, *hosts, *_clearing_up(moved, hosts)]
     return heal.through(gate, moved, reviewed, extra)

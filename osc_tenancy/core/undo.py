@@ -3,6 +3,8 @@
 Undo passes the same gate as heal. Its one exception is that it may bring
 back the verdicts that its run changed, on nodes whose entitlement is still
 the same. To know those, a journal keeps the cloud as it was before the run.
+If Nova's modes have changed since, the old aggregates may give less than they
+did. So undo never takes what a project could reach before the run.
 """
 
 from collections.abc import Collection
@@ -12,20 +14,25 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from osc_tenancy.core.access import effects
-from osc_tenancy.core.access.effects import Effect
+from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes, identity, simulate
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.plan.repairs import closed_hosts
-from osc_tenancy.core.state import layers
+from osc_tenancy.core.state import layers, stored
+from osc_tenancy.core.state.aggregates import (
+    SETTINGS_MARKER,
+    Role,
+    is_or_was_a_project,
+)
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.core.state.snapshot import Node, Snapshot
+from osc_tenancy.core.state.snapshot import Node, Provider, Snapshot
 
 
 class Record(NamedTuple):
@@ -42,18 +49,28 @@ class Record(NamedTuple):
 def plan(
     snapshot: Snapshot, record: Record, reviewed: list[Change] | None = None
 ) -> Plan:
+    if not stored.find(snapshot.aggregates):
+        unmade = stored.edited(stored.UNMADE, stored.with_header({}))
+        snapshot = stored.put(snapshot, unmade)
     cloud = CloudIndex(snapshot)
-    inverses = _inverses(cloud, identity.resolve(cloud, _net(record.written)))
+    inverses = _inverses(cloud, _as_of_today(cloud, record.written))
     inverses = closed_hosts.without_reopening(cloud, inverses)
     verdicts = Verdicts(
         cloud,
         settings_now(snapshot, record),
         [c.new for c in inverses if c.is_tenant_key and c.new],
     )
-    inverses = _holding_outdated(verdicts.ownership, inverses)
+    inverses = _holding_outdated(verdicts.ownership, record, inverses)
     return Gate(verdicts, _RunsEffects(verdicts, record)).judge(
         inverses, reviewed
     )
+
+
+def unreversed(cloud: CloudIndex, record: Record) -> list[Change]:
+    """Return what is left to undo. A host stays closed, to no effect."""
+    closed = {aggregate.uuid for aggregate in cloud.having_role(Role.CLOSED)}
+    inverses = _inverses(cloud, _as_of_today(cloud, record.written))
+    return [change for change in inverses if change.aggregate not in closed]
 
 
 def settings_now(snapshot: Snapshot, record: Record) -> Settings:
@@ -108,6 +125,13 @@ class _RunsEffects:
         # With today's projects, its sets of projects compare with today's.
         before = replace(before, projects=now.cloud.snapshot.projects)
         self._then = Verdicts(CloudIndex(before), record.settings)
+        known = Enforcement(record.settings, before)
+        # What a probe saw was in force, even if the run stated other modes.
+        self._schedulers = (
+            (known.observed,)
+            if known.modes_differ and known.observed
+            else record.settings.schedulers
+        )
         self._reaches = functools.cache(self._before_and_after)
 
     def __call__(self, set_up: SetUp, harm: Effect) -> ProjectSet:
@@ -115,15 +139,29 @@ class _RunsEffects:
         if not (provider := then.cloud.providers.get(uuid)):
             return NOBODY
         before, after = self._reaches(set_up)
-        left = after.moved.get(uuid) or then.cloud.node_of.get(uuid)
-        if _claimants(then, left) != _claimants(
-            self._now, self._now.cloud.node_of.get(uuid)
-        ):
+        found = then.cloud.node_of.get(uuid)
+        left = after.moved.get(uuid) or found
+        now = _claimants(self._now, self._now.cloud.node_of.get(uuid))
+        # A transfer that was killed may never have reached Ironic.
+        if now not in (_claimants(then, left), _claimants(then, found)):
             return NOBODY
-        opposite = harm.shift.reversed
-        return self._existed & effects.projects(
-            then, before, after, provider, opposite
+        excused = self._existed & effects.projects(
+            then, before, after, provider, harm.shift.reversed
         )
+        if harm.shift is not Shift.LEAK_OPENED:
+            excused &= ~self._had(set_up, provider)
+        return excused
+
+    def _had(self, set_up: SetUp, provider: Provider) -> ProjectSet:
+        """Return who rightly reached it before the run, under its modes."""
+        if any(s.modes == set_up.scheduler.modes for s in self._schedulers):
+            return NOBODY  # The comparison under today's modes has shown it.
+        had = NOBODY
+        for scheduler in self._schedulers:
+            before, _ = self._reaches(set_up._replace(scheduler=scheduler))
+            access = self._then.under(before, provider)
+            had |= access.own | access.shared
+        return had
 
     def _before_and_after(self, set_up: SetUp) -> tuple[Reach, Reach]:
         before = Reach(self._then.cloud, set_up)
@@ -132,6 +170,27 @@ class _RunsEffects:
 
 def _claimants(verdicts: Verdicts, node: Node | None) -> frozenset[str]:
     return verdicts.settings.rules.claimants(node) if node else frozenset()
+
+
+def _as_of_today(cloud: CloudIndex, written: list[Change]) -> list[Change]:
+    """Point a run's changes at the aggregates that the cloud has now.
+
+    Of the settings aggregate, only the settings come back. Its version,
+    counter and probe would be older than those that it has today.
+    """
+    settings = stored.find(cloud.aggregates.values()) or stored.UNMADE
+    old = {
+        change.target
+        for change in written
+        if change.is_marker and SETTINGS_MARKER in (change.old, change.new)
+    }
+    others, restored = [], []
+    for change in _net(written):
+        if change.is_setting:
+            restored.append(change.moved_to(settings.uuid))
+        elif change.aggregate not in old:
+            others.append(change)
+    return identity.resolve(cloud, others) + restored
 
 
 def _net(written: list[Change]) -> list[Change]:
@@ -157,9 +216,12 @@ def _inverses(cloud: CloudIndex, written: list[Change]) -> list[Change]:
 
 
 def _holding_outdated(
-    ownership: Ownership, inverses: list[Change]
+    ownership: Ownership, record: Record, inverses: list[Change]
 ) -> list[Change]:
     cloud = ownership.cloud
+    before = record.before or replace(cloud.snapshot, nodes=(), projects=())
+    had = {n.uuid: record.settings.rules.claimants(n) for n in before.nodes}
+    existed = {project.id for project in before.projects}
     names = {a.name.lower() for a in cloud.aggregates.values()}
     coming_back = {
         c.target for c in inverses if c.kind is Kind.AGGREGATE and c.new
@@ -175,10 +237,20 @@ def _holding_outdated(
             return gone
         if changes.current_value(cloud, change) != change.old:
             return 'someone has changed it since'
-        if change.new and change.claimants != ownership.claimants.get(
-            change.node or '', change.claimants
+        is_holder = change.kind is Kind.HOLDER
+        now = ownership.claimants.get(change.node or '', change.claimants)
+        if (change.new or is_holder) and now not in (
+            change.claimants,
+            had.get(change.node or ''),
         ):
             return "the node's entitlement has changed since"
+        if (
+            is_holder
+            and change.new
+            and change.new not in cloud.projects
+            and is_or_was_a_project(change.new, existed)
+        ):
+            return f'its former {change.item} has been deleted'
         return None
 
     judged = [replace(change, held=outdated(change)) for change in inverses]

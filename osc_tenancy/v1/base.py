@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from osc_tenancy.cli.connection import Connection
     from osc_tenancy.cli.console import Console
     from osc_tenancy.cli.report import Report
+    from osc_tenancy.cloud.signals import Signals
 
 # A command that we suggest repeats these flags, if they were given.
 _CARRIED_OVER = (
@@ -80,11 +81,14 @@ class Command(command.Command):
             (shell.stdin, shell.stdout, shell.stderr),
             self._suggest,
         )
+        name = (self.cmd_name or '').removeprefix('tenancy ')
         in_block = shell.cloud.config.get('tenancy')
 
-        def work() -> Report:
+        def work(signals: Signals) -> Report:
             options = block.merge(parsed_args, self.accepts, in_block)
-            connection = Connection(shell, self._log_in, options)
+            connection = Connection(
+                shell, self._log_in, options, name, signals
+            )
             with contextlib.closing(connection):
                 report = self.report(options, connection, console)
             if report.table and console.prints(report.table):
@@ -96,7 +100,7 @@ class Command(command.Command):
             work,
             console,
             monitoring.metrics_file(parsed_args, in_block),
-            (self.cmd_name or '').removeprefix('tenancy '),
+            name,
             shell.cloud,
         )
 

@@ -254,6 +254,13 @@ PROBE = Flag(
     'Whether to ask the scheduler what it enforces first, if that is in doubt '
     '(default: yes)',
 )
+LOCK_TIMEOUT = Flag(
+    'lock-timeout',
+    "How long to wait while another command has the cloud's lock",
+    '<seconds>',
+    default=300,
+    parse=_number(float, 0, 86400),
+)
 DRY_RUN = Flag('dry-run', 'Show the changes without making them')
 SETTINGS = (
     *CONNECTING,
@@ -263,6 +270,7 @@ SETTINGS = (
     *HOLDING,
     ADOPT,
     PROBE,
+    LOCK_TIMEOUT,
     DRY_RUN,
 )
 # These decide who should reach what, so the cloud can store them.
@@ -307,7 +315,7 @@ _HEADINGS = {
     'ignore rules': IGNORING,
     'what heal may remove': HOLDING,
     'monitoring': MONITORING,
-    'connection': (*CONNECTING, SNAPSHOT),
+    'connection': (*CONNECTING, LOCK_TIMEOUT, SNAPSHOT),
 }
 
 

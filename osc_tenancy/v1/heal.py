@@ -28,6 +28,7 @@ class Heal(base.Lister):
         flags.SAVE_PLAN,
         flags.PLAN,
         flags.JOURNAL,
+        flags.LOCK_TIMEOUT,
         flags.ADOPT,
         *flags.HOLDING,
         *flags.JUDGING,

@@ -18,7 +18,7 @@ class Probe(base.ShowOne):
     """
 
     example = 'probe'
-    accepts = flags.CONNECTING
+    accepts = flags.LOCK_TIMEOUT, *flags.CONNECTING
 
     @override
     def report(

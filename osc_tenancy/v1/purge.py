@@ -13,7 +13,7 @@ class Purge(base.Lister):
     """Remove every aggregate, marker and trait that osc-tenancy has made.
 
     This reopens the leaks that heal has closed. It shows them and asks, and
-    without a terminal it needs --yes.
+    without a terminal it needs --yes. Exits 0 only if nothing of ours is left.
     """
 
     example = 'purge --dry-run'
@@ -21,7 +21,9 @@ class Purge(base.Lister):
         flags.DRY_RUN,
         flags.YES,
         flags.LONG,
+        flags.PROBE,
         flags.JOURNAL,
+        flags.LOCK_TIMEOUT,
         *flags.SCHEDULING,
         *flags.ENTITLING,
         flags.PROJECT_DOMAIN,

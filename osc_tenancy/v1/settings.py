@@ -16,7 +16,12 @@ class SetSettings(base.Command):
     """
 
     example = 'settings set --lessee exclusive'
-    accepts = (*flags.STORABLE, flags.PROJECT_DOMAIN, *flags.CONNECTING)
+    accepts = (
+        *flags.STORABLE,
+        flags.PROJECT_DOMAIN,
+        flags.LOCK_TIMEOUT,
+        *flags.CONNECTING,
+    )
 
     @override
     def report(
@@ -28,14 +33,14 @@ class SetSettings(base.Command):
         from osc_tenancy.cli import settings
 
         # Only what was typed is stored, and nothing from clouds.yaml.
-        return settings.set_some(self.args, connection)
+        return settings.set_some(self.args, connection, console)
 
 
 class UnsetSettings(base.Command):
     """Remove settings that are stored in the cloud."""
 
     example = 'settings unset --lessee'
-    accepts = flags.CONNECTING
+    accepts = flags.LOCK_TIMEOUT, *flags.CONNECTING
 
     @override
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
@@ -59,7 +64,7 @@ class UnsetSettings(base.Command):
     ) -> Report:
         from osc_tenancy.cli import settings
 
-        return settings.unset(self.args.names, connection)
+        return settings.unset(self.args.names, connection, console)
 
 
 class ShowSettings(base.ShowOne):

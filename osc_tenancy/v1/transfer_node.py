@@ -13,7 +13,8 @@ class TransferNode(base.Lister):
     """Give nodes another owner or lessee, with no moment of leak.
 
     It closes each node to those who lose it, changes Ironic, and then opens it
-    to those who gain it. It leaves an occupied node alone, and then exits 3.
+    to those who gain it. Exits 0 only if Ironic and the scheduler then agree
+    with what was asked, and 3 if a node is occupied, busy or out of reach.
     """
 
     example = 'node transfer rack1-u12 rack1-u13 --to acme'
@@ -23,6 +24,7 @@ class TransferNode(base.Lister):
         flags.LONG,
         flags.PROBE,
         flags.JOURNAL,
+        flags.LOCK_TIMEOUT,
         *flags.JUDGING,
         *flags.CONNECTING,
         flags.SNAPSHOT,
@@ -32,7 +34,14 @@ class TransferNode(base.Lister):
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         parser.add_argument(
-            'nodes', metavar='<node>', nargs='+', help='Node (name or ID)'
+            'nodes', metavar='<node>', nargs='*', help='Node (name or ID)'
+        )
+        parser.add_argument(
+            '--from',
+            dest='former',
+            metavar='<project>',
+            help='Take every node that this project owns or leases, and '
+            'change only its own place on each',
         )
         form = parser.add_mutually_exclusive_group(required=True)
         form.add_argument(
@@ -69,4 +78,5 @@ class TransferNode(base.Lister):
             holders['owner'] = args.to
         if args.to is None:
             holders['lessee'] = args.lease_to
-        return transfer.run(args.nodes, holders, options, connection, console)
+        request = transfer.Request(args.nodes, args.former, holders)
+        return transfer.run(request, options, connection, console)

@@ -10,14 +10,16 @@ if TYPE_CHECKING:
 
 
 class Undo(base.Lister):
-    """Reverse a heal, and leave later changes by others alone."""
+    """Reverse a run, and leave later changes by others alone."""
 
     example = 'undo --dry-run journal.jsonl'
     accepts = (
         flags.DRY_RUN,
         flags.YES,
         flags.LONG,
+        flags.PROBE,
         flags.JOURNAL,
+        flags.LOCK_TIMEOUT,
         *flags.CONNECTING,
     )
 

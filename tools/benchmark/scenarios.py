@@ -7,6 +7,7 @@ import json
 import pathlib
 import sys
 
+from osc_tenancy.core.state.aggregates import SETTINGS_NAME
 from osc_tenancy.files import snapshots
 from tools import sandbox
 from tools.benchmark import (
@@ -28,6 +29,7 @@ _CHANGED_NODES = 10
 _SCHEDULER = '--scheduler prefilter'
 # The seeded cloud has no scheduler to ask.
 _HEAL = f'heal {_SCHEDULER} --no-probe'
+_UNDO = 'undo journal --no-probe'
 
 
 def _tenancy(arguments: str) -> list[str]:
@@ -111,13 +113,17 @@ class Scenarios:
         )
 
     def changes(self) -> Races:
-        """Heal 10 changed nodes among 10,000, against an audit."""
+        """Heal 10 changed nodes among 10,000, and none, against an audit."""
         fleet = self._load(10_000, 200)
         changed = fleet.with_new_owners(_CHANGED_NODES)
         heals = self._heals(changed, lambda: self._change(fleet))
         yield race.Race(
             f'Heal of {_CHANGED_NODES} changed nodes: {fleet}',
-            [dataclasses.replace(_AUDIT, name='our audit'), *heals],
+            [
+                dataclasses.replace(_AUDIT, name='our audit'),
+                measure.Contender('idle heal', _tenancy(_HEAL)),
+                *heals,
+            ],
         )
 
     def show(self) -> Races:
@@ -283,15 +289,13 @@ class Scenarios:
             seed.delete_projects(box, fleet, len(fleet.projects) // 100)
 
         def is_empty() -> bool:
-            return not box.aggregates()
+            return all(a['name'] == SETTINGS_NAME for a in box.aggregates())
 
         heal = _tenancy(f'{_HEAL} --journal journal')
-        purge = _tenancy(f'purge --yes {_SCHEDULER}')
+        purge = _tenancy(f'purge --yes {_SCHEDULER} --no-probe')
         return [
             measure.Contender('heal', heal, prepare=unhealed),
-            measure.Contender(
-                'undo', _tenancy('undo journal'), check=is_empty
-            ),
+            measure.Contender('undo', _tenancy(_UNDO), check=is_empty),
             measure.Contender('purge', purge, prepare=healed, check=is_empty),
             measure.Contender(
                 '1% deleted', _tenancy(_HEAL), prepare=with_projects_deleted
@@ -326,7 +330,7 @@ class Scenarios:
                 _command(f'{_HEAL} --journal journal'),
                 prepare=lambda: self._change(fleet),
             ),
-            _command('undo journal'),
+            _command(_UNDO),
         ]
 
     def _reports(self) -> list[measure.Contender]:

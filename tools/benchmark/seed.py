@@ -5,6 +5,8 @@ from collections import abc
 import json
 import uuid
 
+from osc_tenancy.core.state import stored
+from osc_tenancy.core.state.aggregates import SETTINGS_NAME
 from tools import sandbox
 from tools.benchmark import fleets
 
@@ -34,6 +36,12 @@ def load(box: sandbox.Sandbox, fleet: fleets.Fleet, *, healed: bool) -> None:
     _providers(box, fleet, providers)
     _provider_traits(box, tenancy, providers)
     _aggregates(box, tenancy, providers)
+    if healed:
+        # Any heal that writes leaves the counter of writers.
+        edits = stored.edits_to_begin(stored.UNMADE)
+        box.create_aggregate(
+            SETTINGS_NAME, {k: v or '' for k, v in edits.items()}
+        )
 
 
 def change_owners(
@@ -55,7 +63,7 @@ def delete_projects(
 
 def is_healed(box: sandbox.Sandbox, fleet: fleets.Fleet) -> bool:
     """Tell whether all three stores hold exactly the healed state."""
-    aggregates = box.aggregates()
+    aggregates = [a for a in box.aggregates() if a['name'] != SETTINGS_NAME]
     names = {each['uuid']: each['name'] for each in aggregates}
     members = _group(
         box,

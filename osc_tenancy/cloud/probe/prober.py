@@ -98,8 +98,7 @@ class _Prober:
         ]
         if naming != [aggregate.uuid] or not objects.decoy_is_on_offer():
             raise errors.Inconclusive(
-                "something changed the probe's objects while it ran, "
-                'perhaps a heal by an older release'
+                "something changed the probe's objects while it ran"
             )
         return seen
 

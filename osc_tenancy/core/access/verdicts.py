@@ -64,7 +64,7 @@ class Verdicts:
         blocked = not reach.isolating_traits(provider) <= provider.traits
         blocked = blocked or reach.misses_default_zone(provider)
         usable = NOBODY if blocked else reached
-        if (entitled := self._entitled(reach, provider)) is not None:
+        if (entitled := self.entitled(reach, provider)) is not None:
             own = entitled & usable
             return Access(own, NOBODY, reached & ~entitled, entitled & ~own)
         return Access(NOBODY, usable, NOBODY, self._denied(reach, provider))
@@ -89,7 +89,7 @@ class Verdicts:
             for reach in self.reaches
         )
 
-    def _entitled(self, reach: Reach, provider: Provider) -> ProjectSet | None:
+    def entitled(self, reach: Reach, provider: Provider) -> ProjectSet | None:
         """Return who is entitled to a provider, or None if it is shared."""
         if provider.uuid not in reach.moved:
             private = self.ownership.private.get(provider.uuid)

@@ -74,6 +74,7 @@ class Code(enum.StrEnum):
     AGGREGATES_UNUSED = 'aggregates-unused', Severity.NOTE
     DORMANT_AGGREGATE = 'dormant-aggregate', Severity.NOTE
     PROBE_LEFTOVER = 'probe-leftover', Severity.NOTE
+    RUN_IN_PROGRESS = 'run-in-progress', Severity.NOTE
     IGNORE_UNUSED = 'ignore-unused', Severity.NOTE
 
 

@@ -6,7 +6,7 @@ import shlex
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.findings.catalogue import Code, Finding
-from osc_tenancy.core.state import aggregates, evidence, labels
+from osc_tenancy.core.state import aggregates, evidence, labels, locks
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Node, Provider
@@ -20,6 +20,14 @@ def find(verdicts: Verdicts) -> Iterator[Finding]:
     yield from _providers(verdicts)
     yield from _disabled_projects(verdicts)
     yield from _duplicate_markers(cloud)
+    if lock := locks.find(cloud.aggregates.values()):
+        yield Finding(
+            Code.RUN_IN_PROGRESS,
+            f"The cloud's lock is held by {locks.describe(lock)}, so this "
+            'may be the cloud half-way through its writes.',
+            'Audit again when it has ended. If it was killed, the next heal '
+            'removes its lock.',
+        )
     if settings.traits and settings.static_traits:
         yield from _traits_from_config(verdicts)
     if settings.prefilter:

@@ -10,7 +10,7 @@ import enum
 import msgspec
 
 from osc_tenancy.core.findings.catalogue import Code
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.snapshot import Aggregate, Provider, Value
@@ -70,6 +70,10 @@ class Change(Value, frozen=True, cache_hash=True):
         return self.kind is Kind.KEY and self.item.startswith(
             aggregates.TENANT_KEY
         )
+
+    @property
+    def is_setting(self) -> bool:
+        return self.kind is Kind.KEY and stored.is_setting(self.item)
 
     def hold(self, reason: str) -> Change:
         return msgspec.structs.replace(self, held=self.held or reason)

@@ -18,8 +18,11 @@ def of(plan: Plan) -> Snapshot:
     uuids.update(*(extent.providers for extent in extents))
     uuids.update(*(p.disk_from for p in cloud.providers.values()))
     providers = [p for p in cloud.providers.values() if p.uuid in uuids]
-    nodes = cloud.nodes_of(providers).union(c.node for c in plan.changes)
+    nodes = cloud.nodes_of(providers).union(
+        uuids, (change.node for change in plan.changes)
+    )
     projects = {change.project for change in plan.changes}
+    projects.update(c.old for c in plan.changes if c.kind is Kind.HOLDER)
     projects.update(*(extent.counts for extent in extents))
     named = {change.aggregate for change in plan.changes}
     getting_hosts = {c.target for c in plan.changes if c.kind is Kind.HOST}

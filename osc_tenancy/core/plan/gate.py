@@ -42,7 +42,7 @@ from osc_tenancy.core.plan.order import Order, Possibility, Step
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import ProjectSet, union
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.snapshot import Provider
 
 #: Returns the projects to which the operator has asked for this harm.
@@ -87,6 +87,8 @@ class Gate:
     exceptions: Exceptions
     # None for a plan that does not rest on Ironic's and Keystone's data.
     max_revoke: float | None = None
+    # The providers whose new holder, or lack of one, that limit doubts.
+    doubted: frozenset[str] = frozenset()
 
     def judge(
         self, changes: list[Change], reviewed: list[Change] | None = None
@@ -101,12 +103,12 @@ class Gate:
             )
             plan = self.judge(changes)
             return dataclasses.replace(plan, changes=plan.changes + outdated)
-        if self.max_revoke is not None:
-            counted = limit.holds(
-                self.verdicts, ready(changes), self.max_revoke
-            )
-            changes = holding(changes, counted)
-        return self.resume(changes)
+        if self.max_revoke is None:
+            return self.resume(changes)
+        counted = limit.holds(self.verdicts, ready(changes), self.max_revoke)
+        doubted = frozenset(c.target for c in counted if c.kind is Kind.MEMBER)
+        gate = dataclasses.replace(self, doubted=doubted)
+        return gate.resume(holding(changes, counted))
 
     def resume(
         self,
@@ -128,7 +130,7 @@ class Gate:
             cloud,
             self._possibilities(everything, done, doubtful),
             self._pools(everything),
-            _Rules(self, changes).harms,
+            _Rules(self, [*changes, *done]).harms,
         )
         if done or doubtful:
             order.accept_harm_so_far()
@@ -257,7 +259,16 @@ class _Rules:
     def __init__(self, gate: Gate, changes: list[Change]) -> None:
         self._verdicts, self._exceptions = gate.verdicts, gate.exceptions
         cloud = self._cloud = gate.verdicts.cloud
+        self._doubted = gate.doubted
         self._before = {r.set_up: r for r in gate.verdicts.reaches}
+        holders = [c for c in ready(changes) if c.kind is Kind.HOLDER]
+        moved = simulate.reach(gate.verdicts.reaches[0], holders)
+        #: By provider: who is entitled to it once it has changed hands.
+        self._heirs = {
+            uuid: gate.verdicts.entitled(moved, cloud.providers[uuid])
+            or NOBODY
+            for uuid in moved.moved
+        }
         self._pooled = cloud.numbering.set_of(cloud.pooled)
         # Nobody has asked to lose a node that will not change hands after all.
         self._staying = {
@@ -276,7 +287,12 @@ class _Rules:
             if provider.uuid not in self._staying:
                 harmed &= ~self._exceptions(after.set_up, effect)
             if effect.shift is Shift.SHARED_LOST:
-                harmed &= self._rightly_sharing(before, provider)
+                # A shared node that is being handed to a project is its own,
+                # which it may lack between the two requests that confine it.
+                entitled = self._heirs.get(provider.uuid, NOBODY)
+                if own := harmed & entitled:
+                    found.append(Effect(Shift.OWN_LOST, provider, own))
+                harmed &= ~entitled & self._rightly_sharing(before, provider)
             if harmed:
                 found.append(Effect(effect.shift, provider, harmed))
         return found
@@ -284,6 +300,9 @@ class _Rules:
     def _rightly_sharing(
         self, before: Reach, provider: Provider
     ) -> ProjectSet:
+        # It may still be private, and must not keep a project unconfined.
+        if provider.uuid in self._doubted:
+            return NOBODY
         # A released node lingers in its former owner's aggregate. That is no
         # claim to it, unless the former owner is in the pool.
         return self._pooled | union(

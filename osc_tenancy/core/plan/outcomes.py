@@ -67,6 +67,7 @@ def machines_touched(cloud: CloudIndex, sent: list[Change]) -> set[str]:
     machines = {
         c.node or c.target for c in sent if c.node or c.kind is Kind.MEMBER
     }
+    machines.update(c.target for c in sent if c.kind is Kind.HOLDER)
     for host in {c.item for c in sent if c.kind is Kind.HOST}:
         machines |= cloud.nodes_of(cloud.providers_on.get(host, ()))
     for uuid in {c.target for c in sent if c.is_tenant_key and c.new}:

@@ -24,8 +24,13 @@ _WAITS = 'waits for a held change: '
 _FULL = f"the node has Ironic's limit of {IRONIC_LIMIT} traits: remove one"
 _ADDED_TO = 'others have added to the aggregate since'
 _OCCUPIED = 'the node is occupied: have its instance deleted first'
-_AUTOMATIC = (
-    'Ironic marks its lessee as automatic: see the finding lease-in-doubt'
+_LEASED_TO_OCCUPANT = (
+    'the node is occupied, and Ironic will clear any lessee when its instance '
+    'is deleted: have that deleted first, and then lease the node'
+)
+AUTOMATIC_LESSEE = (
+    'Ironic marks any lessee of the node as automatic, and such a lease '
+    'grants nothing: boot and delete one server there, and then lease the node'
 )
 _DUPLICATE = (
     f'another aggregate carries the same {aggregates.MARKER_KEY} marker: '
@@ -85,26 +90,37 @@ def of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
 
 
 def of_holders(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
-    """Hold all changes to a node that cannot change hands as planned."""
-    blocked = {}
-    for change in changes:
-        if change.kind is Kind.HOLDER:
-            node = cloud.nodes.get(change.target)
-            if change.held or not node:
-                blocked[change.target] = change.held or 'the node is gone'
-            elif node.is_occupied:
-                blocked[change.target] = _OCCUPIED
-            elif (
-                node.automatic_lessee
-                and change.item == 'lessee'
-                and change.new
-            ):
-                blocked[change.target] = _AUTOMATIC
+    """Hold all changes to a node that cannot change hands as planned.
+
+    A child's change has its parent as its ``node``, so they are held together.
+    """
+    blocked = {
+        change.node: reason
+        for change in changes
+        if change.kind is Kind.HOLDER
+        and (reason := change.held or _why_it_must_stay(cloud, change))
+    }
     if not blocked:
         return changes
     return [
         c.hold(blocked[c.node]) if c.node in blocked else c for c in changes
     ]
+
+
+def _why_it_must_stay(cloud: CloudIndex, change: Change) -> str | None:
+    if not (node := cloud.nodes.get(change.target)):
+        return 'the node is gone'
+    if node.automatic_lessee and change.item == 'lessee' and change.new:
+        return _LEASED_TO_OCCUPANT if node.is_occupied else AUTOMATIC_LESSEE
+    if node.is_occupied:
+        return _OCCUPIED
+    if node.is_in_transition:
+        which = 'the node' if change.node == node.uuid else 'its child node'
+        return (
+            f'{which} is in the state {node.state}, in which Ironic refuses '
+            'the change: run this again once that has ended'
+        )
+    return None
 
 
 def of_traits(cloud: CloudIndex, changes: list[Change]) -> list[Change]:

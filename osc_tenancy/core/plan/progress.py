@@ -2,6 +2,7 @@
 
 import collections
 
+from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.order import Step
@@ -27,7 +28,7 @@ class Progress:
             if result is Result.APPLIED:
                 continue
             if change.kind is Kind.HOLDER:
-                self._not_moved.add(change.target)
+                self._not_moved.add(change.node or '')
             if change.kind is Kind.NODE_TRAIT:
                 self._failed_in_ironic.add((change.node, change.item))
             elif change.kind is not Kind.PROVIDER_TRAIT:
@@ -39,6 +40,25 @@ class Progress:
             self._judge_again()
         self._off_course = False
         return self._steps.popleft() if self._steps else None
+
+    def has_locked_anyone_out(self) -> bool:
+        """Would stopping now leave a lockout that only this run has made?"""
+        verdicts, plan = self.plan.gate.verdicts, self.plan
+        made = [
+            change
+            for step in plan.steps
+            for change in step
+            if change in self._outcomes
+            and self._outcomes[change].result is Result.APPLIED
+        ]
+        return any(
+            verdicts.under(now, provider).lockout
+            & ~verdicts.under(before, provider).lockout
+            & ~verdicts.under(end, provider).lockout
+            for before, end in plan.before_and_after
+            for now in [simulate.reach(before, made)]
+            for provider in plan.cloud.providers.values()
+        )
 
     def traits_due(self, batch: list[Change]) -> list[Change]:
         """Skip the traits that no longer make sense after a failure."""

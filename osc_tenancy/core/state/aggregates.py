@@ -19,6 +19,7 @@ NAME_PREFIX = 'tenancy-'
 POOL_NAME = f'{NAME_PREFIX}shared-pool'
 CLOSED_NAME = f'{NAME_PREFIX}closed-hosts'
 SETTINGS_NAME = f'{NAME_PREFIX}settings'
+LOCK_NAME = f'{NAME_PREFIX}lock'
 
 _GENERATED_ID = re.compile('[0-9a-f]{32}')
 _NAME_SUFFIX = re.compile(r'\.\d+$')
@@ -53,11 +54,14 @@ def marker_for_name(name: str, project_ids: Container[str]) -> str:
     if name == CLOSED_NAME:
         return CLOSED_MARKER
     project = name.removeprefix(NAME_PREFIX)
-    if project != name and (
-        project in project_ids or _GENERATED_ID.fullmatch(project)
-    ):
+    if project != name and is_or_was_a_project(project, project_ids):
         return PROJECT_MARKER_PREFIX + project
     return ''
+
+
+def is_or_was_a_project(text: str, project_ids: Container[str]) -> bool:
+    """Keystone forgets a deleted project, but its IDs have a known shape."""
+    return text in project_ids or bool(_GENERATED_ID.fullmatch(text))
 
 
 def not_yet_created(name: str) -> Aggregate:
@@ -137,7 +141,8 @@ def is_meaningful(key: str) -> bool:
 
 def members_matter(aggregate: Aggregate) -> bool:
     """Could being in this aggregate change who reaches a provider?"""
-    is_ours = not holds_settings(aggregate) and (
+    is_bookkeeping = holds_settings(aggregate) or aggregate.name == LOCK_NAME
+    is_ours = not is_bookkeeping and (
         aggregate.name.startswith(NAME_PREFIX)
         or MARKER_KEY in aggregate.metadata
     )

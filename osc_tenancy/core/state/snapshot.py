@@ -1,6 +1,6 @@
 """A snapshot: what the four services said, as plain values."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -19,6 +19,10 @@ _DEPLOYED = frozenset(
         *('unrescuing', 'unrescue failed', 'adopting'),
         *('servicing', 'service wait', 'service hold', 'service failed'),
     ]
+)
+# In these too, Ironic refuses a new owner or lessee.
+_IN_TRANSITION = frozenset(
+    ['cleaning', 'clean wait', 'clean hold', 'deleting', 'inspecting']
 )
 
 
@@ -68,6 +72,17 @@ class Node(Value, frozen=True):
     def is_occupied(self) -> bool:
         """Is anything deployed here, whether by Nova or by hand?"""
         return self.instance is not None or self.state in _DEPLOYED
+
+    @property
+    def is_in_transition(self) -> bool:
+        return self.state in _IN_TRANSITION
+
+
+class Child(NamedTuple):
+    """A node that is part of another. Ironic lists those only if asked."""
+
+    node: Node
+    parent: str
 
 
 class Provider(Value, frozen=True):

@@ -5,13 +5,16 @@ cron job means the same:
 
 =============================  ============================================
 ``osc_tenancy``                ``settings``
-``osc_tenancy:version``        ``1``
+``osc_tenancy:version``        ``2``
+``osc_tenancy:writers``        how many runs have written to the cloud
 ``osc_tenancy:probe``          the last probe's result, as JSON
 ``osc_tenancy:<setting>``      a setting's value
 ``osc_tenancy:<setting>:<x>``  one of a list's values; ``x`` is arbitrary
 =============================  ============================================
 
-Every later release must read this format.
+Every later release must read this format. Version 1 differs only in having no
+counter. The first writer makes it version 2, so that a release which takes no
+lock refuses to run from then on.
 """
 
 from collections.abc import Iterable, Mapping
@@ -33,12 +36,16 @@ from osc_tenancy.core.state.aggregates import (
 from osc_tenancy.core.state.settings import MODES, Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot, Value
 
-VERSION = '1'
+VERSION = '2'
+_READABLE = '1', VERSION
+#: Stands in for the aggregate in a plan, on a cloud that has none yet.
+UNMADE = not_yet_created(SETTINGS_NAME)
 #: Nova's limit on a metadata value.
 LONGEST_VALUE = 255
 
 _PREFIX = f'{MARKER_KEY}:'
 _VERSION_KEY, _PROBE_KEY = f'{_PREFIX}version', f'{_PREFIX}probe'
+_COUNTER_KEY = f'{_PREFIX}writers'
 
 #: By the name of its flag: a setting's values, sorted.
 type Values = Mapping[str, tuple[str, ...]]
@@ -88,13 +95,34 @@ def find(found: Iterable[Aggregate]) -> Aggregate | None:
             'from the copy.'
         )
     version = aggregate.metadata.get(_VERSION_KEY, VERSION).strip()
-    if version != VERSION:
+    if version not in _READABLE:
         raise errors.TenancyError(
             f'The settings on aggregate {aggregate.name} have version '
-            f'{version!r}, and this release reads {VERSION}; upgrade '
+            f'{version!r}, and this release reads up to {VERSION}; upgrade '
             'osc-tenancy.'
         )
     return aggregate
+
+
+def is_setting(key: str) -> bool:
+    records = _VERSION_KEY, _COUNTER_KEY, _PROBE_KEY
+    return key.startswith(_PREFIX) and key not in records
+
+
+def our_keys(aggregate: Aggregate) -> list[str]:
+    return [k for k in aggregate.metadata if f'{k}:'.startswith(_PREFIX)]
+
+
+def revision(aggregate: Aggregate | None) -> tuple[str, str | None] | None:
+    """Return what every writer changes. A purge resets the counter."""
+    if not aggregate:
+        return None
+    return aggregate.uuid, aggregate.metadata.get(_COUNTER_KEY)
+
+
+def has_a_counter(found: Iterable[Aggregate]) -> bool:
+    aggregate = find(found)
+    return aggregate is not None and _COUNTER_KEY in aggregate.metadata
 
 
 def values(found: Iterable[Aggregate]) -> Values:
@@ -103,7 +131,7 @@ def values(found: Iterable[Aggregate]) -> Values:
         return {}
     read: dict[str, set[str]] = {}
     for key, text in aggregate.metadata.items():
-        if not key.startswith(_PREFIX) or key in (_VERSION_KEY, _PROBE_KEY):
+        if not is_setting(key):
             continue
         name = _setting_of(key)
         if name not in STORABLE:
@@ -167,18 +195,32 @@ def with_header(edits: Edits) -> Edits:
     return {MARKER_KEY: SETTINGS_MARKER, _VERSION_KEY: VERSION, **edits}
 
 
-def with_observation(snapshot: Snapshot, seen: Observation | None) -> Snapshot:
-    """Return a snapshot with another probe's result in it, or with none."""
-    old = find(snapshot.aggregates)
-    if not (old or seen):
-        return snapshot
-    base = old or not_yet_created(SETTINGS_NAME)
-    edits: Edits = edits_to_record(seen) if seen else {_PROBE_KEY: None}
-    merged = base.metadata | with_header(edits)
+def edits_to_begin(aggregate: Aggregate) -> Edits:
+    """Raise the counter, as each writer does before its first write."""
+    count = aggregate.metadata.get(_COUNTER_KEY, '')
+    raised = int(count) + 1 if count.isdecimal() else 1
+    return with_header({_COUNTER_KEY: str(raised)})
+
+
+def edited(aggregate: Aggregate, edits: Edits) -> Aggregate:
+    merged = aggregate.metadata | edits
     metadata = {k: v for k, v in merged.items() if v is not None}
-    others = (a for a in snapshot.aggregates if a is not old)
-    new = msgspec.structs.replace(base, metadata=metadata)
+    return msgspec.structs.replace(aggregate, metadata=metadata)
+
+
+def put(snapshot: Snapshot, new: Aggregate) -> Snapshot:
+    """Return a snapshot with this as its settings aggregate."""
+    others = (
+        each
+        for each in snapshot.aggregates
+        if not holds_settings(each) and each.uuid != new.uuid
+    )
     return msgspec.structs.replace(snapshot, aggregates=(*others, new))
+
+
+def without_observation(snapshot: Snapshot) -> Snapshot:
+    old = find(snapshot.aggregates)
+    return put(snapshot, edited(old, {_PROBE_KEY: None})) if old else snapshot
 
 
 def values_of(settings: Settings) -> Values:

@@ -5,11 +5,13 @@ import contextlib
 import copy
 import functools
 import pathlib
+import re
 import tempfile
 import unittest
 
 import yaml
 
+from osc_tenancy.cloud import lock
 from osc_tenancy.tests import shell
 from tools import sandbox
 
@@ -19,6 +21,8 @@ REQUIRED = '--scheduler', 'prefilter-required'
 NO_TRAITS = '--traits', 'off'
 POOL = 'tenancy-shared-pool'
 SETTINGS = 'tenancy-settings'
+LOCK = 'tenancy-lock'
+_RECORDS = 'osc_tenancy', *(f'osc_tenancy:{k}' for k in ('version', 'writers'))
 # By what built it: a saved cloud, and the attributes that name its parts.
 _BUILT = {}
 
@@ -41,10 +45,53 @@ def owner_trait(project):
     return f'CUSTOM_OWNER_{project.upper()}'
 
 
+def _without_a_lease(then):
+    lock.LEASE = 0
+    if then:
+        then()
+
+
+class Proxy(sandbox.Proxy):
+    """Tells taking a turn, which every writer does, from the work itself."""
+
+    def __init__(self, box, hook, with_the_lock):
+        super().__init__(box)
+        #: The requests that are not about the lock or the counter.
+        self.work = []
+
+        def sort(request):
+            if is_work := not self._takes_a_turn(box, request):
+                self.work.append(request)
+            return (
+                hook(request) if hook and (is_work or with_the_lock) else None
+            )
+
+        self.hook = sort
+
+    @property
+    def changes(self):
+        return [request for request in self.work if request.is_write]
+
+    @staticmethod
+    def _takes_a_turn(box, request):
+        if not (found := re.search(r'/os-aggregates/?(\d*)', request.path)):
+            return False
+        if not found[1]:
+            return any(
+                name.encode() in request.body for name in (LOCK, SETTINGS)
+            )
+        query = 'SELECT name FROM aggregates WHERE id = ?'
+        name = box.db.execute('nova_api', query, int(found[1]))
+        counts = request.method == 'GET' or b':writers' in request.body
+        return name == [(LOCK,)] or (name == [(SETTINGS,)] and counts)
+
+
 class CloudTest(unittest.TestCase):
     maxDiff = None
-    # A probe adds a second to a heal, so only the tests about that have one.
+    # A probe adds a second to a run, so only the tests about that have one.
     heal_probes = False
+    # Take over a lock at once, in tests that kill its holder.
+    is_impatient = False
 
     def id(self):
         name = super().id()
@@ -119,8 +166,15 @@ class CloudTest(unittest.TestCase):
         )
 
     def start(self, *argv, before=None):
-        if argv[:2] == ('tenancy', 'heal') and not self.heal_probes:
+        may_probe = argv[0] == 'tenancy' and argv[1] in (
+            'heal',
+            'undo',
+            'purge',
+        )
+        if may_probe and not self.heal_probes:
             argv = (*argv, '--no-probe')
+        if self.is_impatient:
+            before = functools.partial(_without_a_lease, before)
         env = shell.environment(self.home, self.cloud_env)
         return shell.Running(argv, env, self.home, before)
 
@@ -140,10 +194,10 @@ class CloudTest(unittest.TestCase):
         return set(self.audit(*flags, expect=expect).column('Code'))
 
     @contextlib.contextmanager
-    def proxied(self, hook=None, **cloud_options):
+    def proxied(self, hook=None, with_the_lock=False, **cloud_options):
         direct = self.cloud_env
-        with sandbox.Proxy(self.box) as proxy:
-            proxy.hook, self.cloud_env = hook, proxy.env
+        with Proxy(self.box, hook, with_the_lock) as proxy:
+            self.cloud_env = proxy.env
             self.edit_cloud(**cloud_options)
             try:
                 yield proxy
@@ -193,6 +247,14 @@ class CloudTest(unittest.TestCase):
         self.assert_settled(*flags)
         self.assert_each_reaches_its_own()
 
+    def aggregates(self):
+        """Return all but the counter that every writer leaves."""
+        found = self.box.aggregates()
+        for each in found:
+            for key in _RECORDS if each['name'] == SETTINGS else ():
+                each['metadata'].pop(key, None)
+        return [a for a in found if a['name'] != SETTINGS or a['metadata']]
+
     def aggregate(self, name):
         return next(
             (a for a in self.box.aggregates() if a['name'] == name), None
@@ -207,7 +269,7 @@ class CloudTest(unittest.TestCase):
     def state(self):
         """Return all that heal could write, with aggregates by name."""
         box = self.box
-        found = box.aggregates()
+        found = self.aggregates()
         names = {a['uuid']: a['name'] for a in found}
         providers = box.placement.get('/resource_providers').json()[
             'resource_providers'

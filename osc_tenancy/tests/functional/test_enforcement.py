@@ -170,7 +170,7 @@ class TestStoredSettings(EnforcementTest):
             )
             self.audit(expect=0)
 
-        self.set_metadata(SETTINGS, **{'osc_tenancy:version': '2'})
+        self.set_metadata(SETTINGS, **{'osc_tenancy:version': '3'})
         with self.proxied() as proxy:
             for words in 'audit', 'heal', 'probe', 'settings set --traits on':
                 ran = self.tenancy(*words.split(), expect=1)

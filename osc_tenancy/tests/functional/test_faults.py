@@ -21,6 +21,8 @@ ATTEMPTS = 5
 
 
 class FaultTest(base.FleetTest):
+    is_impatient = True
+
     def assert_no_harm(self, before):
         for project, reach in self.reach().items():
             rightful = self.holdings[project] | self.shared
@@ -46,7 +48,7 @@ class FaultTest(base.FleetTest):
             },
             {
                 a['name']: a['metadata'].get('osc_tenancy')
-                for a in self.box.aggregates()
+                for a in self.aggregates()
             },
         )
 
@@ -73,7 +75,7 @@ class TestEachRequest(FaultTest):
             self.drift()
             with self.proxied() as proxy:
                 self.heal(*PREFILTER)
-        requests = sorted(map(numbering(), proxy.requests))
+        requests = sorted(map(numbering(), proxy.work))
         cases = list(itertools.product(requests, Fault, (False, True)))
         random.Random(1).shuffle(cases)
         cases = cases[: None if CASES == 'all' else int(CASES)][quarter::4]

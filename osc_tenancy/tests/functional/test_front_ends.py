@@ -49,7 +49,7 @@ class TestRateLimits(base.FleetTest):
             )
             ran = running.wait()
         self.assertEqual(128 + signal.SIGTERM, ran.exit_code, ran)
-        self.assertEqual(1, len(proxy.writes))
+        self.assertEqual(1, len(proxy.changes))
 
 
 class TestOwnersThatAreNoProjects(base.FleetTest):

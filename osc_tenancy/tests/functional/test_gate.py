@@ -92,6 +92,18 @@ class TestHeal(GateTest):
 
 
 class TestLimit(GateTest):
+    def test_a_doubted_release_keeps_no_new_project_unconfined(self):
+        self.heal(*base.PREFILTER)
+        private = self.a1, self.a2, self.b1
+        for node in private:
+            self.box.update_node(node, owner=None)
+        self.holdings[self.box.create_project('dune')] = set()
+        heal = self.heal(*base.PREFILTER, expect=3)
+        self.assertEqual(
+            {*private}, {*heal.column('Node', Result='held')} - {None}
+        )
+        self.assert_each_reaches_its_own()
+
     def test_it_holds_what_it_counts_and_nothing_else(self):
         self.insert_nodes(20)
         private = [self.a1, self.a2, self.b1]
@@ -155,6 +167,14 @@ class TestLimit(GateTest):
 
 
 class TestUndo(GateTest):
+    def test_a_first_heal_once_an_aggregate_is_required(self):
+        self.heal_probes = True
+        self.heal('--journal', 'j')
+        self.box.configure_scheduler('prefilter-required')
+        undo = self.tenancy('undo', 'j', '-f', 'json', expect=3)
+        self.assertIn('would lose', str(undo.column('Reason', Result='held')))
+        self.assert_each_reaches_its_own()
+
     def test_a_renamed_pool_and_a_refusal_that_took_effect(self):
         before, reach = self.state(), self.reach()
 
@@ -207,7 +227,7 @@ class TestUndo(GateTest):
             [POOL, f'tenancy-{self.acme}', f'tenancy-{self.bolt}'],
             ran.column('Target', Kind='aggregate', Result='applied'),
         )
-        self.assertEqual(3, len(self.box.aggregates()))
+        self.assertEqual(3, len(self.aggregates()))
         self.undo('j', expect=0)
         self.assertEqual(before, self.state())
 

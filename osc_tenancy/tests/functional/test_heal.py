@@ -51,7 +51,7 @@ class TestFirstHeal(base.FleetTest):
         )
         for reason in heal.column('Reason', Result='held'):
             self.assertIn('--scheduler prefilter', reason)
-        self.assertEqual(([], before), (self.box.aggregates(), self.reach()))
+        self.assertEqual(([], before), (self.aggregates(), self.reach()))
         # The pool is then right under either mode, though none is verified.
         self.heal('--shared-pool', expect=3)
         self.assert_each_reaches_its_own()
@@ -71,7 +71,7 @@ class TestFirstHeal(base.FleetTest):
     def test_one_put_a_provider_in_a_safe_order_under_one_request_id(self):
         with self.proxied() as proxy:
             self.heal(*PREFILTER)
-        paths = [r.path for r in proxy.writes if 'aggregates' in r.path]
+        paths = [r.path for r in proxy.changes if 'aggregates' in r.path]
         fills = [
             path for path in paths if path.startswith('/resource_providers')
         ]
@@ -80,7 +80,7 @@ class TestFirstHeal(base.FleetTest):
         self.assertEqual(fills, paths[3:5] + paths[6:9])
         for key in paths[5], paths[9]:
             self.assertIn(f'/{self.aggregate(POOL)["id"]}/action', key)
-        others = [r.path for r in proxy.writes if r.service != 'baremetal']
+        others = [r.path for r in proxy.changes if r.service != 'baremetal']
         self.assertEqual(paths, others[: len(paths)])
         ids = {
             r.headers.get('X-OpenStack-Request-ID') for r in proxy.requests[2:]
@@ -94,7 +94,7 @@ class TestFirstHeal(base.FleetTest):
                 'tenancy', 'heal', *PREFILTER, before=count_any_heal_as_large
             ).wait()
         self.assertEqual(0, ran.exit_code, ran)
-        kinds = itertools.groupby('traits' in r.path for r in proxy.writes)
+        kinds = itertools.groupby('traits' in r.path for r in proxy.changes)
         self.assertEqual([False, True], [is_trait for is_trait, _ in kinds])
 
     def test_audit_requests_do_not_grow_with_nodes(self):

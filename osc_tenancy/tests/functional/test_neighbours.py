@@ -80,7 +80,7 @@ class TestNeutron(NeighbourTest):
 
         with self.proxied() as proxy:
             self.heal(*QUICKLY)
-        [write] = proxy.writes
+        [write] = proxy.changes
         self.assertIn(segment, write.path)
         self.assert_each_reaches_its_own()
         self.assert_no_valid_host(boot_in_the_wrong_rack())

@@ -80,7 +80,7 @@ class TestHostFilter(base.CloudTest):
             self.bolt: set(),
         }
         self.assert_heals(*HOST_FILTER, finding={'open-host', 'host-lockout'})
-        self.assertEqual(1, len(self.box.aggregates()))
+        self.assertEqual(1, len(self.aggregates()))
 
     def test_undo(self):
         before = self.state()
@@ -95,9 +95,7 @@ class TestHostFilter(base.CloudTest):
         )
         self.assertIn('its own nova-compute', remedy)
         self.heal(*HOST_FILTER, expect=3)
-        self.assertEqual(
-            [[self.two]], [a['hosts'] for a in self.box.aggregates()]
-        )
+        self.assertEqual([[self.two]], [a['hosts'] for a in self.aggregates()])
 
     def test_a_host_is_never_opened(self):
         self.heal(*HOST_FILTER)

@@ -166,7 +166,7 @@ class TestOwnerFilter(base.FleetTest):
 
     def test_heal_keeps_only_traits(self):
         self.assert_heals(*OWNER_FILTER, finding={'trait-missing'})
-        self.assertEqual([], self.box.aggregates())
+        self.assertEqual([], self.aggregates())
         self.assertEqual(
             {'placement-limit'},
             self.codes(*OWNER_FILTER, '--max-placement-results', '3'),

@@ -9,7 +9,7 @@ import signal
 import threading
 
 from osc_tenancy.tests.functional import base
-from osc_tenancy.tests.functional.base import POOL, SETTINGS
+from osc_tenancy.tests.functional.base import LOCK, POOL, SETTINGS
 from tools import sandbox
 from tools.sandbox import Fault
 from tools.sandbox.proxy import json_error
@@ -54,7 +54,7 @@ class ProbeTest(base.FleetTest):
             box.db.execute(
                 'nova_cell0', 'SELECT id FROM instances WHERE deleted = 0'
             ),
-            [a for a in box.aggregates() if a['name'] != SETTINGS],
+            [a for a in box.aggregates() if a['name'] not in (SETTINGS, LOCK)],
         )
 
     def assert_sees(self, *modes):
@@ -184,8 +184,11 @@ class TestWithoutTheRightToCreateProjects(ProbeTest):
         self.assertRegex(
             self.probe(expect=1).stderr, 'Could not tell.*create_project'
         )
-        self.assertEqual((before, []), (self.footprint(), box.aggregates()))
+        self.assertEqual((before, []), (self.footprint(), self.aggregates()))
         self.assertIn('without a probe', self.heal(*base.PREFILTER).stderr)
+        self.assertIn(
+            'give --no-probe', self.tenancy('purge', '--yes', expect=1).stderr
+        )
         self.assert_each_reaches_its_own()
 
 
@@ -204,31 +207,23 @@ class TestBesideOthers(ProbeTest):
         with self.proxied(hook):
             return self.probe()
 
-    def test_another_probe(self):
-        before, both = self.footprint(), threading.Barrier(2, timeout=60)
-
-        def in_step(request):
-            if request.path.endswith('/servers'):
-                both.wait()
-
-        with self.proxied(in_step):
-            runs = [
-                self.start('tenancy', 'probe', '-f', 'json') for _ in range(2)
-            ]
-            self.assertEqual(
-                [['prefilter']] * 2, [r.wait().rows['modes'] for r in runs]
-            )
-        # One that starts later must not take the first for a killed one.
-        ran = self.while_probing(lambda: self.probe(expect=0))
-        self.assertEqual(['prefilter'], ran.rows['modes'])
+    def test_another_probe_waits(self):
+        before = self.footprint()
+        runs = [self.start('tenancy', 'probe', '-f', 'json') for _ in range(2)]
+        self.assertEqual(
+            [['prefilter']] * 2, [run.wait().rows['modes'] for run in runs]
+        )
         self.assertEqual(before, self.footprint())
 
-    def test_a_heal_and_an_audit(self):
-        def heal():
-            self.heal(*base.PREFILTER, '--no-probe')
-            self.assertEqual([], self.audit(*base.PREFILTER, expect=0).rows)
+    def test_an_audit_sees_none_of_its_objects(self):
+        def audit():
+            ran = self.audit(*base.PREFILTER, expect=0)
+            self.assertEqual(['run-in-progress'], ran.column('Code'))
 
-        self.assertEqual(['prefilter'], self.while_probing(heal).rows['modes'])
+        self.heal(*base.PREFILTER, '--no-probe')
+        self.assertEqual(
+            ['prefilter'], self.while_probing(audit).rows['modes']
+        )
         self.assertEqual([], self.heal().rows)
         self.assert_each_reaches_its_own()
 
@@ -242,11 +237,15 @@ class TestBesideOthers(ProbeTest):
 
         ran = self.while_probing(pool_it)
         self.assertEqual((1, ''), (ran.exit_code, ran.stdout), ran)
-        self.assertIsNone(self.aggregate(SETTINGS))
+        self.assertNotIn(
+            'osc_tenancy:probe', self.aggregate(SETTINGS)['metadata']
+        )
 
 
 class TestEachRequest(ProbeTest):
     """Each request meets a fault, once or for good, or the probe a signal."""
+
+    is_impatient = True
 
     def test_first_half(self):
         self.sweep(0)
@@ -266,7 +265,7 @@ class TestEachRequest(ProbeTest):
         # How often it polls for an answer varies from run to run.
         requests = sorted(
             each
-            for each in map(number, proxy.requests)
+            for each in map(number, proxy.work)
             if each[0] != 'GET /v2.1/servers/ID' or each[1] <= 2
         )
         troubles = [

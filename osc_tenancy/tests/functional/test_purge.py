@@ -5,7 +5,6 @@ from osc_tenancy.tests.functional.base import (
     NO_TRAITS,
     POOL,
     PREFILTER,
-    REQUIRED,
 )
 
 
@@ -43,19 +42,60 @@ class TestPurge(base.FleetTest):
         self.tenancy('purge', '--yes', '--journal', 'j', expect=0)
         box.periodic()
         self.assertEqual(before, (self.state(), self.custom_traits()))
+        self.assertIsNone(self.aggregate(base.SETTINGS))
         again = self.tenancy('purge', '--yes', '-f', 'json', expect=0)
         self.assertEqual([], again.rows)
 
         self.tenancy('undo', 'j', expect=0)
         self.assertEqual(reach, self.reach())
 
-    def test_it_says_who_is_left_with_nothing(self):
+    def test_it_leaves_nobody_with_nowhere_to_boot(self):
+        self.heal_probes = True
+        self.heal()
         self.box.configure_scheduler('prefilter-required')
-        self.heal(*REQUIRED)
-        ran = self.tenancy('purge', '--yes', *REQUIRED, expect=0)
-        self.assertRegex(ran.stderr, r'acme \S+ and bolt \S+ with nowhere')
-        self.assertEqual({p: set() for p in self.holdings}, self.reach())
+        ran = self.tenancy('purge', '--yes', expect=3)
+        self.assertRegex(ran.stderr, 'nowhere to boot.*tenants = false')
+        self.assert_each_reaches_its_own()
+        self.box.configure_scheduler('prefilter')
+        self.tenancy('purge', '--yes', expect=0)
         self.assertEqual([], self.box.aggregates())
+
+    def test_a_flavor_keeps_the_trait_that_it_requires(self):
+        self.heal(*PREFILTER)
+        trait, nova = base.owner_trait(self.acme), self.box.nova
+        body = {
+            'id': 'own',
+            'name': 'acme-own',
+            'vcpus': 1,
+            'ram': 1,
+            'disk': 1,
+        }
+        private = {'os-flavor-access:is_public': False}
+        nova.post('/flavors', json={'flavor': body | private})
+        specs = {'extra_specs': {f'trait:{trait}': 'required'}}
+        nova.post('/flavors/own/os-extra_specs', json=specs)
+        ran = self.tenancy(
+            'purge', '--yes', '-f', 'json', *PREFILTER, expect=3
+        )
+        self.assertIn(
+            'flavor acme-own', ran.column('Reason', Result='held')[0]
+        )
+        self.box.periodic()
+        self.assertEqual({trait}, self.custom_traits())
+        self.assertEqual(
+            {self.a1, self.a2}, self.box.reachable(self.acme, [trait])
+        )
+        nova.delete('/flavors/own')
+        self.tenancy('purge', '--yes', *PREFILTER, expect=0)
+        self.assertEqual(set(), self.custom_traits())
+
+    def test_a_dry_run_refuses_what_the_real_one_does(self):
+        self.tenancy('settings', 'set', '--lessee', 'exclusive', expect=0)
+        dry, real = (
+            self.tenancy('purge', flag, '--lessee', 'both', expect=1)
+            for flag in ('--dry-run', '--yes')
+        )
+        self.assertEqual(real, dry)
 
     def test_a_large_pool_goes_in_one_request_and_can_come_back(self):
         self.insert_projects({f'{n:032x}': f'p{n}' for n in range(1, 250)})
@@ -67,7 +107,7 @@ class TestPurge(base.FleetTest):
         with self.proxied() as proxy:
             self.tenancy('purge', '--yes', '--journal', 'j', *flags, expect=0)
         self.assertEqual(
-            ['DELETE'], [w.method for w in proxy.writes if pool in w.path]
+            ['DELETE'], [w.method for w in proxy.changes if pool in w.path]
         )
         self.assertEqual(before, self.state())
         self.tenancy('undo', 'j', '--journal', 'k', expect=0)

@@ -7,6 +7,8 @@ from osc_tenancy.tests.functional.base import PREFILTER, owner_trait
 
 
 class TestRaces(test_faults.FaultTest):
+    is_impatient = False
+
     def heal_while(
         self, action, before=lambda request: request.is_write, expect=0
     ):
@@ -40,7 +42,7 @@ class TestRaces(test_faults.FaultTest):
             ):
                 both_have_read.wait()
 
-        with self.proxied(hook):
+        with self.proxied(hook, with_the_lock=True):
             runs = [
                 self.start('tenancy', 'heal', *PREFILTER) for _ in range(2)
             ]

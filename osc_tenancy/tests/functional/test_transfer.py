@@ -59,7 +59,7 @@ class TransferTest(base.FleetTest):
         with self.proxied(hook) as proxy:
             ran = run()
         self.assertEqual(set(), leaks | self.leaks())
-        return ran, len(proxy.writes)
+        return ran, len(proxy.changes)
 
     def assert_moves(self, node, form, *holders):
         self.watched(lambda: self.transfer(node, *form.split()))
@@ -111,6 +111,20 @@ class TestHostFilter(TransferTest):
     def test_a_node_with_a_host_to_itself(self):
         self.assert_each_form_works(self.a1)
 
+    def test_with_the_prefilter_too(self):
+        self.modes = 'prefilter', 'host-filter'
+        self.settle()
+        self.assert_moves(self.a1, '--to cray', self.cray)
+
+    def test_with_an_exempt_project(self):
+        self.tenancy('settings', 'set', '--exempt-project', 'bolt', expect=0)
+        self.settle()
+        self.transfer('a1', '--to', 'cray')
+        self.assertEqual(
+            {self.bolt, self.cray},
+            {p for p, reach in self.reach().items() if self.a1 in reach},
+        )
+
     def test_a_node_that_would_share_its_host_stays(self):
         self.box.enrol('a2', self.acme, host=self.box.ironic_hosts[0])
         self.box.periodic()
@@ -121,9 +135,99 @@ class TestHostFilter(TransferTest):
 
 
 class TestTransfer(TransferTest):
-    def setUp(self):
-        super().setUp()
+    def build_cloud(self):
+        self.build_fleet()
         self.settle()
+
+    def assert_held(self, reason, run):
+        with self.proxied() as proxy:
+            ran = run()
+        self.assertEqual((3, []), (ran.exit_code, proxy.changes), ran)
+        self.assertIn(reason, ran.column('Reason', Result='held')[0])
+
+    def test_a_shared_node_to_a_project_made_a_minute_ago(self):
+        dune = self.box.create_project('dune')
+        self.holdings[dune] = set()
+        self.assert_moves(self.spare, '--to dune', dune)
+        self.expect_with(self.spare, dune)
+        self.assert_each_reaches_its_own()
+
+    def test_a_node_in_each_state_that_ironic_refuses(self):
+        for state in (
+            'cleaning',
+            'clean wait',
+            'clean hold',
+            'deleting',
+            'inspecting',
+        ):
+            self.box.set_state(self.a1, state)
+            patch = [{'op': 'add', 'path': '/owner', 'value': self.bolt}]
+            refusal = self.box.ironic.patch(
+                f'/v1/nodes/{self.a1}', json=patch, raise_exc=False
+            )
+            self.assertEqual(409, refusal.status_code)
+            self.assert_held(
+                state, lambda: self.transfer('a1', '--to', 'bolt', expect=None)
+            )
+
+    def test_a_child_goes_with_its_parent_and_comes_back(self):
+        if self.box.release == 'zed':
+            self.skipTest('Zed has no child nodes')
+        nic = self.box.enrol('nic', self.acme, parent=self.a1)
+        dpu = self.box.enrol('dpu', self.box.admin_project, parent=self.a1)
+        before = self.holders()
+        ran = self.transfer('a1', '--to', 'bolt', '--journal', 'j')
+        self.assertIn('child node dpu', ran.stderr)
+        self.assertEqual(
+            [{self.bolt}, {self.bolt}, before[dpu]],
+            [self.holders()[each] for each in (self.a1, nic, dpu)],
+        )
+        self.tenancy('undo', 'j', expect=0)
+        self.assertEqual(before, self.holders())
+
+    def test_a_lease_to_the_automatic_lessee(self):
+        if self.box.release == 'zed':
+            self.skipTest('Zed sets no automatic lessee')
+        self.box.deploy(self.spare, self.cray)
+        self.assert_held(
+            'have that deleted first',
+            lambda: self.transfer('spare', '--lease-to', 'cray', expect=None),
+        )
+        self.box.undeploy(self.spare)
+        self.box.periodic()
+        self.assert_moves(self.spare, '--lease-to cray', self.cray)
+
+    def test_a_lease_that_ironic_would_mark_as_automatic(self):
+        self.box.mark_lessee_automatic(self.a1)
+        self.assert_held(
+            'boot and delete one server',
+            lambda: self.transfer('a1', '--lease-to', 'cray', expect=None),
+        )
+
+    def test_from_takes_a_projects_own_place_on_each_node(self):
+        self.transfer('b1', '--lease-to', 'acme')
+        self.transfer('a2', '--lease-to', 'cray')
+        self.watched(lambda: self.transfer('--from', 'acme', '--release'))
+        self.assertEqual(
+            [set(), {self.cray}, {self.bolt}],
+            [self.holders()[each] for each in (self.a1, self.a2, self.b1)],
+        )
+        self.expect_with(self.a1, None)
+        self.expect_with(self.a2, self.cray)
+        self.assert_each_reaches_its_own()
+        self.assertEqual([], self.transfer('--from', 'acme', '--release').rows)
+
+    def test_undo_once_the_node_is_leased_or_its_old_owner_is_gone(self):
+        self.transfer('spare', '--to', 'bolt', '--journal', 'leased')
+        self.transfer('spare', '--lease-to', 'cray')
+        self.transfer('a1', 'a2', '--to', 'bolt', '--journal', 'gone')
+        self.box.delete_project(self.acme)
+        del self.holdings[self.acme]
+        before = self.holders(), self.reach()
+        for journal, reason in ('leased', 'has changed'), ('gone', 'deleted'):
+            ran = self.tenancy('undo', journal, '-f', 'json', expect=3)
+            self.assertIn(reason, ran.column('Reason', Kind='holder')[0])
+        self.assertEqual(before, (self.holders(), self.reach()))
 
     def test_a_run_that_stops_at_any_write_is_finished_by_the_next(self):
         def to(project, expect):

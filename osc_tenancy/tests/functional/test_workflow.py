@@ -190,10 +190,12 @@ class TestSavedPlans(base.FleetTest):
         self.assertIn(
             'another cloud', self.heal('--plan', path, expect=1).stderr
         )
-        self.assertEqual([], self.box.aggregates())
+        self.assertEqual([], self.aggregates())
 
 
 class TestUndo(base.FleetTest):
+    is_impatient = True
+
     def undo(self, journal='j', *flags, expect=0):
         return self.tenancy(
             'undo', journal, '-f', 'json', *flags, expect=expect
@@ -236,7 +238,7 @@ class TestUndo(base.FleetTest):
         self.heal(*PREFILTER, '--journal', 'j')
         with self.proxied() as proxy:
             self.undo()
-        after = proxy.requests[proxy.requests.index(proxy.writes[-1]) + 1 :]
+        after = proxy.work[proxy.work.index(proxy.changes[-1]) + 1 :]
         self.assertEqual(
             [f'/v1/nodes/{self.a2}'],
             [r.path.split('?')[0] for r in after if r.service == 'baremetal'],
@@ -295,7 +297,7 @@ class TestUndo(base.FleetTest):
         )
         self.assertEqual(
             ('precious', []),
-            ((self.home / 'j').read_text(), self.box.aggregates()),
+            ((self.home / 'j').read_text(), self.aggregates()),
         )
 
 

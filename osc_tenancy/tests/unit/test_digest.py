@@ -2,6 +2,7 @@
 
 from osc_tenancy.cli import digest
 from osc_tenancy.core import purge, transfer
+from osc_tenancy.core.handover import Handover
 from osc_tenancy.core.plan import outcomes
 from osc_tenancy.tests.vocabulary import (
     FRESH,
@@ -80,7 +81,9 @@ EFFECTS = {
         'cray (c) loses 2 shared machines',
     ),
     'a leak that opens comes first': (
-        lambda: purge.plan(HEALED.aggregate('x', 'a', 'n1').audit().verdicts),
+        lambda: purge.plan(
+            HEALED.aggregate('x', 'a', 'n1').audit().verdicts, {}
+        ),
         'bolt (b) GAINS 1 foreign node',
         'cray (c) GAINS 2 foreign nodes',
         'acme (a) loses 2 shared',
@@ -124,15 +127,14 @@ GROWTH = {
     'an undo': (lambda cloud: of_plan(cloud.healed().plan_undo(), True),),
     'a purge': (
         lambda cloud: of_plan(
-            purge.plan(cloud.healed().audit().verdicts), True
+            purge.plan(cloud.healed().audit().verdicts, {}), True
         ),
     ),
     'a transfer': (
         lambda cloud: of_plan(
             transfer.plan(
                 cloud.healed().audit(),
-                frozenset(cloud.index().nodes),
-                {'owner': 'c'},
+                Handover({n: {'owner': 'c'} for n in cloud.index().nodes}),
             ),
             True,
         ),

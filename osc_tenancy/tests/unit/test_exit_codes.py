@@ -1,5 +1,6 @@
 """0 is clean, 1 is an error, and 3 is something left for the operator."""
 
+from osc_tenancy import errors
 from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Code, Finding, Severity
 from osc_tenancy.core.plan.changes import Change, Kind
@@ -52,6 +53,16 @@ class TestWriting(TestCase):
             Outcome(Change(Kind.KEY, 'x', finding=code), Result(result))
             for result, code in results.items()
         ]
+        shortfalls = exit_codes.failing(findings(left), fail_on)
         self.assertEqual(
-            expected, exit_codes.of_writing(outcomes, findings(left), fail_on)
+            expected, exit_codes.of_writing(outcomes, shortfalls, fail_on)
         )
+
+    def test_trouble_outranks_the_state(self):
+        for trouble, code in (
+            (errors.LockLost(), 1),
+            (errors.Interrupted(2), 130),
+        ):
+            self.assertEqual(
+                code, exit_codes.of_writing([], [], Severity.DRIFT, trouble)
+            )

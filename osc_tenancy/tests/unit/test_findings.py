@@ -541,6 +541,12 @@ NOTES = {
         HEALED.having(killed_probes=('tenancy-probe-1',)),
         you('probe-leftover', 'tenancy-probe-1', 'tenancy probe'),
     ),
+    'another command has the lock': (
+        HEALED.aggregate(
+            '@lock', **{'osc_tenancy:run': 'r', 'osc_tenancy:user': 'cron'}
+        ),
+        you('run-in-progress', "cron's", 'Audit again'),
+    ),
     'a rule for nothing': (
         HEALED.given(ignore_nodes='n9'),
         you('ignore-unused', "node 'n9'"),

@@ -186,3 +186,15 @@ class TestLimit(TestCase):
     def test_a_new_project_is_confined_beside_nodes_of_nobody(self):
         cloud = unhealed('x').pool('a b')
         self.assert_plan(cloud.plan(), 'key pool c')
+
+
+class TestDoubtedNodes(TestCase):
+    def test_they_keep_no_new_project_out_of_the_pool(self):
+        nodes = many('m', 12)
+        cleared = (
+            EMPTY.node(nodes, owner='a')
+            .vm_host('vm')
+            .healed()
+            .node(nodes, owner=None)
+        )
+        self.assert_changes('key pool d', cleared.project('d').plan().ready)

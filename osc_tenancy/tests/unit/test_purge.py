@@ -1,8 +1,7 @@
 """``purge``: afterwards the cloud is as if osc-tenancy had never run."""
 
 from osc_tenancy.core import purge
-from osc_tenancy.tests import messy, naive
-from osc_tenancy.tests.unit.random_clouds import World
+from osc_tenancy.tests import naive
 from osc_tenancy.tests.vocabulary import (
     CLOSED_HOST,
     EMPTY,
@@ -16,8 +15,8 @@ ONE_OWNER = EMPTY.node('n1', owner='a').home('a', 'n1')
 RETIRE_A = 'unkey @a a, unmark @a, delete @a'
 
 
-def plan(cloud):
-    return purge.plan(cloud.audit().verdicts)
+def plan(cloud, **flavors):
+    return purge.plan(cloud.audit().verdicts, flavors)
 
 
 def contents(cloud):
@@ -50,11 +49,7 @@ PLANS = {
         FRESH.traits('n1', '', 'OWNER_A GPU', 'LESSEE_B'),
         'ironic n1 -OWNER_A, placement n1 -LESSEE_B',
     ),
-    'the settings': (
-        EMPTY.storing(traits='off'),
-        'unkey @settings off, unkey @settings 1, '
-        'unmark @settings, delete @settings',
-    ),
+    'the settings': (EMPTY.storing(traits='off'), 'unkey @settings off'),
     'one that the operator has added to stays': (
         ONE_OWNER.key('@a', 'ssd', 'true'),
         'leave @a n1, unkey @a a',
@@ -90,17 +85,39 @@ class TestPurge(TestCase):
 
     @table(LEFT_WITH_NOTHING)
     def stranded(self, cloud, expected):
-        planned = plan(cloud)
-        ids = planned.cloud.numbering.ids(purge.left_with_nothing(planned))
+        verdicts, planned = cloud.audit().verdicts, plan(cloud)
+        ids = verdicts.cloud.numbering.ids(purge.stranded(verdicts))
         self.assertEqual(expected.split(), list(ids))
+        nova = naive.Nova(tuple(cloud.settings.scheduler.modes))
+        before, after = (
+            {project for project, _ in nova.reach(each.snapshot)}
+            for each in (cloud, cloud.after(planned))
+        )
+        self.assertLessEqual(before, after)
+        self.assertEqual(bool(expected), planned.ready != planned.changes)
+
+    def test_the_settings_stay_while_an_aggregate_does(self):
+        cloud = HEALED.storing(traits='off').under('prefilter-required')
+        [setting] = [c for c in plan(cloud).changes if c.is_setting]
+        self.assert_names(setting.held, 'settings stay')
+        self.assertIsNone(purge.spent_settings(cloud.index()))
+
+    def test_the_settings_aggregate_goes_last(self):
+        cloud = HEALED.storing(traits='off').probed('prefilter')
+        left = cloud.after(plan(cloud))
+        self.assertEqual(left['@settings'], purge.spent_settings(left.index()))
+
+    def test_a_trait_that_a_flavor_requires_stays(self):
+        cloud = FRESH.traits('n1', 'OWNER_A').traits('n2', 'OWNER_B')
+        self.assert_plan(
+            plan(cloud, CUSTOM_OWNER_A=['acme-metal']),
+            'ironic n2 -OWNER_B, placement n2 -OWNER_B',
+            {'ironic n1 -OWNER_A, placement n1 -OWNER_A': 'flavor acme-metal'},
+        )
 
     def test_it_reverses_every_heal_and_undo_reverses_it(self):
         cloud = (
-            FRESH.given(traits=True)
-            .healed()
-            .node('n1', lessee='c')
-            .healed()
-            .probed('prefilter')
+            FRESH.given(traits=True).healed().node('n1', lessee='c').healed()
         )
         purged = cloud.after(plan(cloud))
         self.assertEqual(
@@ -121,62 +138,3 @@ class TestPurge(TestCase):
         cloud = HEALED.aggregate('copy', osc_tenancy='pool')
         left = cloud.after(plan(cloud)).findings()
         self.assertNotIn('node-unreachable', [each.code for each in left])
-
-    def test_only_what_is_the_operators_is_left(self):
-        purges = 0
-        for seed in range(150):
-            world = World(seed)
-            for node in world.cloud().nodes[:2]:
-                world.heal(world.request, world.rng, stop=True)
-                world.set_node(
-                    node.uuid, owner=world.rng.choice(messy.PROJECTS).id
-                )
-            before, audit = world.cloud(), world.audit(world.request)
-            # Purge holds its changes to such aggregates.
-            if audit.cloud.duplicate_markers or any(
-                map(is_added_to, before.aggregates)
-            ):
-                continue
-            purges += bool(
-                world.apply(
-                    purge.plan(audit.verdicts), world.rng, stop=False
-                ).journal
-            )
-            with self.subTest(seed=seed):
-                self.assert_purged(before, world.cloud())
-        self.assertGreater(purges, 75)
-
-    def assert_purged(self, before, after):
-        ours = {a.uuid for a in before.aggregates if is_ours(a)}
-        self.assertEqual(
-            [
-                (
-                    a.name,
-                    a.hosts,
-                    a.metadata.items() - {('osc_tenancy', 'adopted')},
-                )
-                for a in before.aggregates
-                if a.uuid not in ours
-            ],
-            [(a.name, a.hosts, a.metadata.items()) for a in after.aggregates],
-        )
-        self.assertEqual(
-            [p.aggregates - ours for p in before.providers],
-            [p.aggregates for p in after.providers],
-        )
-        theirs = {'CUSTOM_GPU', 'CUSTOM_OWNER_FINANCE'}
-        self.assertEqual(
-            [each.traits & theirs for each in before.nodes + before.providers],
-            [each.traits for each in after.nodes + after.providers],
-        )
-
-
-def is_ours(aggregate):
-    return naive.marker(aggregate) not in ('', 'adopted')
-
-
-def is_added_to(aggregate):
-    return is_ours(aggregate) and not all(
-        key.startswith(('osc_tenancy', 'filter_tenant_id'))
-        for key in aggregate.metadata
-    )

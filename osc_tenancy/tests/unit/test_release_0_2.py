@@ -50,6 +50,17 @@ class TestRelease(TestCase):
             layers.kept_in(cloud),
         )
 
+    def test_the_first_writer_migrates_the_settings_whole(self):
+        old = stored.find(snapshot('snapshot').aggregates)
+        new = stored.edited(old, stored.edits_to_begin(old))
+        self.assertEqual('1', old.metadata['osc_tenancy:version'])
+        self.assertEqual(
+            {'osc_tenancy:version': '2', 'osc_tenancy:writers': '1'},
+            dict(new.metadata.items() - old.metadata.items()),
+        )
+        self.assertEqual(stored.values([old]), stored.values([new]))
+        self.assertEqual(stored.observation([old]), stored.observation([new]))
+
     def test_the_probes_record_opens(self):
         seen = stored.observation(snapshot('snapshot').aggregates)
         self.assertEqual(('prefilter',), seen.modes)
@@ -80,7 +91,10 @@ class TestRelease(TestCase):
     def the_journal_still_undoes(self, run, before, after):
         before, after = snapshot(before), snapshot(after)
         plan = undo.plan(after, journal.load(f'{FOLDER}/{run}.jsonl'))
-        undone = simulate.snapshot(after, plan.ready)
+        undone = simulate.snapshot(plan.cloud.snapshot, plan.ready)
         self.assertEqual(plan.changes, plan.ready)
-        self.assertEqual(by_name(before), by_name(undone))
+        self.assertEqual(layers.kept_in(before), layers.kept_in(undone))
+        # Only the settings come back, with today's version and no old probe.
+        same = (stored.put(each, stored.UNMADE) for each in (before, undone))
+        self.assertEqual(*map(by_name, same))
         self.assertEqual(owners(before), owners(undone))

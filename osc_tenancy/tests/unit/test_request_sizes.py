@@ -7,7 +7,6 @@ HAProxy a head of 15 KiB.
 
 import io
 import json
-import threading
 import unittest
 import urllib.parse
 import uuid
@@ -71,9 +70,9 @@ class TestRequestSizes(unittest.TestCase):
             'A service',
             session.Session(session=http),
             token_endpoint.Token(URL, LONG_TOKEN),
-            self.job.request_id,
-            threading.Event(),
+            self.job,
         )
+        self.job.require_lock = lambda: None
         self.endpoint, self.sent = Endpoint(channel, URL), recorder.sent
 
     def query(self, name):

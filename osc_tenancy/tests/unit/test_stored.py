@@ -51,7 +51,7 @@ DAMAGED = {
         EMPTY.storing(traits='on', traits__2='off'),
         'only one',
     ),
-    'a newer release': (EMPTY.storing(version='2'), "'2' ... upgrade"),
+    'a newer release': (EMPTY.storing(version='3'), "'3' ... upgrade"),
     'a copy': (
         EMPTY.storing().aggregate('copy', osc_tenancy='settings'),
         'tenancy-settings and copy',
@@ -125,14 +125,28 @@ class TestTheProbesRecord(TestCase):
                 'damaged ... tenancy probe', stored.observation, found
             )
 
-    def test_replacing_it_spares_the_settings(self):
+    def test_dropping_it_spares_the_settings(self):
         for cloud in EMPTY, EMPTY.probed('').storing(traits='off'):
-            for seen in self.SEEN, None:
-                found = stored.with_observation(
-                    cloud.snapshot, seen
-                ).aggregates
-                self.assertEqual(seen, stored.observation(found))
-                self.assertEqual(values(cloud), stored.values(found))
+            found = stored.without_observation(cloud.snapshot).aggregates
+            self.assertIsNone(stored.observation(found))
+            self.assertEqual(values(cloud), stored.values(found))
+
+
+class TestCounter(TestCase):
+    def test_each_writer_changes_the_revision(self):
+        for count in None, '9', 'edited by hand':
+            old = EMPTY.storing(writers=count)['@settings']
+            new = stored.edited(old, stored.edits_to_begin(old))
+            self.assertNotEqual(stored.revision(old), stored.revision(new))
+            self.assertEqual(count is not None, stored.has_a_counter([old]))
+            self.assertTrue(stored.has_a_counter([new]))
+
+    def test_a_counter_that_starts_again_is_another_revision(self):
+        first = EMPTY.storing(writers='1')
+        second = first.without('@settings').storing(writers='1')
+        self.assertNotEqual(
+            *(stored.revision(each['@settings']) for each in (first, second))
+        )
 
 
 KEPT = {

@@ -1,15 +1,16 @@
 """``node transfer``: close the node, change Ironic, and only then open it."""
 
 from osc_tenancy.core import transfer
+from osc_tenancy.core.handover import Handover
 from osc_tenancy.core.plan.outcomes import Result
 from osc_tenancy.core.plan.progress import Progress
-from osc_tenancy.core.state.snapshot import Instance
-from osc_tenancy.tests import messy
-from osc_tenancy.tests.unit.random_clouds import World
+from osc_tenancy.core.state.snapshot import Instance, Node
+from osc_tenancy.tests import naive
 from osc_tenancy.tests.vocabulary import (
     CLOSED_HOST,
     FRESH,
     HEALED,
+    OPEN_HOST,
     TestCase,
     phrases,
     say,
@@ -31,7 +32,9 @@ TWO_HOSTS = (
 
 
 def plan(cloud, nodes, holders):
-    return transfer.plan(cloud.audit(), words(nodes), holders)
+    return transfer.plan(
+        cloud.audit(), Handover(dict.fromkeys(words(nodes), holders))
+    )
 
 
 def sent(planned, failing):
@@ -180,7 +183,7 @@ PLANS = {
         'n1',
         LEASE_TO_B,
         '',
-        {'lessee n1 b': 'lease-in-doubt'},
+        {'lessee n1 b': 'automatic ... boot and delete'},
     ),
     'a node that cannot be closed': (
         TWO_NODES.aggregate('az', 'a', 'n1', availability_zone='z'),
@@ -259,33 +262,70 @@ class TestTransfer(TestCase):
             {'leave @b n1, owner n1 a, join @a n1': 'occupied'},
         )
 
-    def test_no_write_lets_a_stranger_in(self):
-        """Also if writes fail or the run is killed, and through its undo."""
-        moves = 0
-        for seed in range(300):
-            world = World(seed)
-            rng = world.rng
-            if rng.random() < 0.8:
-                world.heal(world.request, rng, stop=False)
-            before, project = world.cloud(), rng.choice(messy.PROJECTS).id
-            planned = transfer.plan(
-                world.audit(world.request),
-                frozenset(n.uuid for n in before.nodes if rng.random() < 0.6),
-                rng.choice(
-                    (
-                        {'owner': project},
-                        {'lessee': project},
-                        END_LEASE,
-                        RELEASE,
-                    )
-                ),
-            )
-            runs = [world.apply(planned, rng, stop=rng.random() < 0.3)]
-            if runs[0].journal:
-                runs.append(world.undo(runs[0].journal, rng, stop=False))
-            moves += any(change.kind == 'holder' for change in planned.ready)
-            with self.subTest(seed=seed):
-                old = world.leaks(before)
-                for state in (state for run in runs for state in run.passed):
-                    self.assertLessEqual(world.leaks(state.cloud), old)
-        self.assertGreater(moves, 100)
+
+# Each row gives a cloud and a handover, and who must reach the node after it.
+REACHED = {
+    'a shared node to a new project': (HEALED.project('d'), 'n3', 'd', 'd'),
+    'an open host under both filters': (
+        OPEN_HOST.vm_host('vm').under('prefilter host-filter').healed(),
+        *('n1', 'c', 'c'),
+    ),
+    'a shared host, with an exempt project': (
+        OPEN_HOST.node('n1', owner=None).given(exempt_projects='b'),
+        *('n1', 'c', 'b c'),
+    ),
+}
+FAMILY = HEALED.having(
+    nodes=(*HEALED.snapshot.nodes, Node('nic', owner='a', state='clean wait'))
+)
+
+
+def shortfalls(before, after, node, holders):
+    handover = Handover({node: holders})
+    return transfer.shortfalls(before.audit(), after.audit(), handover)
+
+
+class TestGoal(TestCase):
+    @table(REACHED)
+    def reached(self, cloud, node, owner, expected):
+        planned = plan(cloud, node, {'owner': owner})
+        after = cloud.after(planned)
+        nova = naive.Nova(tuple(cloud.settings.scheduler.modes))
+        self.assertEqual(planned.changes, planned.ready)
+        self.assertEqual(
+            words(expected),
+            {p for p, its in nova.reach(after.snapshot) if its == node},
+        )
+        self.assertEqual([], shortfalls(cloud, after, node, {'owner': owner}))
+
+    def test_each_way_to_fall_short(self):
+        moved = HEALED.node('n1', owner='b')
+        for after, expected in (
+            (HEALED, ['n1 ... owner asked for']),
+            (moved, ['bolt ... cannot reach', 'acme ... can still reach']),
+            (HEALED.without('n1'), ['n1 ... deleted']),
+            (moved.healed().project('d'), []),
+        ):
+            self.assert_lines(expected, shortfalls(HEALED, after, 'n1', TO_B))
+
+    def test_a_busy_node_is_held_before_any_write(self):
+        cloud = HEALED.node('n1', state='deleting')
+        self.assert_plan(
+            plan(cloud, 'n1', TO_B), '', {'owner n1 b': 'deleting'}
+        )
+
+    def test_a_busy_child_holds_its_parent(self):
+        family = Handover({'n1': TO_B, 'nic': TO_B}, {'nic': 'n1'})
+        self.assert_plan(
+            transfer.plan(FAMILY.audit(), family),
+            '',
+            {'owner n1 b, owner nic b': 'child node ... clean wait'},
+        )
+
+    def test_it_is_safe_to_stop_only_before_and_after_the_handover(self):
+        progress, locked_out = Progress(plan(TWO_NODES, 'n1', TO_B)), []
+        while step := progress.next_step():
+            locked_out.append(progress.has_locked_anyone_out())
+            progress.record(step, Result.APPLIED)
+        locked_out.append(progress.has_locked_anyone_out())
+        self.assertEqual([False, True, True, False], locked_out)

@@ -1,6 +1,8 @@
 """Undo reverses a run, around what has happened since."""
 
-from osc_tenancy.core import undo
+from osc_tenancy.core import transfer, undo
+from osc_tenancy.core.handover import Handover
+from osc_tenancy.tests import naive
 from osc_tenancy.tests.vocabulary import (
     CLOSED_HOST,
     EMPTY,
@@ -291,4 +293,35 @@ class TestExcerpt(TestCase):
                 '@a': {'osc_tenancy', 'filter_tenant_id'},
             },
             {short_name(a.name): set(a.metadata) for a in before.aggregates},
+        )
+
+
+class TestWhatHasChangedSince(TestCase):
+    def handed(self, node, owner):
+        moves = Handover({node: {'owner': owner}})
+        return HEALED.after(transfer.plan(HEALED.audit(), moves))
+
+    def test_it_takes_nothing_that_the_old_modes_gave(self):
+        cloud = FRESH.healed().probed('prefilter-required')
+        nova = naive.Nova(('prefilter-required',))
+        self.assertEqual(
+            nova.reach(cloud.snapshot), nova.reach(cloud.undone().snapshot)
+        )
+
+    def test_a_lease_holds_the_owner(self):
+        cloud = self.handed('n3', 'b').node('n3', lessee='c')
+        [owner] = [c for c in cloud.plan_undo().changes if c.kind == 'holder']
+        self.assert_names(owner.held, 'entitlement has changed')
+
+    def test_no_node_goes_to_a_project_that_is_gone(self):
+        plan = self.handed('n1', 'b').without('a').plan_undo()
+        [owner] = [c for c in plan.changes if c.kind == 'holder']
+        self.assert_names(owner.held, 'former owner has been deleted')
+
+    def test_what_is_unreversed_is_read_off_the_cloud(self):
+        healed = FRESH.healed()
+        [record], undone = healed.journals, healed.undone()
+        self.assertEqual([], undo.unreversed(undone.index(), record))
+        self.assertEqual(
+            len(record.written), len(undo.unreversed(healed.index(), record))
         )

@@ -23,7 +23,11 @@ def draft(before: Verdicts, after: Verdicts) -> Iterator[Change]:
     cloud, closing = before.cloud, []
     for host, old in before.ownership.dedicated_hosts.items():
         if new := after.ownership.dedicated_hosts.get(host):
-            if old.entitled.isdisjoint(new.entitled):
+            # Under the pre-filter too, a dedicated host may be open.
+            is_closed = any(
+                reach.admitted_to(host) is not None for reach in before.reaches
+            )
+            if is_closed and old.entitled.isdisjoint(new.entitled):
                 closing.append(host)
         elif not any(
             p.uuid in after.ownership.private for p in cloud.providers_on[host]

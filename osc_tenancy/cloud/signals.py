@@ -1,0 +1,47 @@
+"""SIGINT and SIGTERM: the first asks a run to stop, and the second ends it."""
+
+from collections.abc import Iterator
+import contextlib
+import signal
+
+from osc_tenancy import errors
+
+_STOPPING = signal.SIGINT, signal.SIGTERM
+
+
+class Signals:
+    def __init__(self) -> None:
+        #: The first signal, once it has come.
+        self.received: errors.Interrupted | None = None
+        self._deferrals = 0
+
+    @contextlib.contextmanager
+    def handled(self) -> Iterator[None]:
+        """Raise a signal as ``Interrupted``, except where it is deferred."""
+        previous = {n: signal.signal(n, self._handle) for n in _STOPPING}
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                if not self.received:
+                    signal.signal(number, handler)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Only note a signal, for the caller to act on when that is safe."""
+        self._deferrals += 1
+        try:
+            yield
+        finally:
+            self._deferrals -= 1
+
+    def stop_if_asked(self) -> None:
+        if self.received:
+            raise self.received
+
+    def _handle(self, number: int, _frame: object) -> None:
+        for each in _STOPPING:
+            signal.signal(each, signal.SIG_DFL)
+        self.received = errors.Interrupted(number)
+        if not self._deferrals:
+            raise self.received

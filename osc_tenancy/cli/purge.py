@@ -20,6 +20,7 @@ from osc_tenancy.core import purge
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import labels, layers
+from osc_tenancy.core.state.aggregates import MARKER_KEY
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import REQUIRED_OPTION
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
@@ -44,8 +45,10 @@ class _Purge(AuditedJob):
 
     @override
     def wanted(self, found: list[Aggregate]) -> Wanted:
-        # Traits may be left from before they were turned off.
-        return super().wanted(found)._replace(traits=True)
+        # Traits and hosts may be left from before they were turned off.
+        asked = super().wanted(found)
+        has_hosts = any(a.hosts and MARKER_KEY in a.metadata for a in found)
+        return asked._replace(traits=True, hosts=asked.hosts or has_hosts)
 
     @override
     def read(self) -> Snapshot:

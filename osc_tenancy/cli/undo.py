@@ -39,8 +39,10 @@ class _Undo(Job):
     def wanted(self, found: list[Aggregate]) -> Wanted:
         then, written = self._record.settings, self._record.written
         now = layers.applied(then, stored.values(found))
+        # With a host, Nova moves one of its nodes, in any mode.
+        moves_hosts = any(change.kind is Kind.HOST for change in written)
         return Wanted(
-            hosts=then.host_filter or now.host_filter,
+            hosts=moves_hosts or then.host_filter or now.host_filter,
             traits=any(change.kind in TRAIT_KINDS for change in written),
             members_of={
                 each

@@ -68,7 +68,7 @@ class Applier:
             collections.Counter()
         )
         self._halted: str | None = None
-        # The facts that a service said it would not change.
+        # The facts whose writes a service, or the lack of a lock, refused.
         self._turned_down: set[changes.Fact] = set()
         #: What ended the run early. It is kept so as not to lose the outcomes.
         self.stopped_by: BaseException | None = None
@@ -192,6 +192,7 @@ class Applier:
             return Result.FAILED, str(error)
         except errors.LockLost as error:
             self._halted = 'the run has lost the lock'
+            self._note_turned_down(announced)
             return Result.FAILED, str(error)
         except errors.TenancyError as error:
             self._note_failure(service, error, announced)
@@ -210,10 +211,12 @@ class Applier:
         with self._lock:
             if error.transient or error.status in (401, 403):
                 self._failures_in_a_row[service] += 1
-            if not error.transient:
-                self._turned_down.update(
-                    self._as_written(c).fact for c in sent
-                )
+        if not error.transient:
+            self._note_turned_down(sent)
+
+    def _note_turned_down(self, sent: set[Change]) -> None:
+        with self._lock:
+            self._turned_down.update(self._as_written(c).fact for c in sent)
 
     def _stop(self, cause: BaseException) -> None:
         LOG.debug('Stopping the run', exc_info=cause)

@@ -163,13 +163,10 @@ class _Api:
                 self._read(node, ('uuid',), _HAND_OVER)
             raise
 
-    def get(
-        self, path: str, microversion: str = node_list.MICROVERSION
-    ) -> Any:
+    def get(self, path: str, microversion: str | None = None) -> Any:
+        version = microversion or node_list.MICROVERSION
         response = self._client.http_client.raw_request(
-            'GET',
-            path,
-            headers={'X-OpenStack-Ironic-API-Version': microversion},
+            'GET', path, headers={'X-OpenStack-Ironic-API-Version': version}
         )
         return self._channel.decode(response, dict[str, Any])
 

@@ -65,6 +65,11 @@ from osc_tenancy.core.state.snapshot import Provider
 
 type Step = list[Change]
 
+# What to try together with keys when nothing goes alone, and whether that
+# includes removals. A node can join only after its key if that key now names
+# another project.
+_ENDING_A_GAP = (Kind.HOST, False), (Kind.HOST, True), (Kind.MEMBER, False)
+
 
 class Possibility(NamedTuple):
     """One state that the cloud may be in. A write must be safe in all."""
@@ -130,9 +135,9 @@ class Order:
                         if kind is Kind.KEY:
                             self._admit_to_hosts(pending)
                         pending[kind] = self._round(kind, pending[kind], split)
-                for removals in False, True:
+                for kind, removals in _ENDING_A_GAP:
                     if scheduled == len(self.steps) and split:
-                        self._keys_with_hosts(pending, removals)
+                        self._keys_with(kind, pending, removals)
                 if scheduled == len(self.steps) and split:
                     self._removals_one_by_one(pending)
         return [change for each in pending.values() for change in each]
@@ -165,16 +170,16 @@ class Order:
             for some in filter(None, (keys, hosts)):
                 self._take_some(pending, some, split=False)
 
-    def _keys_with_hosts(
-        self, pending: dict[Kind, Step], removals: bool
+    def _keys_with(
+        self, other: Kind, pending: dict[Kind, Step], removals: bool
     ) -> None:
-        """Try both at once, since a host may end the gap that a key opens."""
-        keys, hosts = (
+        """Try both at once, since the other may end the gap of a key."""
+        keys, others = (
             pending[kind] if removals else _additions(pending[kind])
-            for kind in (Kind.KEY, Kind.HOST)
+            for kind in (Kind.KEY, other)
         )
-        if keys and hosts:
-            self._take_some(pending, keys + hosts, split=True)
+        if keys and others:
+            self._take_some(pending, keys + others, split=True)
 
     def _removals_one_by_one(self, pending: dict[Kind, Step]) -> None:
         """Try apart the removals that were blamed together.
@@ -218,8 +223,10 @@ class Order:
         states, first, known = self.states, len(self.steps), self._known
         while True:
             self._known, self._gaps = dict(known), []
-            for of_one_kind in by_kind(changes).values():
-                self._add_then_remove(of_one_kind)
+            kinds = by_kind(changes)
+            self._add_then_remove(kinds[Kind.KEY])
+            self._add_then_remove(kinds[Kind.HOST])
+            self._try(kinds[Kind.MEMBER], split=True)
             self._known = known
             if not (culprits := self._behind_open_gaps()):
                 return

@@ -490,12 +490,8 @@ class TestAuditorRole(LoginTest):
             self.edit_cloud(auth_type=auth_type, auth=auth)
             self.assertEqual(admins, self.audit(*modes).rows)
             self.tenancy('node', 'show', 'a2', expect=0)
-            self.assertEqual(
-                [],
-                self.heal(*PREFILTER, expect=1).column(
-                    'Change', Result='applied'
-                ),
-            )
+            refusal = self.heal(*PREFILTER, expect=1).stderr
+            self.assertIn('403 to POST /os-aggregates', refusal)
         placement = adapter.Adapter(
             as_auditor,
             service_type='placement',

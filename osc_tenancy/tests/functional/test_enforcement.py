@@ -175,7 +175,9 @@ class TestStoredSettings(EnforcementTest):
             for words in 'audit', 'heal', 'probe', 'settings set --traits on':
                 ran = self.tenancy(*words.split(), expect=1)
                 self.assertIn('upgrade osc-tenancy', ran.stderr)
-        self.assertEqual([], proxy.writes)
+        self.assertEqual([], proxy.changes)
+        stored = self.aggregate(SETTINGS)['metadata']
+        self.assertEqual('3', stored['osc_tenancy:version'])
 
 
 class TestFromAStockCloud(EnforcementTest):

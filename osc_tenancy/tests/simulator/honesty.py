@@ -50,22 +50,27 @@ def of_transfer(run, state):
 def of_undo(run, state):
     """All that the run changed is as it was."""
     past = run.undoes
-    # An aggregate comes back with a new UUID, and may have been renamed.
-    names = {
-        a.uuid: marker if marker not in ('', 'adopted') else a.name
-        for each in (state, past.after, past.before)
-        for a in each.cloud.aggregates
-        for marker in [naive.marker(a)]
+    states = past.before, past.after, state
+    found = [a for each in reversed(states) for a in each.cloud.aggregates]
+    by_uuid = {a.uuid: a.uuid for a in found}
+    # What the run removed may come back on an aggregate with a new UUID.
+    by_marker = {
+        a.uuid: a.name
+        if naive.marker(a) in ('', 'adopted')
+        else naive.marker(a)
+        for a in found
     }
-    before, after, now = (
-        _facts(each.cloud, names) for each in (past.before, past.after, state)
-    )
+    before, after, now = (_facts(each.cloud, by_uuid) for each in states)
+    wrong = (after - before) & now
     # Nova's own write to Placement for a host cannot be undone exactly.
     has_hosts = any(fact[0] == 'host' for fact in before ^ after)
+    before, after, now = (_facts(each.cloud, by_marker) for each in states)
+    wrong |= before - after - now
     return [
         fact
-        for fact in (before ^ after) & (before ^ now)
-        if not (has_hosts and fact[0] == 'member') and fact[1] != 'closed'
+        for fact in wrong
+        if not (has_hosts and fact[0] == 'member')
+        and by_marker.get(fact[1], fact[1]) != 'closed'
     ]
 
 

@@ -81,7 +81,7 @@ class Rules:
             for provider in then.providers
             if self._nova.holders(run.before.cloud, provider.uuid)
             in (
-                self._nova.holders(cloud, provider.uuid)
+                policy(past, past.before).holders(cloud, provider.uuid)
                 for cloud in (then, past.after.cloud)
             )
         }
@@ -89,7 +89,12 @@ class Rules:
         was, became = (
             self._nova.reach(each.cloud) for each in (past.before, past.after)
         )
-        changed = {p for p in was ^ became if p[1] in same}
+        changed = was ^ became
+        if past.exit_code not in (0, 3):
+            # Its journal has writes that never landed, and that later runs
+            # may have made. Undo cannot tell whose they were.
+            changed |= was ^ reach
+        changed = {pair for pair in changed if pair[1] in same}
         had = {p for p in past.before.reach if p[1] not in moving}
         leaked = {p for p in was if p[1] in moving}
         return changed & was | leaked, may_lose | changed - was - had

@@ -603,3 +603,15 @@ class TestCauses(TestCase):
             },
             {say(c): c.finding for c in cloud.plan().changes if c.finding},
         )
+
+
+class TestATangledAggregate(TestCase):
+    def test_an_unconfined_owner_whose_key_names_another_is_healed(self):
+        cloud = (
+            FRESH.pool('b c', 'n3 vm')
+            .home('b', 'n2')
+            .home('a')
+            .key('@a', 'filter_tenant_id', 'c')
+        )
+        self.assertEqual(cloud.plan().changes, cloud.plan().ready)
+        self.assertEqual([], cloud.healed().findings())

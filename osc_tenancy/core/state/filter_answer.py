@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from typing import NamedTuple, override
+from typing import NamedTuple
 
 from osc_tenancy.core.state.entitlement import Rules
 
@@ -24,7 +24,6 @@ class Answer(NamedTuple):
     rules: str
     max_results: int
 
-    @override
     def __str__(self) -> str:
         return (
             f'NodeOwnerFilter is on: rules={self.rules} '

@@ -1,4 +1,4 @@
-"""What is imported on Nova's Python must suit 3.9, as far as syntax shows."""
+"""What is imported on Nova's Python must suit 3.9, as far as its text shows."""
 
 import ast
 import fnmatch
@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tomllib
 import unittest
+
+import vermin
 
 from osc_tenancy.tests.unit.test_structure import CHECKOUT, imports
 
@@ -43,6 +45,16 @@ class TestSyntax(unittest.TestCase):
             with self.subTest(path):
                 source = (CHECKOUT / path).read_text()
                 ast.parse(source, feature_version=(3, 9))
+
+    def test_none_uses_a_newer_standard_library(self):
+        servers = (CHECKOUT / 'tools/sandbox/servers').glob('*.py')
+        oldest = dict.fromkeys(paths(), (3, 9)) | dict.fromkeys(
+            servers, (3, 11)
+        )
+        for path, version in oldest.items():
+            with self.subTest(str(path)):
+                _, needed = vermin.detect((CHECKOUT / path).read_text())
+                self.assertLessEqual(needed, version)
 
     def test_ruff_holds_each_to_3_9(self):
         ruff = tomllib.loads((CHECKOUT / 'pyproject.toml').read_text())

@@ -54,7 +54,7 @@ class Job(abc.ABC):
 
     def calls_for_a_probe(self, plan: Plan) -> bool:
         """By default, no earlier probe is trusted with anyone's reach."""
-        return any(map(steps.changes_reach, plan.ready))
+        return any(map(steps.changes_reach, plan.changes))
 
     def has_work(self, plan: Plan) -> bool:
         return bool(plan.ready)

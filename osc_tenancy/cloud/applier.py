@@ -78,7 +78,12 @@ class Applier:
         self._writer.expect(plan.ready)
         for_ironic = futures.ThreadPoolExecutor(self._run.concurrency)
         for_the_rest = futures.ThreadPoolExecutor(self._run.concurrency)
-        with self._run.signals.deferred():
+
+        def stop_retrying_if_safe() -> None:
+            if progress.can_stop_within_this_step():
+                self._run.stopping.set()
+
+        with self._run.signals.deferred(stop_retrying_if_safe):
             try:
                 self._schedule(progress, for_ironic, for_the_rest)
             except Exception as error:

@@ -74,12 +74,17 @@ class Lock:
         """Wait for the lock. Return whether another command had it."""
         signals, deadline = self._run.signals, time.monotonic() + timeout
         announced = None
-        while True:
+
+        def attempt() -> bool:
             # Cut off here, we would leave a lock that the next must sit out.
-            with signals.deferred():
-                is_ours = self._nova.retrying(self._try)
-            signals.stop_if_asked()
-            if is_ours:
+            try:
+                with signals.deferred():
+                    return self._try()
+            finally:
+                signals.stop_if_asked()
+
+        while True:
+            if self._nova.retrying(attempt):
                 self._renewer.submit(self._keep_renewing)
                 return announced is not None
             other = announced

@@ -1,6 +1,6 @@
 """SIGINT and SIGTERM: the first asks a run to stop, and the second ends it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 import contextlib
 import signal
 
@@ -13,7 +13,7 @@ class Signals:
     def __init__(self) -> None:
         #: The first signal, once it has come.
         self.received: errors.Interrupted | None = None
-        self._deferrals = 0
+        self._on_signal: Callable[[], None] = self.stop_if_asked
 
     @contextlib.contextmanager
     def handled(self) -> Iterator[None]:
@@ -27,13 +27,15 @@ class Signals:
                     signal.signal(number, handler)
 
     @contextlib.contextmanager
-    def deferred(self) -> Iterator[None]:
+    def deferred(
+        self, on_signal: Callable[[], None] = lambda: None
+    ) -> Iterator[None]:
         """Only note a signal, for the caller to act on when that is safe."""
-        self._deferrals += 1
+        previous, self._on_signal = self._on_signal, on_signal
         try:
             yield
         finally:
-            self._deferrals -= 1
+            self._on_signal = previous
 
     def stop_if_asked(self) -> None:
         if self.received:
@@ -43,5 +45,4 @@ class Signals:
         for each in _STOPPING:
             signal.signal(each, signal.SIG_DFL)
         self.received = errors.Interrupted(number)
-        if not self._deferrals:
-            raise self.received
+        self._on_signal()

@@ -1,6 +1,7 @@
 """A plan as it is being written: what is done, and what may go next."""
 
 import collections
+from collections.abc import Container
 
 from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.plan.changes import Change, Kind
@@ -15,6 +16,7 @@ class Progress:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._steps = collections.deque(plan.steps)
+        self._step: Step = []
         self._outcomes: dict[Change, Outcome] = {}
         self._failed_in_ironic: set[tuple[str | None, str]] = set()
         self._not_moved: set[str] = set()
@@ -39,26 +41,16 @@ class Progress:
         if self._off_course and self._steps:
             self._judge_again()
         self._off_course = False
-        return self._steps.popleft() if self._steps else None
+        self._step = self._steps.popleft() if self._steps else []
+        return self._step or None
 
     def has_locked_anyone_out(self) -> bool:
         """Would stopping now leave a lockout that only this run has made?"""
-        verdicts, plan = self.plan.gate.verdicts, self.plan
-        made = [
-            change
-            for step in plan.steps
-            for change in step
-            if change in self._outcomes
-            and self._outcomes[change].result is Result.APPLIED
-        ]
-        return any(
-            verdicts.under(now, provider).lockout
-            & ~verdicts.under(before, provider).lockout
-            & ~verdicts.under(end, provider).lockout
-            for before, end in plan.before_and_after
-            for now in [simulate.reach(before, made)]
-            for provider in plan.cloud.providers.values()
-        )
+        return self._locks_out(in_flight=())
+
+    def can_stop_within_this_step(self) -> bool:
+        """Is that safe, whichever of the step's requests have landed?"""
+        return not (self._locks_out(()) or self._locks_out(set(self._step)))
 
     def traits_due(self, batch: list[Change]) -> list[Change]:
         """Skip the traits that no longer make sense after a failure."""
@@ -80,13 +72,33 @@ class Progress:
             for change in self.plan.changes
         ]
 
+    def _locks_out(self, in_flight: Container[Change]) -> bool:
+        verdicts, plan = self.plan.gate.verdicts, self.plan
+        made = [
+            change
+            for step in plan.steps
+            for change in step
+            if change in in_flight or self._result(change) is Result.APPLIED
+        ]
+        return any(
+            verdicts.under(now, provider).lockout
+            & ~verdicts.under(before, provider).lockout
+            & ~verdicts.under(end, provider).lockout
+            for before, end in plan.before_and_after
+            for now in [simulate.reach(before, made)]
+            for provider in plan.cloud.providers.values()
+        )
+
+    def _result(self, change: Change) -> Result | None:
+        outcome = self._outcomes.get(change)
+        return outcome.result if outcome else None
+
     def _judge_again(self) -> None:
         """Pass the rest through the gate, since its order assumed success."""
         results = collections.defaultdict(list)
         for step in self.plan.steps:
             for change in step:
-                outcome = self._outcomes.get(change)
-                results[outcome.result if outcome else None].append(change)
+                results[self._result(change)].append(change)
         unsent, failed = results[None], results[Result.FAILED]
         missed = [
             change.hold(_NEEDED_ANOTHER)

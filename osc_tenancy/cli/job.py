@@ -25,7 +25,8 @@ class Written:
     trouble: BaseException | None = None
     #: Sentences on how the cloud falls short of the command's goal.
     shortfalls: list[str] = dataclasses.field(default_factory=list)
-    remarks: list[str] = dataclasses.field(default_factory=list)
+    #: What a run that wrote nothing has to say of a real one.
+    remark: str | None = None
 
 
 class Job(abc.ABC):

@@ -75,16 +75,9 @@ class _Purge(AuditedJob):
         cloud, verdicts = self.audit.cloud, self.audit.verdicts
         if not (stranded := cloud.numbering.ids(purge.stranded(verdicts))):
             return []
-        way_out = (
-            f'Set [scheduler] {REQUIRED_OPTION} = false in nova.conf, restart '
-            'nova-scheduler, and purge again.'
-            if verdicts.settings.unconfined_reach_nothing
-            else 'Aggregates of yours confine them: add machines to those, or '
-            'remove their tenant keys, and purge again.'
-        )
         return [
             f'Purge keeps what {labels.projects(cloud, stranded)} need, who '
-            f'would have nowhere to boot. {way_out}'
+            f'would have nowhere to boot. {self._way_out()}'
         ]
 
     @override
@@ -117,3 +110,20 @@ class _Purge(AuditedJob):
                 written,
             )
         return lines
+
+    def _way_out(self) -> str:
+        known = self.audit.enforcement
+        if not known.settings.unconfined_reach_nothing:
+            return (
+                'Aggregates of yours confine them: add machines to those, or '
+                'remove their tenant keys, and purge again.'
+            )
+        if known.observed and not known.observed.aggregate_required:
+            return (
+                'The mode that is stated or stored is still '
+                'prefilter-required: correct that, and purge again.'
+            )
+        return (
+            f'Set [scheduler] {REQUIRED_OPTION} = false in nova.conf, restart '
+            'nova-scheduler, and purge again.'
+        )

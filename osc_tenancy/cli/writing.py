@@ -7,23 +7,20 @@ import logging
 from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.cli import digest, probe, rows, summaries
+from osc_tenancy.cli import applying, digest, probe, rows, summaries
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Job, Written
 from osc_tenancy.cli.report import Report
-from osc_tenancy.cloud import read_back
-from osc_tenancy.cloud.applier import Applier
 from osc_tenancy.cloud.turn import Turn, was_overlapped
 from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Severity
-from osc_tenancy.core.plan import excerpt
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Result, having, preview
 from osc_tenancy.core.state import labels, stored
 from osc_tenancy.core.state.snapshot import Snapshot
-from osc_tenancy.files.journal import Journal, require_default_folder
+from osc_tenancy.files.journal import require_default_folder
 
 LOG = logging.getLogger(__name__)
 
@@ -31,6 +28,7 @@ _WILL_PROBE = (
     'A real run first asks the scheduler what it enforces, which may change '
     'this plan. --no-probe skips that.'
 )
+_NEEDS_A_YES = 'To go ahead without a terminal, give --yes.'
 
 
 class WritePath:
@@ -55,25 +53,15 @@ class WritePath:
         plan = job.plan(snapshot, None)
         probes, has_work = self._probes(job, plan), job.has_work(plan)
         if options.dry_run:
-            return _unwritten(job, plan, *[_WILL_PROBE] if probes else [])
-        asks = console.can_ask and not options.yes
-        if has_work and job.needs_a_yes and not (asks or options.yes):
-            advice = 'To go ahead without a terminal, give --yes.'
-            return _unwritten(job, plan, advice)
-
-        shown = None
-        if asks or not (has_work or probes):
-            nova = self._connection.services.nova
-            if probes or was_overlapped(nova, snapshot):
-                if not asks:
-                    return self._write_in_turn(job, snapshot, plan, shown)
-                # The question must be about a plan that still stands.
-                with self._connection.turn(console) as turn:
-                    snapshot, plan = self._refresh(job, turn, snapshot, plan)
-            if not (job.has_work(plan) and self._agrees(job, plan)):
-                return _unwritten(job, plan)
-            shown = plan.changes
-        return self._write_in_turn(job, snapshot, plan, shown)
+            return _unwritten(job, plan, _WILL_PROBE if probes else None)
+        if console.can_ask and not options.yes:
+            return self._ask_first(job, snapshot, plan)
+        if job.needs_a_yes and not options.yes:
+            return _unwritten(job, plan, _NEEDS_A_YES if has_work else None)
+        # Even "nothing to do" is not believed if a writer overlapped the read.
+        if has_work or probes or self._was_overlapped(snapshot):
+            return self._write_in_turn(job, snapshot, plan, shown=None)
+        return _unwritten(job, plan)
 
     def report(
         self,
@@ -92,7 +80,9 @@ class WritePath:
             summary += summaries.of_effect(written.plan)
         if planned:
             summary.append('Nothing was written.')
-        summary += *written.remarks, *written.shortfalls, *remarks
+        if written.remark:
+            summary.append(written.remark)
+        summary += *written.shortfalls, *remarks
         if isinstance(written.trouble, errors.Interrupted):
             summary.append('Interrupted; nothing was read back.')
         elif written.trouble:
@@ -123,6 +113,18 @@ class WritePath:
 
     def _probes(self, job: Job, plan: Plan) -> bool:
         return self._options.probe is not False and job.calls_for_a_probe(plan)
+
+    def _was_overlapped(self, snapshot: Snapshot) -> bool:
+        return was_overlapped(self._connection.services.nova, snapshot)
+
+    def _ask_first(self, job: Job, snapshot: Snapshot, plan: Plan) -> Written:
+        """Ask about a plan that still stands, and with the lock released."""
+        if self._probes(job, plan) or self._was_overlapped(snapshot):
+            with self._connection.turn(self._console) as turn:
+                snapshot, plan = self._refresh(job, turn, snapshot, plan)
+        if job.has_work(plan) and self._agrees(job, plan):
+            return self._write_in_turn(job, snapshot, plan, plan.changes)
+        return _unwritten(job, plan)
 
     def _agrees(self, job: Job, plan: Plan) -> bool:
         console, outcomes = self._console, preview(plan.changes)
@@ -184,14 +186,16 @@ class WritePath:
                 if not job.has_work(plan):
                     turn.require_lock()
                     return _unwritten(job, plan)
-                snapshot = stored.put(
-                    snapshot, turn.begin(snapshot.aggregates)
-                )
+                settings = turn.begin(snapshot.aggregates)
+                snapshot = stored.put(snapshot, settings)
+                # Undo restores settings to an aggregate that exists only now.
                 if any(c.target == stored.UNMADE.uuid for c in plan.ready):
                     plan = job.plan(snapshot, shown)
                 written = Written(plan, preview(plan.changes))
-                after = self._write(job, written) if plan.ready else snapshot
-                written.after = job.tidy(after)
+                if plan.ready:
+                    journal = self._options.journal
+                    applying.apply(job, written, journal, self._console)
+                written.after = job.tidy(written.after or snapshot)
                 written.shortfalls = job.shortfalls(written)
                 # Without the lock, others may have written what was read back.
                 turn.require_lock()
@@ -203,50 +207,8 @@ class WritePath:
             written.trouble = error
         return written
 
-    def _write(self, job: Job, written: Written) -> Snapshot:
-        """Fill in ``written`` at each stage, in case the next one fails."""
-        plan, services = written.plan, self._connection.services
-        journal = Journal(
-            self._options.journal,
-            excerpt.of(plan),
-            plan.gate.verdicts.settings,
-            services.user,
-            services.run.request_id,
-        )
-        try:
-            self._console.say(f'Journal: {journal.path}')
-            with self._console.progress(len(plan.ready)) as advance:
-                applier = Applier(
-                    services, plan.cloud.snapshot, journal, advance
-                )
-                written.outcomes = applier.apply(plan)
-                if applier.stopped_by:
-                    raise applier.stopped_by
-                written.outcomes, after = read_back.confirmed(
-                    services, job.wanted, plan, written.outcomes
-                )
-                # A service can refuse a write that it has made, so only the
-                # read-back may tell undo to skip one.
-                failed = having(written.outcomes, Result.FAILED)
-                if refused := applier.turned_down_among(failed):
-                    journal.refused(refused)
-                written.outcomes, written.after = (
-                    read_back.without_stale_grants(
-                        plan, written.outcomes, after, applier
-                    )
-                )
-                return written.after
-        finally:
-            journal.close(
-                took_effect=bool(having(written.outcomes, Result.APPLIED)),
-                succeeded=written.after is not None
-                and not having(
-                    written.outcomes, Result.FAILED, Result.SKIPPED
-                ),
-            )
 
-
-def _unwritten(job: Job, plan: Plan, *remarks: str) -> Written:
-    written = Written(plan, preview(plan.changes), remarks=list(remarks))
+def _unwritten(job: Job, plan: Plan, remark: str | None = None) -> Written:
+    written = Written(plan, preview(plan.changes), remark=remark)
     written.shortfalls = job.shortfalls(written)
     return written

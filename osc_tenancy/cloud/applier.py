@@ -111,7 +111,6 @@ class Applier:
         for_the_rest: futures.Executor,
     ) -> None:
         kinds = changes.by_kind(progress.plan.ready)
-
         signals = self._run.signals
 
         def attempt(group: list[Change]) -> None:

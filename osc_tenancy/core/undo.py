@@ -50,6 +50,7 @@ def plan(
     snapshot: Snapshot, record: Record, reviewed: list[Change] | None = None
 ) -> Plan:
     if not stored.find(snapshot.aggregates):
+        # Taking a turn makes that aggregate, so the plan need not.
         unmade = stored.edited(stored.UNMADE, stored.with_header({}))
         snapshot = stored.put(snapshot, unmade)
     cloud = CloudIndex(snapshot)

@@ -166,7 +166,9 @@ class Commands:
 
     def purge(self):
         asked = self._judging() | {'no-probe': self._may_skip_the_probe()}
-        return self._writing('purge', asked | {'yes': True})
+        return self._writing(
+            'purge', asked | {'yes': self._rng.random() < 0.9}
+        )
 
     def probe(self):
         return Run('probe', {})
@@ -203,7 +205,11 @@ class Commands:
             asked['lessee'] = nova.lessee
             asked['exempt-project'] = (*nova.exempt,)
         # A probe takes more requests than the rest of a run together.
-        return asked | {'no-probe': self._rng.random() < 0.8}
+        if self._rng.random() < 0.8:
+            return asked | {'no-probe': True}
+        if 'host-filter' not in nova.modes and self._rng.random() < 0.5:
+            asked['scheduler'] = ()  # It goes by the probe alone.
+        return asked | {'no-probe': False}
 
     def _may_skip_the_probe(self):
         return not self.modes_have_changed and self._rng.random() < 0.8

@@ -114,7 +114,8 @@ class History:
         """Liveness: with no more mishaps, one heal does all that heal can."""
         commands = self._commands
         first = commands.heal()
-        first.asked['no-probe'] = False
+        modes = self._world.cloud.nova.modes
+        first.asked |= {'no-probe': False, 'scheduler': modes}
         self._alone(first)
         assert first.exit_code in (0, 3), first
         audit = self._alone(commands.audit(like=first.asked))

@@ -52,6 +52,8 @@ class Oracle:
             return
         if self._expects_a_lock:
             assert self._holder is run, f'{run} writes without the lock'
+        if run.name == 'purge' and not run.asked['yes']:
+            assert run.shell.stdin.isatty(), f'{run} writes without a yes'
         if not run.before:
             run.before = old
             run.rules = run.name in _PLANNING and safety.Rules(run)

@@ -1,4 +1,4 @@
-"""What is imported on Nova's Python must suit 3.9, as far as its text shows."""
+"""What is imported on Nova's Python must suit 3.9, as far as text shows."""
 
 import ast
 import fnmatch

@@ -47,6 +47,7 @@ class TransferTest(base.FleetTest):
 
     def watched(self, run, fail_at=None):
         """Stop a command at each write, and look for leaks while it waits."""
+        old = self.leaks()
         lock, writes, leaks = threading.Lock(), itertools.count(1), set()
 
         def hook(request):
@@ -58,7 +59,7 @@ class TransferTest(base.FleetTest):
 
         with self.proxied(hook) as proxy:
             ran = run()
-        self.assertEqual(set(), leaks | self.leaks())
+        self.assertEqual(set(), (leaks - old) | self.leaks())
         return ran, len(proxy.changes)
 
     def assert_moves(self, node, form, *holders):

@@ -61,12 +61,29 @@ class Rules:
     def broken_at_the_end(self):
         """A run that finishes, or is asked to stop, has closed its gaps."""
         run = self._run
-        now, then = (lockouts(self._nova, s) for s in (run.after, run.before))
-        moved = {pair for pair in now - then if pair[1] in self.moving}
         lost = self.own - run.after.reach
-        # A transfer that is held part of the way says so with its exit code.
-        is_stopped = run.mishap == 'signal' and run.exit_code != 3
-        return _found(set(), lost | (moved if is_stopped else set()), set())
+        if self._was_stopped_half_way():
+            earlier = [
+                run.before,
+                *([run.undoes.before] if run.undoes else []),
+            ]
+            new = lockouts(self._nova, run.after).difference(
+                *(lockouts(self._nova, state) for state in earlier)
+            )
+            lost |= {pair for pair in new if pair[1] in self.moving}
+        return _found(set(), lost, set())
+
+    def _was_stopped_half_way(self):
+        """Would going on have let each new holder in?
+
+        It may not if a change is held, or on a host that has other nodes too.
+        """
+        results = {row['Result'] for row in self._run.shell.rows}
+        return (
+            self._run.mishap == 'signal'
+            and 'held' not in results
+            and 'host-filter' not in self._nova.modes
+        )
 
     def _asked_for(self):
         """Return the pairs that the run may join, and those it may part."""

@@ -84,7 +84,8 @@ class _Purge(AuditedJob):
     def tidy(self, after: Snapshot) -> Snapshot:
         services = self.connection.services
         found = leftovers.find(services, CloudIndex(after))
-        found.without(self._required).remove(services)
+        with services.run.signals.postponed():
+            found.without(self._required).remove(services)
         kept = found.traits.intersection(self._required)
         self._leftovers = Leftovers((), kept, None)
         left = tuple(a for a in after.aggregates if a != found.settings)

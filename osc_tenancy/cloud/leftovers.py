@@ -1,6 +1,7 @@
 """What a purge removes besides its plan, since no verdict depends on it."""
 
 from collections.abc import Container
+from concurrent import futures
 from typing import NamedTuple
 
 from osc_tenancy.cloud.probe.objects import Objects
@@ -27,7 +28,11 @@ class Leftovers(NamedTuple):
     def remove(self, services: Services) -> None:
         for name in self.killed_probes:
             Objects(services, name).remove()
-        services.run.map(services.placement.delete_trait, sorted(self.traits))
+        # After a failure, this waits for the requests that are in flight.
+        with futures.ThreadPoolExecutor(services.run.concurrency) as pool:
+            list(
+                pool.map(services.placement.delete_trait, sorted(self.traits))
+            )
         if not (aggregate := self.settings):
             return
         ours = stored.our_keys(aggregate)

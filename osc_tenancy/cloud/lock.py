@@ -75,14 +75,8 @@ class Lock:
         signals, deadline = self._run.signals, time.monotonic() + timeout
         announced = None
 
-        def attempt() -> bool:
-            # Cut off here, we would leave a lock that the next must sit out.
-            try:
-                with signals.deferred():
-                    return self._try()
-            finally:
-                signals.stop_if_asked()
-
+        # Cut off in a try, we would leave a lock that the next must sit out.
+        attempt = signals.postponed()(self._try)
         while True:
             if self._nova.retrying(attempt):
                 self._renewer.submit(self._keep_renewing)

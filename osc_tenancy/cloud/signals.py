@@ -37,6 +37,18 @@ class Signals:
         finally:
             self._on_signal = previous
 
+    @contextlib.contextmanager
+    def postponed(self) -> Iterator[None]:
+        """Raise a signal only at the end of a block that writes.
+
+        A request that was cut off could land after the lock was released.
+        """
+        try:
+            with self.deferred():
+                yield
+        finally:
+            self.stop_if_asked()
+
     def stop_if_asked(self) -> None:
         if self.received:
             raise self.received

@@ -50,7 +50,8 @@ class Turn:
         """
         if not self._settings:
             self._services.run.require_lock = self._lock.require
-            self._settings = stored.find(found) or self._create_settings()
+            with self._services.run.signals.postponed():
+                self._settings = stored.find(found) or self._create_settings()
             self.store(stored.edits_to_begin(self._settings))
         return self._settings
 
@@ -60,8 +61,9 @@ class Turn:
         nova, number = self._services.nova, self._settings.id
         # Given both in one request, Nova would remove before it adds, and an
         # audit in between would see a list as empty.
-        nova.set_keys(number, {k: v for k, v in edits.items() if v})
-        nova.set_keys(number, {k: v for k, v in edits.items() if not v})
+        with self._services.run.signals.postponed():
+            nova.set_keys(number, {k: v for k, v in edits.items() if v})
+            nova.set_keys(number, {k: v for k, v in edits.items() if not v})
         self._settings = stored.edited(self._settings, edits)
         return self._settings
 

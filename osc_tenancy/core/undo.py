@@ -17,6 +17,7 @@ from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.handover import held_by
 from osc_tenancy.core.plan import changes, identity, simulate
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
@@ -205,15 +206,21 @@ def _net(written: list[Change]) -> list[Change]:
 
 def _inverses(cloud: CloudIndex, written: list[Change]) -> list[Change]:
     inverses = [
-        change.inverted()
-        for change in written
-        if changes.current_value(cloud, change) != change.old
+        change.inverted() for change in written if not _is_back(cloud, change)
     ]
     # As in a heal, Ironic comes before Placement, and a node's removals make
     # room for its additions.
     return sorted(
         inverses, key=lambda c: (c.kind is Kind.PROVIDER_TRAIT, bool(c.new))
     )
+
+
+def _is_back(cloud: CloudIndex, change: Change) -> bool:
+    node = cloud.nodes.get(change.target)
+    if change.kind is Kind.HOLDER and change.old and node:
+        # The same lessee may be back only because it has booted there since.
+        return held_by(node, change.item) == change.old
+    return changes.current_value(cloud, change) == change.old
 
 
 def _holding_outdated(

@@ -102,7 +102,8 @@ def marker(aggregate):
         return 'closed'
     if aggregate.name.startswith('tenancy-shared-pool'):
         return 'pool'
-    return 'project:' * aggregate.name.startswith('tenancy-')
+    prefix, _, project = aggregate.name.partition('.')[0].partition('-')
+    return f'project:{project}' if prefix == 'tenancy' else ''
 
 
 def is_bookkeeping(aggregate):

@@ -325,3 +325,11 @@ class TestWhatHasChangedSince(TestCase):
         self.assertEqual(
             len(record.written), len(undo.unreversed(healed.index(), record))
         )
+
+    def test_an_automatic_lease_does_not_pass_for_the_old_one(self):
+        leased = HEALED.node('n3', lessee='b').healed()
+        ending = Handover({'n3': {'lessee': None}})
+        ended = leased.after(transfer.plan(leased.audit(), ending))
+        cloud = ended.node('n3', lessee='b', automatic_lessee=True)
+        [lease] = [c for c in cloud.plan_undo().changes if c.kind == 'holder']
+        self.assert_names(lease.held, 'changed it since')

@@ -107,9 +107,11 @@ class Rules:
             self._nova.reach(each.cloud) for each in (past.before, past.after)
         )
         changed = was ^ became
-        if past.exit_code not in (0, 3):
-            # Its journal has writes that never landed, and that later runs
-            # may have made. Undo cannot tell whose they were.
+        # The journal of a run that failed has writes that never landed, and
+        # no journal has the node that Nova moved with a host. Undo may then
+        # go as far as the cloud before the run.
+        moved_hosts = _hosts(then) != _hosts(past.after.cloud)
+        if past.exit_code not in (0, 3) or moved_hosts:
             changed |= was ^ reach
         changed = {pair for pair in changed if pair[1] in same}
         had = {p for p in past.before.reach if p[1] not in moving}
@@ -161,6 +163,10 @@ class Rules:
                 and not nova.admitted(end, hosts[provider])
             )
         }
+
+
+def _hosts(cloud):
+    return {(a.uuid, host) for a in cloud.aggregates for host in a.hosts}
 
 
 def _found(opened, taken, capacity):

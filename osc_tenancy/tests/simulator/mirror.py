@@ -20,6 +20,7 @@ from osc_tenancy.core.state.snapshot import (
     Snapshot,
 )
 from osc_tenancy.tests import messy
+from osc_tenancy.tests.simulator import services
 from osc_tenancy.tests.simulator.cloud import Cloud, without_probes
 from osc_tenancy.tests.simulator.world import World
 from tools import sandbox
@@ -53,13 +54,13 @@ class Mirror(World):
         }
         # By provider and its real generation: its generation in memory.
         self._generations = {}
-        # The nodes that were not available when nova-compute last looked.
-        self._reserved = set()
 
     def answer(self, request):
         if request.path == '/auth/tokens':
             return super().answer(request)
         status, body = self._ask(request)
+        if not services.is_modelled(request):
+            return status, body
         self._hand_down_ids(request, body if status < 300 else None)
         expected, ours = super().answer(self._translated(request))
         self.met['requests compared'] += 1
@@ -84,7 +85,10 @@ class Mirror(World):
         found = self._box.reachable_by_project(p.id for p in ours.projects)
         reach = {(p, each) for p, its in found.items() for each in its}
         # The real scheduler also passes over the nodes that have no room.
-        full = self._reserved | {n.uuid for n in ours.nodes if n.instance}
+        query = '/resource_providers?resources=CUSTOM_BAREMETAL:1'
+        rows = self._box.placement.get(query, raise_exc=False).json()
+        free = {row['uuid'] for row in rows.get('resource_providers', ())}
+        full = {node.uuid for node in ours.nodes} - free
         naive = {pair for pair in self.state.reach if pair[1] not in full}
         assert reach == naive, f'the naive scheduler is wrong: {reach ^ naive}'
         self.met['clouds judged by the real scheduler'] += 1
@@ -153,8 +157,6 @@ class Mirror(World):
 
     def _periodic(self):
         self._box.periodic()
-        nodes = self.cloud.nodes.values()
-        self._reserved = {n.uuid for n in nodes if n.state != 'available'}
 
     def _set_state(self, node, state):
         self._box.set_state(node, state)

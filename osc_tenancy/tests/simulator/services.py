@@ -56,6 +56,15 @@ def answer(cloud, request):
     raise AssertionError(f'the simulator has no route for {request}')
 
 
+def is_modelled(request):
+    """A probe's roles, quotas and the like are accepted and not kept."""
+    routes = _ROUTES[request.service, request.method]
+    return not any(
+        handler is _accept and pattern.fullmatch(request.path)
+        for pattern, handler in routes
+    )
+
+
 def route(service, line):
     method, path = line.split()
     pattern = re.compile(path.replace('*', '([^/]+)'))

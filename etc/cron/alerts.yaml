@@ -1,19 +1,46 @@
 groups:
   - name: osc-tenancy
     rules:
+      - alert: TenancyNotEnforced
+        expr: sum without (mode) (osc_tenancy_enforced) == 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Nova's scheduler enforces no tenancy"
+      - alert: TenancyWeakened
+        expr: osc_tenancy_findings{code="enforcement-weakened"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Nova's scheduler enforces less than it did"
+      - alert: TenancyNotChecked
+        expr: >-
+          time() - osc_tenancy_checked_timestamp_seconds
+          > 1.5 * osc_tenancy_check_interval_seconds
+          or sum without (severity, code)
+          (osc_tenancy_findings{code="enforcement-unverified"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "What Nova's scheduler enforces has not been confirmed lately"
+      # A new project or node waits for the next heal, and that is routine.
       - alert: TenancyLeak
-        expr: osc_tenancy_findings{severity="leak"} > 0
+        expr: >-
+          osc_tenancy_findings{severity="leak",
+          code!~"enforcement-(weakened|unverified)|unconfined-projects"} > 0
+          or min_over_time(osc_tenancy_findings{code="unconfined-projects"}[15m]) > 0
         labels: {severity: critical}
         annotations:
           summary: "A project can use another's node ({{ $labels.code }})"
       - alert: TenancyLockout
         expr: osc_tenancy_findings{severity="lockout"} > 0
+        for: 10m
         labels: {severity: warning}
         annotations:
           summary: "A project cannot reach its capacity ({{ $labels.code }})"
       # The next run resets the count, so this looks back over an hour.
       - alert: TenancyRepaired
-        expr: max_over_time(osc_tenancy_repaired{severity=~"leak|lockout"}[1h]) > 0
+        expr: >-
+          max_over_time(osc_tenancy_repaired{severity=~"leak|lockout",
+          code!~"unconfined-projects|project-unpooled|pool-incomplete|node-unreachable"}[1h]) > 0
         labels: {severity: info}
         annotations:
           summary: "Heal has repaired {{ $labels.code }}"

@@ -8,7 +8,9 @@ from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.stated import Stated
 from osc_tenancy.core import exit_codes, next_step, prognosis
-from osc_tenancy.core.state import labels
+from osc_tenancy.core.state import belief, labels
+
+_ONLY_THE_CERTAIN = 'this has only what is true under every mode'
 
 
 def run(
@@ -25,7 +27,7 @@ def run(
         f'{labels.counted(audit.cloud.nodes, "node")}'
         + (f', under {modes}.' if modes else '.'),
         *summaries.of_kept_out(audit),
-        *summaries.caveats(audit, options.snapshot),
+        *summaries.caveats(audit, options.snapshot, _ONLY_THE_CERTAIN),
     ]
     if stated.files_read:
         summary.append(f'Read {", ".join(stated.files_read)}.')
@@ -44,4 +46,6 @@ def run(
         exit_codes.of_audit(found, stated.fail_on),
         newsworthy=bool(found),
         findings=found,
+        # Audit makes no check, so it may have only a daily probe to go by.
+        monitored=audit.monitored(at_best=belief.DAY),
     )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from osc_tenancy import errors
 from osc_tenancy.cli import summaries
 from osc_tenancy.cli.audited import AuditedJob
+from osc_tenancy.cli.checks import Due
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Written
@@ -57,6 +58,7 @@ def run(
     report = path.report(written, remarks, stated.fail_on)
     if not options.metrics_file:
         return report
+    report = report._replace(monitored=after.monitored())
     if not written.after:
         return report._replace(findings=audit.findings, repaired=[])
     repaired = prognosis.ended(audit, after)
@@ -84,8 +86,8 @@ class _Heal(AuditedJob):
         return heal.plan(audit, self.options.max_revoke, shown)
 
     @override
-    def calls_for_a_probe(self, plan: Plan) -> bool:
-        return self.audit.enforcement.calls_for_a_probe(bool(plan.changes))
+    def check_due(self, plan: Plan) -> Due | None:
+        return Due.after(self.audit)
 
     @override
     def shortfalls(self, written: Written) -> list[str]:
@@ -139,8 +141,9 @@ class _HealByPlan(_Heal):
                 f'{self.options.plan} was made with other settings than '
                 'these. It carries its own, so leave them out.'
             )
+        checking = stated.checking(snapshot)
         return heal.plan(
-            self.judge(Audit(snapshot, settings, saved.selection)),
+            self.judge(Audit(snapshot, settings, saved.selection, checking)),
             self.options.max_revoke,
             saved.changes if shown is None else shown,
         )

@@ -4,12 +4,14 @@ import abc
 import dataclasses
 from typing import ClassVar
 
+from osc_tenancy.cli.checks import Due
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core.plan import steps
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Outcome
+from osc_tenancy.core.state.belief import Check
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 
@@ -53,9 +55,10 @@ class Job(abc.ABC):
     def shortfalls(self, written: Written) -> list[str]:
         """Say how the cloud that the run leaves falls short of its goal."""
 
-    def calls_for_a_probe(self, plan: Plan) -> bool:
+    def check_due(self, plan: Plan) -> Due | None:
         """By default, no earlier probe is trusted with anyone's reach."""
-        return any(map(steps.changes_reach, plan.changes))
+        changes_reach = any(map(steps.changes_reach, plan.changes))
+        return Due(Check.FULL) if changes_reach else None
 
     def has_work(self, plan: Plan) -> bool:
         return bool(plan.ready)

@@ -5,6 +5,7 @@ import dataclasses
 from typing import NamedTuple
 
 from osc_tenancy.core import exit_codes
+from osc_tenancy.core.audit import Monitored
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan.outcomes import Outcome
 
@@ -37,3 +38,4 @@ class Report(NamedTuple):
     findings: list[Finding] | None = None
     repaired: list[Finding] | None = None
     outcomes: list[Outcome] | None = None
+    monitored: Monitored | None = None

@@ -56,6 +56,7 @@ def run(
                     report.findings,
                     report.repaired,
                     report.outcomes,
+                    report.monitored,
                 ),
             )
     return report.exit_code

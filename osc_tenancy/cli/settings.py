@@ -4,12 +4,13 @@ import argparse
 from collections.abc import Collection
 
 from osc_tenancy import errors
+from osc_tenancy.cli import probe
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Cell, Report, Table
 from osc_tenancy.cli.stated import Given
 from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core.state import stored
+from osc_tenancy.core.state import record, stored
 
 
 def set_some(
@@ -33,17 +34,19 @@ def unset(
     return _store(dict.fromkeys(names, ()), connection, console)
 
 
-def show(connection: Connection) -> Report:
+def show(connection: Connection, console: Console) -> Report:
     found = connection.services.nova.aggregates()
-    values, seen = stored.values(found), stored.observation(found)
+    values, known = stored.values(found), record.read(found)
     fields: dict[str, Cell] = {
         name.replace('-', '_'): list(values.get(name, ()))
-        if is_list
+        if storable.is_list
         else min(values.get(name, ()), default=None)
-        for name, (is_list, _) in stored.STORABLE.items()
+        for name, storable in stored.STORABLE.items()
     }
-    fields['probed_modes'] = list(seen.modes) if seen else None
+    seen, checked_at = known.probe, known.checked_at
+    fields['probed_modes'] = probe.modes_cell(seen, console) if seen else None
     fields['probed_at'] = seen.at.isoformat() if seen else None
+    fields['checked_at'] = checked_at.isoformat() if checked_at else None
     return Report(Table(tuple(fields), [tuple(fields.values())]))
 
 

@@ -47,8 +47,8 @@ def node(
     uuid = lookup.one('node', text, lookup.Lookup(snapshot).machines(text))
     if alone:
         snapshot = _only(snapshot, uuid)
-    selection = replace(stated.selection, nodes=(uuid,))
-    audit = Audit(snapshot, stated.settings(snapshot, whole=False), selection)
+    stated.selection = replace(stated.selection, nodes=(uuid,))
+    audit = stated.audit(snapshot, whole=False)
     found = [
         finding
         for finding in prognosis.findings(audit, options.max_revoke)
@@ -75,8 +75,8 @@ def project(
     snapshot = stated.read(
         connection, stated.wanted(all_occupants=True, room=True)
     )
-    selection = replace(stated.selection, projects=(text,))
-    audit = Audit(snapshot, stated.settings(snapshot), selection)
+    stated.selection = replace(stated.selection, projects=(text,))
+    audit = stated.audit(snapshot)
     names = lookup.Lookup(snapshot, options.project_domain)
     shown = audit.cloud.projects[names.project(text)]
     rules, explain = audit.settings.rules, Explainer(audit.verdicts)

@@ -12,7 +12,8 @@ from osc_tenancy.cloud.reader import Choose, Wanted
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code, Severity
 from osc_tenancy.core.plan.selection import Selection
-from osc_tenancy.core.state import layers, lookup, stored
+from osc_tenancy.core.state import layers, lookup, record, stored
+from osc_tenancy.core.state.belief import Checking
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
@@ -27,12 +28,17 @@ class Given:
             value = getattr(options, name.replace('-', '_'))
             if isinstance(value, bool):
                 self.values[name] = (str(value).lower(),)
-            elif value:
+            elif value not in (None, []):
                 each = value if isinstance(value, list) else [value]
-                self.values[name] = tuple(sorted(set(each)))
+                self.values[name] = tuple(sorted(set(map(str, each))))
         self._domain = options.project_domain
-        self.names_projects = not all(
-            stored.STORABLE[name].choices for name in self.values
+        self.names_projects = any(
+            stored.STORABLE[name].names_projects for name in self.values
+        )
+
+    def checking(self, snapshot: Snapshot) -> Checking:
+        return Checking.by(
+            {**stored.values(snapshot.aggregates), **self.values}
         )
 
     def looked_up(
@@ -59,6 +65,7 @@ class Stated:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self._options, self._given = options, Given(options)
+        self.checking = self._given.checking
         self._base = Settings(append_only=options.mode == 'append')
         # Nova's files, in the order in which they were read.
         self.files_read: list[str] = []
@@ -119,11 +126,14 @@ class Stated:
         options = self._options
         if options.snapshot and (options.scheduler or options.nova_conf):
             # That asks what would be, whatever a probe has seen.
-            return stored.without_observation(snapshot)
+            return record.left_out_of(snapshot)
         return snapshot
 
-    def audit(self, snapshot: Snapshot) -> Audit:
-        return Audit(snapshot, self.settings(snapshot), self.selection)
+    def audit(self, snapshot: Snapshot, whole: bool = True) -> Audit:
+        settings = self.settings(snapshot, whole)
+        return Audit(
+            snapshot, settings, self.selection, self.checking(snapshot)
+        )
 
     def outline(self, found: Iterable[Aggregate]) -> Settings:
         """Return the settings before any name is looked up."""

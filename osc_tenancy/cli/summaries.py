@@ -11,6 +11,7 @@ from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.core.state import labels
 
 GROUPED = 'Rows that repeat are grouped; --long gives each.'
+_BY_THE_WORSE = 'this is judged by the worse of the two pre-filter modes'
 _RULES_TO_NAME = 3
 _PROBLEMS_TO_NAME = 5
 _SHIFTS = {
@@ -69,19 +70,18 @@ def of_effect(plan: Plan) -> list[str]:
     return [f'Effect: {"; ".join(parts)}.'] if parts else []
 
 
-def caveats(audit: Audit, from_file: bool) -> list[str]:
+def caveats(
+    audit: Audit, from_file: bool, if_unknown: str = _BY_THE_WORSE
+) -> list[str]:
     known, lines = audit.enforcement, []
     if known.is_unknown:
-        lines.append(
-            'What Nova enforces is not known, so this is judged by the worse '
-            'of the two pre-filter modes.'
-        )
-    elif known.probe and known.observed and not known.is_old:
+        lines.append(f'What Nova enforces is not known, so {if_unknown}.')
+    elif known.probe and (checked_at := audit.belief.checked_at):
         lines.append(
             f'The scheduler enforced {labels.modes(known.probe.modes)} when '
-            f'it was probed, at {known.probe.at:%Y-%m-%d %H:%M %Z}.'
+            f'it was last checked, at {checked_at:%Y-%m-%d %H:%M %Z}.'
         )
-    if modes := known.unverified_modes:
+    if modes := audit.belief.on_trust:
         lines.append(
             f'This takes {" and ".join(modes)} as stated, not verified.'
         )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from osc_tenancy import errors
 from osc_tenancy.cli import summaries
 from osc_tenancy.cli.audited import AuditedJob
+from osc_tenancy.cli.checks import Due
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Written
@@ -99,8 +100,8 @@ class _Transfer(AuditedJob):
         return transfer.plan(audit, self._handover, shown)
 
     @override
-    def calls_for_a_probe(self, plan: Plan) -> bool:
-        return self.audit.enforcement.calls_for_a_probe(has_changes=True)
+    def check_due(self, plan: Plan) -> Due | None:
+        return Due.after(self.audit)
 
     @override
     def warnings(self) -> list[str]:

@@ -4,14 +4,14 @@ import argparse
 from collections.abc import Sequence
 import logging
 
-from msgspec.structs import replace
-
 from osc_tenancy import errors
-from osc_tenancy.cli import applying, digest, probe, rows, summaries
+from osc_tenancy.cli import applying, digest, rows, summaries
+from osc_tenancy.cli.checks import Checks, Due
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Job, Written
 from osc_tenancy.cli.report import Report
+from osc_tenancy.cli.stated import Given
 from osc_tenancy.cloud.turn import Turn, was_overlapped
 from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Severity
@@ -19,6 +19,7 @@ from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Result, having, preview
 from osc_tenancy.core.state import labels, stored
+from osc_tenancy.core.state.belief import Check
 from osc_tenancy.core.state.snapshot import Snapshot
 from osc_tenancy.files.journal import require_default_folder
 
@@ -51,7 +52,7 @@ class WritePath:
         options, console = self._options, self._console
         snapshot = job.read()
         plan = job.plan(snapshot, None)
-        probes, has_work = self._probes(job, plan), job.has_work(plan)
+        probes, has_work = self._due(job, plan), job.has_work(plan)
         if options.dry_run:
             return _unwritten(job, plan, _WILL_PROBE if probes else None)
         if console.can_ask and not options.yes:
@@ -111,15 +112,16 @@ class WritePath:
             outcomes=outcomes,
         )
 
-    def _probes(self, job: Job, plan: Plan) -> bool:
-        return self._options.probe is not False and job.calls_for_a_probe(plan)
+    def _due(self, job: Job, plan: Plan) -> Due | None:
+        checking = Given(self._options).checking(plan.cloud.snapshot)
+        return job.check_due(plan) if checking.is_on else None
 
     def _was_overlapped(self, snapshot: Snapshot) -> bool:
         return was_overlapped(self._connection.services.nova, snapshot)
 
     def _ask_first(self, job: Job, snapshot: Snapshot, plan: Plan) -> Written:
         """Ask about a plan that still stands, and with the lock released."""
-        if self._probes(job, plan) or self._was_overlapped(snapshot):
+        if self._due(job, plan) or self._was_overlapped(snapshot):
             with self._connection.turn(self._console) as turn:
                 snapshot, plan = self._refresh(job, turn, snapshot, plan)
         if job.has_work(plan) and self._agrees(job, plan):
@@ -143,29 +145,28 @@ class WritePath:
     def _refresh(
         self, job: Job, turn: Turn, snapshot: Snapshot, plan: Plan
     ) -> tuple[Snapshot, Plan]:
-        """Plan again if another command has written, or a probe is due."""
+        """Plan again if another command has written, or a check is due."""
         if not turn.is_current(snapshot):
             snapshot = job.read()
             plan = job.plan(snapshot, None)
-        if not self._probes(job, plan):
-            return snapshot, plan
-        # A snapshot leaves out the aggregates of killed probes.
-        found = self._connection.services.nova.aggregates()
-        turn.begin(found)
-        try:
-            settings = probe.observe(
-                self._connection, self._console, turn, found
-            )
-        except errors.TenancyError as error:
-            if not job.can_do_without_a_probe:
-                raise errors.TenancyError(
-                    f'{error} Nothing was changed. To go by the modes that '
-                    'were stated or last probed, give --no-probe.'
-                ) from error
-            self._console.say(f'{error} Going on without a probe.')
-            return snapshot, plan
-        snapshot = replace(stored.put(snapshot, settings), killed_probes=())
-        return snapshot, job.plan(snapshot, None)
+        checks = Checks(self._connection, self._console, turn)
+        # What a light check finds can call for a full probe at once.
+        for check in Check.LIGHT, Check.FULL:
+            if not (due := self._due(job, plan)) or due.check is not check:
+                continue
+            if failure := checks.make(due):
+                self._console.say(failure)
+                if not job.can_do_without_a_probe:
+                    raise errors.TenancyError(
+                        'Nothing was changed. To go by the modes that were '
+                        'stated or last probed, give --no-probe.'
+                    )
+                self._console.say(
+                    'Going on without a probe. The next is tried in an hour.'
+                )
+            snapshot = checks.brought_up_to_date(snapshot)
+            plan = job.plan(snapshot, None)
+        return snapshot, plan
 
     def _write_in_turn(
         self,

@@ -5,9 +5,8 @@ import functools
 
 from msgspec.structs import replace
 
-from osc_tenancy.cloud.probe import names
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.state import aggregates, evidence, probes, zones
+from osc_tenancy.core.state import aggregates, evidence, locks, probes, zones
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.snapshot import (
     Node,
@@ -35,17 +34,20 @@ def complete(
 
 
 def _without_probes(services: Services, snapshot: Snapshot) -> Snapshot:
-    found = {a.name for a in snapshot.aggregates if probes.parse(a.name)}
-    killed = tuple(sorted(filter(names.is_of_a_killed_probe, found)))
+    found = {a.name for a in snapshot.aggregates if probes.is_a_name(a.name)}
+    # A probe runs only under the lock.
+    killed = () if locks.find(snapshot.aggregates) else tuple(sorted(found))
     unexplained = [
         p
         for p in snapshot.projects
-        if probes.parse(p.name) and p.name not in found
+        if probes.is_a_name(p.name) and p.name not in found
     ]
     if unexplained:
         # A probe may have begun since the aggregates were listed, or ended.
         found.update(
-            a.name for a in services.nova.aggregates() if probes.parse(a.name)
+            a.name
+            for a in services.nova.aggregates()
+            if probes.is_a_name(a.name)
         )
         found.update(
             p.name for p in unexplained if not services.keystone.project(p.id)

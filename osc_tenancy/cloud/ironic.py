@@ -31,6 +31,7 @@ _FIELDS = (
     'instance_uuid',
     'instance_info',
     'provision_state',
+    'provision_updated_at',
     'maintenance',
     'resource_class',
 )
@@ -362,11 +363,12 @@ def _node(raw: dict[str, Any]) -> Node:
 def _instance(raw: dict[str, Any], automatic_lessee: bool) -> Instance:
     # Ironic takes any JSON as instance_info, so its shape is not certain.
     info = raw['instance_info'] or {}
-    traits = info.get('traits')
+    traits, since = info.get('traits'), raw['provision_updated_at']
     return Instance(
         raw['instance_uuid'],
         evidence.occupant(
             info.get('project_id'), raw['lessee'] if automatic_lessee else None
         ),
         frozenset(map(str, traits if isinstance(traits, list) else ())),
+        since and datetime.datetime.fromisoformat(since),
     )

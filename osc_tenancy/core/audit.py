@@ -1,13 +1,20 @@
 """One pass over a snapshot: what is wrong, and what would repair it."""
 
+import datetime
 import functools
 from typing import NamedTuple
 
 import msgspec
 
+from osc_tenancy.core import probe
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.findings import leaks, lockouts, records, scheduler
-from osc_tenancy.core.findings.catalogue import Code, Finding, Found
+from osc_tenancy.core.findings.catalogue import (
+    TRUE_UNDER_ANY_MODE,
+    Code,
+    Finding,
+    Found,
+)
 from osc_tenancy.core.plan import drift, simulate
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.plan.desired import DesiredState
@@ -24,13 +31,24 @@ from osc_tenancy.core.plan.selection import (
     Rule,
     Selection,
 )
+from osc_tenancy.core.state.belief import HOUR, Belief, Checking, Evidence
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Snapshot
 
 _RANK = {code: rank for rank, code in enumerate(Code)}
-_WHOLE_CLOUD = Selection()
+_WHOLE_CLOUD, _HOURLY = Selection(), Checking()
+
+
+class Monitored(NamedTuple):
+    """What the metrics say of the scheduler."""
+
+    #: None if nothing is stated or probed.
+    modes: list[str] | None
+    checked_at: datetime.datetime | None
+    #: The most time that should pass between checks. None if they are off.
+    interval: datetime.timedelta | None
 
 
 class _Sifted(NamedTuple):
@@ -44,9 +62,10 @@ class Audit:
         snapshot: Snapshot,
         settings: Settings,
         selection: Selection = _WHOLE_CLOUD,
+        checking: Checking = _HOURLY,
     ) -> None:
         self.snapshot, self.settings = snapshot, settings
-        self.selection = selection
+        self.selection, self.checking = selection, checking
         # An aggregate that is to be adopted is judged as ours already.
         self._adoptions = lifecycle.adoptions(snapshot, settings.adopt)
         if self._adoptions:
@@ -60,13 +79,43 @@ class Audit:
     def again(self, snapshot: Snapshot) -> Audit:
         """Audit the cloud as a heal has left it, with its adoptions done."""
         settings = msgspec.structs.replace(self.settings, adopt=frozenset())
-        return Audit(snapshot, settings, self.selection)
+        return Audit(snapshot, settings, self.selection, self.checking)
 
     def following(self, changes: list[Change]) -> Audit:
         """Audit the cloud as these changes would leave it."""
         if not changes:
             return self
         return self.again(simulate.snapshot(self.snapshot, changes))
+
+    @functools.cached_property
+    def light_check(self) -> probe.LightCheck:
+        seen = self.enforcement.probe
+        return probe.light_check(
+            seen.modes if seen else (),
+            any(s.owner_filter for s in self.verdicts.settings.schedulers),
+            self.snapshot.aggregates,
+            self.snapshot.login_project,
+        )
+
+    @functools.cached_property
+    def belief(self) -> Belief:
+        evidence = Evidence(
+            leaks.last_unexplained_landing(
+                self.verdicts, self.enforcement.observed
+            ),
+            bool(self.snapshot.killed_probes),
+            bool(self.light_check.positions),
+        )
+        return self.enforcement.belief(evidence, self.checking)
+
+    def monitored(self, at_best: datetime.timedelta = HOUR) -> Monitored:
+        known, belief = self.enforcement, self.belief
+        scheduler = known.observed or known.stated
+        return Monitored(
+            scheduler.modes if scheduler else None,
+            belief.checked_at,
+            max(belief.interval, at_best) if self.checking.is_on else None,
+        )
 
     @property
     def findings(self) -> list[Finding]:
@@ -132,13 +181,17 @@ class Audit:
     @functools.cached_property
     def _sifted(self) -> _Sifted:
         used = {r for rules in self.ignored_repairs.values() for r in rules}
-        heeded, ignored = [], 0
-        for finding in (
+        found = [
             *self._of_reach,
             *drift.find(self.cloud, self.repairs),
             *records.find(self.verdicts),
-            *scheduler.find(self.verdicts, self.enforcement),
-        ):
+            *scheduler.find(self.verdicts, self.enforcement, self.belief),
+        ]
+        if self.enforcement.is_unknown:
+            used.update(r for f in found for r in self._rules.covering(f))
+            found = self._what_is_certain(found)
+        heeded, ignored = [], 0
+        for finding in found:
             rules = self._rules.covering(finding)
             used.update(rules)
             if self.narrowing.includes(finding):
@@ -149,3 +202,12 @@ class Audit:
         heeded += self._rules.unused(used)
         heeded.sort(key=lambda finding: (_RANK[finding.code], finding.problem))
         return _Sifted(heeded, ignored)
+
+    def _what_is_certain(self, found: list[Finding]) -> list[Finding]:
+        """Say to probe first, in place of all that depends on the mode."""
+        certain = [f for f in found if f.code in TRUE_UNDER_ANY_MODE]
+        if len(certain) == len(found) and not self.verdicts.ownership.private:
+            return certain
+        # Whoever ignores that advice must not get a clean audit by it.
+        is_ignored = self._rules.covering(scheduler.PROBE_FIRST)
+        return [*(found if is_ignored else certain), scheduler.PROBE_FIRST]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import (
     OF_THE_SCHEDULER,
+    Code,
     Finding,
     Severity,
 )
@@ -36,6 +37,8 @@ def after_audit(
     known = audit.enforcement
     if known.is_unknown:
         return f'Next: {command("probe")}' if found else None
+    if step := _regaining_trust(found):
+        return step
     if known.settings.enforces_nothing:
         return _prepare(command)
     if any(finding.heals for finding in found):
@@ -47,8 +50,10 @@ def after_heal(audit: Audit, command: Command) -> str | None:
     """Lead on to nova.conf, once nothing else is wrong."""
     known, left = audit.enforcement, audit.findings
     observed, settings = known.observed, known.settings
-    if known.is_unknown or not observed:
+    if not observed:
         return None
+    if step := _regaining_trust(left):
+        return step
     if settings.enforces_nothing:
         return _prepare(command)
     if any(
@@ -64,6 +69,12 @@ def after_heal(audit: Audit, command: Command) -> str | None:
             + _turn_on(REQUIRED_OPTION, command)
         )
     return None
+
+
+def _regaining_trust(found: list[Finding]) -> str | None:
+    """While the scheduler is weaker or unverified, all else can wait."""
+    codes = Code.ENFORCEMENT_WEAKENED, Code.ENFORCEMENT_UNVERIFIED
+    return next((f'Next: {f.remedy}' for f in found if f.code in codes), None)
 
 
 def _prepare(command: Command) -> str:

@@ -65,7 +65,7 @@ def decode[T](
             path,
             kind,
             f'its format version is {found.version}, and this release reads '
-            f'up to {VERSION}; upgrade osc-tenancy',
+            f'up to {max(shapes)}; upgrade osc-tenancy',
         )
     try:
         return msgspec.json.decode(text, type=shapes[found.version])

@@ -3,6 +3,7 @@
 import collections
 from collections.abc import Iterable, Iterator
 import contextlib
+import datetime
 import fcntl
 import os
 import pathlib
@@ -14,8 +15,10 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
+from osc_tenancy.core.audit import Monitored
 from osc_tenancy.core.findings.catalogue import Code, Finding
 from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.state.settings import MODES
 from osc_tenancy.files import documents
 
 _PREFIX = 'osc_tenancy_'
@@ -27,6 +30,9 @@ _MEANINGS = {
     'findings': 'Findings that remain.',
     'repaired': 'Findings that the run repaired.',
     'changes': 'Changes, by what became of them.',
+    'enforced': '1 if the scheduler has this mode, as last probed or stated.',
+    'checked_timestamp_seconds': 'When the scheduler last passed a check.',
+    'check_interval_seconds': 'The most time that should pass between checks.',
 }
 # The figures of an audit that was run once by hand must not raise alerts for
 # ever. They are dropped when they are this old and a newer run has succeeded.
@@ -48,6 +54,7 @@ class Figures(NamedTuple):
     findings: list[Finding] | None
     repaired: list[Finding] | None
     outcomes: list[Outcome] | None
+    monitored: Monitored | None = None
 
 
 class _Sample(NamedTuple):
@@ -94,6 +101,24 @@ def _samples(source: Source, figures: Figures) -> Iterator[_Sample]:
             yield _Sample(
                 'changes', labels | {'result': result.value}, by_result[result]
             )
+    if figures.monitored:
+        yield from _of_the_scheduler(labels, *figures.monitored)
+
+
+def _of_the_scheduler(
+    labels: dict[str, str],
+    modes: list[str] | None,
+    checked_at: datetime.datetime | None,
+    interval: datetime.timedelta | None,
+) -> Iterator[_Sample]:
+    if modes is not None:
+        for mode in MODES:
+            yield _Sample('enforced', labels | {'mode': mode}, mode in modes)
+    checked = checked_at.timestamp() if checked_at else 0
+    yield _Sample('checked_timestamp_seconds', labels, checked)
+    if interval:
+        seconds = interval.total_seconds()
+        yield _Sample('check_interval_seconds', labels, seconds)
 
 
 def _others(

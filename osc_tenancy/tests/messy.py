@@ -134,7 +134,7 @@ class _Dice:
             )
         return Snapshot(
             'test',
-            'now',
+            '2027-01-01T00:00:00+00:00',
             None,
             self.projects,
             tuple(nodes),

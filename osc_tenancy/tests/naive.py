@@ -147,8 +147,9 @@ def stored_policy(cloud):
     return policy
 
 
-def probed_modes(cloud):
-    return [m for r in _stored(cloud, 'probe') for m in json.loads(r)['modes']]
+def last_probe(cloud):
+    records = (a.metadata.get('osc_tenancy:probe') for a in cloud.aggregates)
+    return json.loads(next(filter(None, records), '{"modes": []}'))
 
 
 def doubted_releases(nova, cloud):

@@ -25,6 +25,7 @@ import datetime
 import re
 import unittest
 
+import msgspec
 from msgspec.structs import replace
 
 from osc_tenancy import errors
@@ -32,7 +33,8 @@ from osc_tenancy.core import heal, prognosis, undo
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import excerpt, simulate
 from osc_tenancy.core.plan.selection import Selection
-from osc_tenancy.core.state import stored
+from osc_tenancy.core.state import record, stored
+from osc_tenancy.core.state.belief import Checking
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Scheduler, Settings
@@ -154,11 +156,25 @@ class Cloud:
             self = self.key('@settings', f'osc_tenancy:{key}', value)
         return self
 
-    def probed(self, modes, days_ago=0, **answer):
-        at = NOW - datetime.timedelta(days_ago)
-        seen = stored.Observation(at, tuple(modes.split()), **answer)
-        [record] = stored.edits_to_record(seen).values()
-        return self.storing(probe=record)
+    def probed(self, modes, days_ago=0, strongest='', **answer):
+        seen = record.Observation(
+            NOW - datetime.timedelta(days_ago),
+            tuple(modes.split()),
+            strongest=tuple(strongest.split()),
+            **answer,
+        )
+        return self.storing(probe=msgspec.json.encode(seen).decode())
+
+    def noted(self, **minutes_ago):
+        """Record when checks were made, or failed: ``doubted=5``."""
+        return self.storing(
+            **{
+                f'{event}_at': (
+                    NOW - datetime.timedelta(minutes=ago)
+                ).isoformat()
+                for event, ago in minutes_ago.items()
+            }
+        )
 
     def rename(self, name, to):
         return self._put('aggregates', self[name], {'name': full_name(to)})
@@ -227,7 +243,10 @@ class Cloud:
             for flag, text in self.flags.items()
             if flag in Selection.__struct_fields__
         }
-        return Audit(self.snapshot, self.settings, Selection(**chosen))
+        checking = Checking.by(stored.values(self.snapshot.aggregates))
+        return Audit(
+            self.snapshot, self.settings, Selection(**chosen), checking
+        )
 
     def findings(self):
         return prognosis.findings(self.audit(), self.max_revoke)
@@ -256,13 +275,13 @@ class Cloud:
             for c in plan.ready
         ]
         settings = plan.gate.verdicts.settings
-        record = undo.Record(
+        journal = undo.Record(
             'test', 'today', settings, written, excerpt.of(plan)
         )
         return Cloud(
             simulate.snapshot(self.snapshot, written),
             self.flags,
-            (*self.journals, record),
+            (*self.journals, journal),
             number,
         )
 

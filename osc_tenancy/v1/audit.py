@@ -21,6 +21,7 @@ class Audit(base.Lister):
         *flags.JUDGING,
         *flags.NARROWING,
         *flags.HOLDING,
+        *flags.CHECKING,
         *flags.MONITORING,
         *flags.CONNECTING,
         flags.SNAPSHOT,

@@ -25,6 +25,7 @@ _CARRIED_OVER = (
     *flags.JUDGING,
     *flags.NARROWING,
     *flags.HOLDING,
+    *flags.CHECKING,
     *flags.CONNECTING,
     flags.SNAPSHOT,
 )

@@ -251,8 +251,17 @@ ADOPT = Flag(
 )
 PROBE = Flag(
     'probe',
-    'Whether to ask the scheduler what it enforces first, if that is in doubt '
-    '(default: yes)',
+    'Whether the scheduler is checked; if not, a stated mode is taken on '
+    'trust (default: yes)',
+)
+CHECKING = (
+    PROBE,
+    Flag(
+        'check-interval',
+        'How often heal makes a light check of the scheduler (default: 3600)',
+        '<seconds>',
+        parse=_number(int, 0, 86400),
+    ),
 )
 LOCK_TIMEOUT = Flag(
     'lock-timeout',
@@ -269,25 +278,28 @@ SETTINGS = (
     *MONITORING,
     *HOLDING,
     ADOPT,
-    PROBE,
+    *CHECKING,
     LOCK_TIMEOUT,
     DRY_RUN,
 )
 # These decide who should reach what, so the cloud can store them.
-STORABLE = tuple(
-    flag
-    for flag in JUDGING
-    if flag.name
-    in (
-        'scheduler',
-        'lessee',
-        'shared-owner',
-        'exempt-project',
-        'confine',
-        'unowned-nodes',
-        'shared-pool',
-        'traits',
+STORABLE = (
+    tuple(
+        flag
+        for flag in JUDGING
+        if flag.name
+        in (
+            'scheduler',
+            'lessee',
+            'shared-owner',
+            'exempt-project',
+            'confine',
+            'unowned-nodes',
+            'shared-pool',
+            'traits',
+        )
     )
+    + CHECKING
 )
 
 # These are about one run, so they have no place in clouds.yaml.
@@ -309,7 +321,7 @@ ALL = (*SETTINGS, YES, SNAPSHOT, JOURNAL, PLAN, SAVE_PLAN, LONG)
 
 # The headings in --help. A flag that is under none of them comes first.
 _HEADINGS = {
-    'what Nova enforces': SCHEDULING,
+    'what Nova enforces': (*SCHEDULING, *CHECKING),
     'who should reach what': ENTITLING,
     'choosing nodes and projects': (*NARROWING, PROJECT_DOMAIN),
     'ignore rules': IGNORING,

@@ -24,7 +24,7 @@ class Heal(base.Lister):
         flags.DRY_RUN,
         flags.YES,
         flags.LONG,
-        flags.PROBE,
+        *flags.CHECKING,
         flags.SAVE_PLAN,
         flags.PLAN,
         flags.JOURNAL,

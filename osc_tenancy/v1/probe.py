@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 class Probe(base.ShowOne):
     """Ask Nova's scheduler what it enforces, and record that in the cloud.
 
-    It sends two requests that are bound to fail, from a temporary project, and
-    never builds a server. Exits 0 if something is enforced, 3 if nothing is,
-    and 1 if it could not tell.
+    It sends a few requests that are bound to fail, from a temporary project,
+    and never builds a server. Exits 0 if something is enforced, 3 if nothing
+    is or less than before, and 1 if it could not tell.
     """
 
     example = 'probe'

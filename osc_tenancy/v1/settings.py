@@ -82,4 +82,4 @@ class ShowSettings(base.ShowOne):
     ) -> Report:
         from osc_tenancy.cli import settings
 
-        return settings.show(connection)
+        return settings.show(connection, console)

@@ -17,6 +17,7 @@ class ShowProject(base.ShowOne):
         flags.LONG,
         *flags.JUDGING,
         *flags.HOLDING,
+        *flags.CHECKING,
         *flags.CONNECTING,
         flags.SNAPSHOT,
     )

@@ -22,7 +22,7 @@ class TransferNode(base.Lister):
         flags.DRY_RUN,
         flags.YES,
         flags.LONG,
-        flags.PROBE,
+        *flags.CHECKING,
         flags.JOURNAL,
         flags.LOCK_TIMEOUT,
         *flags.JUDGING,

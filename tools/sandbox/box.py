@@ -36,6 +36,7 @@ class Sandbox(boots.Boots):
         wipe.compute_nodes(self.db, keep=self.vm_provider)
         wipe.providers(self.db)
         saved.restore(self.db, to or {})
+        self.fail_scheduler_queries()
         self._control('identity', 'forget')
         self._control('compute', 'forget')
         self.configure_scheduler('prefilter')
@@ -267,6 +268,10 @@ class Sandbox(boots.Boots):
         self._control(
             'compute', 'configure', modes=modes, options=options or {}
         )
+
+    def fail_scheduler_queries(self, *pattern: bool) -> None:
+        """Say which of the scheduler's next queries Placement fails."""
+        self._control('placement', 'fail_queries', pattern=pattern)
 
     def reachable(
         self, project: str, traits: abc.Iterable[str] = ()

@@ -245,6 +245,7 @@ class ServiceFiles:
             'keystone_authtoken': self._authtoken(),
             'placement': self._login(PROJECT_SCOPE),
             'neutron': self._login(PROJECT_SCOPE),
+            'oslo_limit': self._login(SYSTEM_SCOPE),
             'ironic': self._login(SYSTEM_SCOPE)
             # Fake hardware deploys at once, so do not pause between polls.
             | {'api_retry_interval': 0, 'api_max_retries': 1000},

@@ -1,9 +1,10 @@
-"""The temporary objects of one probe.
+"""The temporary objects of one check, light or full.
 
-Each can be found again from the probe's name alone. So the same code removes
+Each can be found again from the check's name alone. So the same code removes
 them after a success, after a lost reply, and after a killed run.
 """
 
+from collections.abc import Callable
 import functools
 import secrets
 from typing import Any
@@ -13,8 +14,11 @@ from osc_tenancy import errors
 from osc_tenancy.cloud import transport
 from osc_tenancy.cloud.login import Endpoint
 from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.snapshot import Aggregate
 
+#: It is always the same, so that a site with unified limits can register it.
+RESOURCE_CLASS = 'CUSTOM_TENANCY_PROBE'
 _HEADERS = {
     'compute': {
         'X-OpenStack-Nova-API-Version': '2.53',
@@ -23,8 +27,10 @@ _HEADERS = {
     'placement': {'OpenStack-API-Version': 'placement 1.39'},
     'identity': {},
 }
-# A probe makes two requests. The rest is room for retries.
+# One server at a time, and room for retries. With only this many MiB of RAM,
+# a project that a killed probe leaves can boot no real flavor.
 _QUOTA = 8
+_LIMITS = 'servers', f'class:{RESOURCE_CLASS}'
 # Nova 34 asks Placement only for providers with this trait.
 _OWNER_NOVA = 'OWNER_NOVA'
 
@@ -52,7 +58,14 @@ class Api:
         return channel.decode(response, dict[str, Any])
 
     def delete(self, path: str) -> None:
-        transport.unless_missing(lambda: self('DELETE', path))
+        try:
+            transport.unless_missing(lambda: self('DELETE', path))
+        except errors.ServiceError as error:
+            # Policy is checked first, even for what was never made.
+            if error.status != 403 or transport.unless_missing(
+                lambda: self('GET', path)
+            ):
+                raise
 
 
 class Objects:
@@ -63,7 +76,6 @@ class Objects:
             for each in ('identity', 'compute', 'placement')
         )
         self.decoy = str(uuid.uuid5(uuid.NAMESPACE_URL, name))
-        self._resource_class = f'CUSTOM_{name.upper().replace("-", "_")}'
         self.aggregate: Aggregate | None = None
 
     def make_aggregate(self) -> Aggregate:
@@ -79,13 +91,45 @@ class Objects:
         made = self._keystone('POST', '/projects', {'project': body})
         return str(made['project']['id'])
 
+    def name_in_aggregate(self, project: str | None) -> None:
+        """Confine the project to an aggregate with no machine, or free it."""
+        assert self.aggregate, 'the aggregate is made first'
+        keys = {aggregates.TENANT_KEY: project}
+        self._services.nova.set_keys(self.aggregate.id, keys)
+
     def make_member(self, project: str) -> Api:
         """Return Nova as a member of the project sees it."""
-        # Bare metal clouds often give a new project no quota at all.
-        quota = dict.fromkeys(('instances', 'cores', 'ram'), _QUOTA)
-        self.nova('PUT', f'/os-quota-sets/{project}', {'quota_set': quota})
+        # Bare metal clouds often give a new project no quota at all. Where
+        # policy forbids raising it, the default may still be enough.
+        _unless_forbidden(lambda: self._raise_quota(project))
+        _unless_forbidden(lambda: self._raise_unified_limits(project))
         nova = self._as_ourselves(project) or self._as_a_new_user(project)
         return Api('compute', nova)
+
+    def _raise_quota(self, project: str) -> None:
+        path = f'/os-quota-sets/{project}'
+        # Nova keeps a deleted project's quota, so set none that must stay.
+        self.nova('DELETE', path)
+        quota = dict.fromkeys(('instances', 'cores', 'ram'), _QUOTA)
+        self.nova('PUT', path, {'quota_set': quota})
+
+    def _raise_unified_limits(self, project: str) -> None:
+        """Keystone deletes a project's limits with the project."""
+        listed = self._keystone('GET', '/registered_limits')
+        limits = [
+            {
+                'project_id': project,
+                'resource_limit': _QUOTA,
+                **{
+                    field: each[field]
+                    for field in ('service_id', 'region_id', 'resource_name')
+                },
+            }
+            for each in listed['registered_limits']
+            if each['resource_name'] in _LIMITS and not each['default_limit']
+        ]
+        if limits:
+            self._keystone('POST', '/limits', {'limits': limits})
 
     def _as_ourselves(self, project: str) -> Endpoint | None:
         if not self._login.can_be_rescoped:
@@ -107,14 +151,33 @@ class Objects:
         password = secrets.token_urlsafe(24) + 'aA1!'
         body = {
             'name': self.name,
-            'domain_id': self._login.token.project_domain_id,
             'password': password,
             'options': {'ignore_change_password_upon_first_use': True},
         }
-        user = self._keystone('POST', '/users', {'user': body})['user']['id']
-        self._admit(user, project)
-        auth = self._login.with_password(user, password, project)
-        return self._login.endpoint('compute', auth)
+        for domain in self._user_domains:
+            create = functools.partial(
+                self._keystone,
+                'POST',
+                '/users',
+                {'user': body | {'domain_id': domain}},
+            )
+            if made := _unless_forbidden(create):
+                user = made['user']['id']
+                self._admit(user, project)
+                auth = self._login.with_password(user, password, project)
+                return self._login.endpoint('compute', auth)
+        raise errors.Inconclusive(
+            'this login cannot be rescoped to the temporary project, and '
+            'Keystone refuses to make a temporary user, as it does where '
+            'users are in LDAP. Run "openstack tenancy probe" twice a day '
+            'with a password login, which needs no such user'
+        )
+
+    @property
+    def _user_domains(self) -> list[str]:
+        """A domain in LDAP takes no new user. The default one seldom is."""
+        own = self._login.token.project_domain_id or 'default'
+        return [*dict.fromkeys([own, 'default'])]
 
     def _admit(self, user: str, project: str) -> None:
         roles = self._keystone('GET', '/roles', name='member')['roles']
@@ -128,7 +191,7 @@ class Objects:
     def make_decoy(self, member_of: set[str]) -> None:
         """Make a provider that is no compute node, so nothing can be built."""
         placement, path = self._placement, f'/resource_providers/{self.decoy}'
-        placement('PUT', f'/resource_classes/{self._resource_class}')
+        placement('PUT', f'/resource_classes/{RESOURCE_CLASS}')
         placement(
             'POST',
             '/resource_providers',
@@ -139,7 +202,7 @@ class Objects:
             f'{path}/inventories',
             {
                 'resource_provider_generation': 0,
-                'inventories': {self._resource_class: {'total': 1}},
+                'inventories': {RESOURCE_CLASS: {'total': 1}},
             },
         )
         known = placement('GET', '/traits', name=f'in:{_OWNER_NOVA}')['traits']
@@ -165,7 +228,7 @@ class Objects:
             {'flavor': body | {'os-flavor-access:is_public': False}},
         )
         specs = {
-            f'resources:{self._resource_class}': '1',
+            f'resources:{RESOURCE_CLASS}': '1',
             **{
                 f'resources:{each}': '0'
                 for each in ('VCPU', 'MEMORY_MB', 'DISK_GB')
@@ -185,48 +248,75 @@ class Objects:
 
     def decoy_is_on_offer(self) -> bool:
         rows = self._services.placement.providers(
-            resources=f'{self._resource_class}:1'
+            resources=f'{RESOURCE_CLASS}:1'
         )
         return [row.uuid for row in rows] == [self.decoy]
 
     def remove(self) -> None:
         """Remove what exists, in the reverse of the order it is made in.
 
-        A failure stops this, and leaves the aggregate, by which a later probe
+        A failure stops this, and leaves the aggregate, by which a later check
         knows of the rest.
         """
-        for found in self._keystone('GET', '/projects', name=self.name)[
-            'projects'
-        ]:
-            self._remove_with(found['id'])
         nova = self._services.nova
-        for aggregate in (
-            [self.aggregate] if self.aggregate else nova.aggregates()
-        ):
-            if aggregate.name == self.name:
-                nova.delete(aggregate.id)
-
-    def _some_servers(self, project: str) -> set[str]:
-        listed = self.nova(
-            'GET', '/servers', all_tenants='1', project_id=project
+        self.aggregate = self.aggregate or next(
+            (each for each in nova.aggregates() if each.name == self.name),
+            None,
         )
-        # Nova ignores the filter if policy forbids it, so check the name too.
+        if not self.aggregate:
+            return
+        found = self._keystone('GET', '/projects', name=self.name)['projects']
+        try:
+            self._remove_the_request()
+            for project in found:
+                self._remove_project(project['id'])
+        except errors.TenancyError:
+            # In no aggregate, the project would reach every node.
+            for project in found:
+                self.name_in_aggregate(project['id'])
+            raise
+        nova.delete(self.aggregate.id)
+
+    def _some_servers(self) -> set[str]:
+        listed = self.nova('GET', '/servers', all_tenants='1', name=self.name)
+        # To Nova the name is a pattern, which other names could contain.
         return {s['id'] for s in listed['servers'] if s['name'] == self.name}
 
-    def _remove_with(self, project: str) -> None:
+    def _remove_the_request(self) -> None:
         # Each retry of a request can make a server, so a page may lack some.
         deleted: set[str] = set()
-        while more := self._some_servers(project) - deleted:
+        while more := self._some_servers() - deleted:
             for server in more:
                 self.nova.delete(f'/servers/{server}')
             deleted |= more
         self.nova.delete(f'/flavors/{self.name}')
         self._placement.delete(f'/resource_providers/{self.decoy}')
-        self._placement.delete(f'/resource_classes/{self._resource_class}')
-        self.nova.delete(f'/os-quota-sets/{project}')
-        domain = self._login.token.project_domain_id or ''
-        for user in self._keystone(
-            'GET', '/users', name=self.name, domain_id=domain
-        )['users']:
-            self._keystone.delete(f'/users/{user["id"]}')
+        listed = self._placement('GET', '/resource_classes')
+        for each in listed['resource_classes']:
+            # Before release 0.4.0, each probe had a class of its own.
+            if each['name'] in (RESOURCE_CLASS, _as_a_class(self.name)):
+                self._placement.delete(f'/resource_classes/{each["name"]}')
+
+    def _remove_project(self, project: str) -> None:
+        _unless_forbidden(
+            lambda: self.nova('DELETE', f'/os-quota-sets/{project}')
+        )
+        for domain in self._user_domains:
+            for user in self._keystone(
+                'GET', '/users', name=self.name, domain_id=domain
+            )['users']:
+                self._keystone.delete(f'/users/{user["id"]}')
         self._keystone.delete(f'/projects/{project}')
+
+
+def _as_a_class(name: str) -> str:
+    return f'CUSTOM_{name.upper().replace("-", "_")}'
+
+
+def _unless_forbidden[T](action: Callable[[], T]) -> T | None:
+    try:
+        return action()
+    except errors.ServiceError as error:
+        if error.status == 403:
+            return None
+        raise

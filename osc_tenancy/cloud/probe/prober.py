@@ -1,20 +1,23 @@
-"""One probe, from its first object to the removal of its last."""
+"""One check, light or full, from its first object to its last."""
 
+from collections.abc import Callable
 from concurrent import futures
 import datetime
+import secrets
+import shlex
 import threading
 import time
 from typing import NamedTuple
 
 from osc_tenancy import errors
-from osc_tenancy.cloud.probe import names
-from osc_tenancy.cloud.probe.objects import Api, Objects
+from osc_tenancy.cloud import transport
+from osc_tenancy.cloud.probe.objects import RESOURCE_CLASS, Api, Objects
 from osc_tenancy.cloud.services import Services
 from osc_tenancy.core import probe
-from osc_tenancy.core.probe import Position
-from osc_tenancy.core.state import aggregates, filter_answer
+from osc_tenancy.core.probe import Agreement, LightCheck, Position
+from osc_tenancy.core.state import aggregates, filter_answer, probes
+from osc_tenancy.core.state.record import Observation
 from osc_tenancy.core.state.snapshot import Aggregate
-from osc_tenancy.core.state.stored import Observation
 
 _POLL_SECONDS = 0.05
 # In place of an image. Nova asks neither Glance nor Cinder about such a
@@ -28,67 +31,77 @@ _BLANK_VOLUME = {
 }
 
 
-class Probed(NamedTuple):
-    #: What the scheduler enforces, or why that could not be told.
-    result: Observation | errors.TenancyError
-    #: Why the objects of this or an earlier probe could not be removed.
-    leftovers: list[str]
+class Checked[T](NamedTuple):
+    #: What the scheduler showed, or why that could not be told.
+    result: T | errors.TenancyError
+    #: Why the check's objects could not all be removed.
+    leftover: str | None = None
 
 
-def run(services: Services, found: list[Aggregate], patience: float) -> Probed:
-    """Probe, waiting at most ``patience`` seconds for each answer."""
-    prober = _Prober(services, found, patience)
-    # A signal must not cut a request off, since its object could then appear
-    # after the clean-up. Python raises a signal only in the main thread, so
-    # the probe runs in another.
-    with futures.ThreadPoolExecutor(1) as thread:
-        probing = thread.submit(prober.run)
-        try:
-            return probing.result()
-        finally:
-            prober.stopping.set()
+class Prober:
+    """Makes one check, under the cloud's lock."""
 
-
-class _Prober:
     def __init__(
         self, services: Services, found: list[Aggregate], patience: float
     ) -> None:
+        """It waits at most ``patience`` seconds for each answer."""
         self._services, self._found, self._patience = services, found, patience
-        self._objects = Objects(services, names.new())
-        self.stopping = threading.Event()
+        self._objects = Objects(services, probes.PREFIX + secrets.token_hex(6))
+        self._stopping = threading.Event()
+        self._meeting_place: str | None = None
 
-    def run(self) -> Probed:
-        result: Observation | errors.TenancyError
+    def full(self, now: datetime.datetime) -> Checked[Observation]:
+        return self._run(lambda: self._observe(now))
+
+    def light(
+        self, check: LightCheck, recorded: Observation
+    ) -> Checked[Agreement]:
+        return self._run(lambda: self._compare(check, recorded))
+
+    def _run[T](self, check: Callable[[], T]) -> Checked[T]:
+        # A signal must not cut a request off, since its object could then
+        # appear after the clean-up. Python raises a signal only in the main
+        # thread, so the check runs in another.
+        with futures.ThreadPoolExecutor(1) as thread:
+            checking = thread.submit(self._with_clean_up, check)
+            try:
+                return checking.result()
+            finally:
+                self._stopping.set()
+
+    def _with_clean_up[T](self, check: Callable[[], T]) -> Checked[T]:
+        # Where removal is forbidden, each try would otherwise leave more.
+        for aggregate in self._found:
+            if probes.is_a_name(aggregate.name) and (
+                leftover := _remove(Objects(self._services, aggregate.name))
+            ):
+                return Checked(errors.Inconclusive(leftover))
+        result: T | errors.TenancyError
         try:
-            result = self._observe()
+            self._objects.make_aggregate()
+            result = check()
         except errors.TenancyError as error:
             result = error
         finally:
-            leftovers = self._clean_up()
-        return Probed(result, leftovers)
+            leftover = _remove(self._objects)
+        return Checked(result, leftover)
 
-    def _observe(self) -> Observation:
+    def _observe(self, now: datetime.datetime) -> Observation:
         objects = self._objects
-        aggregate = objects.make_aggregate()
-        project = objects.make_project()
-        member = objects.make_member(project)
-        objects.make_decoy(_one_for_each_zone(self._found))
-        objects.make_flavor(project)
+        assert objects.aggregate, 'it is the first object'
+        own, project = objects.aggregate.uuid, objects.make_project()
+        # Should this run be killed, the project is left with nowhere to boot.
+        objects.name_in_aggregate(project)
+        member, is_named = objects.make_member(project), True
+        self._make_the_request(project)
 
         def ask(position: Position) -> str:
-            if position is not Position.IN_NO_AGGREGATE:
-                self._services.nova.set_keys(
-                    aggregate.id, {aggregates.TENANT_KEY: project}
-                )
-            if position is Position.TOGETHER:
-                self._services.placement.update(
-                    objects.decoy,
-                    'aggregates',
-                    lambda old: old | {aggregate.uuid},
-                )
-            return self._fault_of_a_request(member)
+            nonlocal is_named
+            if is_named == (position is Position.IN_NO_AGGREGATE):
+                is_named = not is_named
+                objects.name_in_aggregate(project if is_named else None)
+            return self._fault(member, position, own)
 
-        now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         seen = probe.observe(ask, now)
         # If anyone has touched these objects, the answers mean something else.
         naming = [
@@ -96,66 +109,108 @@ class _Prober:
             for each in self._services.nova.aggregates()
             if project in aggregates.tenant_keys(each).values()
         ]
-        if naming != [aggregate.uuid] or not objects.decoy_is_on_offer():
+        if naming != [own] or not objects.decoy_is_on_offer():
             raise errors.Inconclusive(
                 "something changed the probe's objects while it ran"
             )
         return seen
 
-    def _fault_of_a_request(self, member: Api) -> str:
-        name = self._objects.name
-        server = {
-            'name': name,
-            'flavorRef': name,
-            'networks': 'none',
-            'block_device_mapping_v2': [_BLANK_VOLUME],
-        }
-        body = {
-            'server': server,
-            'os:scheduler_hints': {filter_answer.HINT: 'true'},
-        }
-        if self.stopping.is_set():
-            raise errors.Inconclusive('it was interrupted')
-        path = f'/servers/{member("POST", "/servers", body)["server"]["id"]}'
+    def _compare(self, check: LightCheck, recorded: Observation) -> Agreement:
+        objects = self._objects
+        self._make_the_request(self._services.login_project)
+        agreement = probe.compare(
+            lambda each: self._fault(objects.nova, each, check.meeting_place),
+            check.positions,
+            recorded,
+        )
+        # A decoy that Placement does not offer would pass for the pre-filter.
+        if not objects.decoy_is_on_offer():
+            raise errors.Inconclusive('Placement does not offer the decoy')
+        return agreement
+
+    def _make_the_request(self, project: str) -> None:
+        self._objects.make_decoy(probe.zones_to_join(self._found, project))
+        self._objects.make_flavor(project)
+
+    def _fault(
+        self, member: Api, position: Position, shared: str | None
+    ) -> str:
+        """Ask for a server, and return why it failed.
+
+        ``shared`` is the aggregate in which the decoy joins the project.
+        """
+        objects = self._objects
+        place = shared if position is Position.TOGETHER else None
+        if place != self._meeting_place:
+            self._services.placement.update(
+                objects.decoy,
+                'aggregates',
+                lambda old: (
+                    old | {place} if place else old - {self._meeting_place}
+                ),
+            )
+            self._meeting_place = place
+        path = f'/servers/{self._create_server(member)}'
         deadline = time.monotonic() + self._patience
-        while time.monotonic() < deadline and not self.stopping.wait(
+        while time.monotonic() < deadline and not self._stopping.wait(
             _POLL_SECONDS
         ):
-            now = self._objects.nova('GET', path)['server']
+            now = objects.nova('GET', path)['server']
             if now.get('hostId'):
                 raise errors.Inconclusive(
                     'the scheduler gave the request a host'
                 )
             if now['status'] == 'ERROR' and 'fault' in now:
+                # Even a server that has failed counts against the quota.
+                objects.nova.delete(path)
                 return str(now['fault']['message'])
         raise errors.Inconclusive(
             f'the scheduler did not answer in {self._patience:g} s'
         )
 
-    def _clean_up(self) -> list[str]:
-        killed = [
-            Objects(self._services, aggregate.name)
-            for aggregate in self._found
-            if names.is_of_a_killed_probe(aggregate.name)
-        ]
-        leftovers = []
-        for objects in self._objects, *killed:
-            try:
-                objects.remove()
-            except errors.TenancyError as error:
-                leftovers.append(
-                    f'Could not remove all that is named {objects.name}, so a '
-                    f'later probe will: {error}'
-                )
-        return leftovers
+    def _create_server(self, member: Api) -> str:
+        name = self._objects.name
+        body = {
+            'server': {
+                'name': name,
+                'flavorRef': name,
+                'networks': 'none',
+                'block_device_mapping_v2': [_BLANK_VOLUME],
+            },
+            'os:scheduler_hints': {filter_answer.HINT: 'true'},
+        }
+        if self._stopping.is_set():
+            raise errors.Inconclusive('it was interrupted')
+        try:
+            return str(member('POST', '/servers', body)['server']['id'])
+        except transport.ErrorReply as error:
+            if error.status != 403:
+                raise
+            raise errors.ServiceError(self._refusal(error), 403) from error
+
+    def _refusal(self, error: transport.ErrorReply) -> str:
+        if f'class:{RESOURCE_CLASS}' in error.response.text:
+            region = self._services.identity.partition('/')[2]
+            where = f' --region {shlex.quote(region)}' if region else ''
+            return (
+                "Nova's unified limits allow none of the decoy's resource "
+                'class. Register it: openstack registered limit create '
+                f'--service compute{where} --default-limit 1 '
+                f'class:{RESOURCE_CLASS}'
+            )
+        return (
+            f'{str(error).rstrip(".")}. The project that asks needs quota for '
+            'one more server, with 1 vCPU and 1 MiB of RAM'
+        )
 
 
-def _one_for_each_zone(found: list[Aggregate]) -> set[str]:
-    """If Nova has a default zone, it finds no decoy outside that zone."""
-    by_zone = {
-        zone: aggregate.uuid
-        for aggregate in found
-        if (zone := aggregates.zone_of(aggregate))
-        and not aggregates.required_traits(aggregate)
-    }
-    return set(by_zone.values())
+def _remove(objects: Objects) -> str | None:
+    """Remove a check's objects, or say why that failed."""
+    try:
+        objects.remove()
+    except errors.TenancyError as error:
+        return (
+            f'Could not remove all that is named {objects.name}, and no '
+            f'other check is made until that works: {error}'
+        )
+    return None

@@ -31,6 +31,7 @@ class Code(enum.StrEnum):
         return code
 
     NOT_ENFORCED = 'not-enforced', Severity.LEAK
+    ENFORCEMENT_WEAKENED = 'enforcement-weakened', Severity.LEAK
     ENFORCEMENT_MISMATCH = 'enforcement-mismatch', Severity.LEAK
     ENFORCEMENT_UNVERIFIED = 'enforcement-unverified', Severity.LEAK
     FOREIGN_INSTANCE = 'foreign-instance', Severity.LEAK
@@ -80,7 +81,30 @@ class Code(enum.StrEnum):
 
 #: These are mended in nova.conf, and concern every node and project.
 OF_THE_SCHEDULER = frozenset(
-    [Code.NOT_ENFORCED, Code.ENFORCEMENT_MISMATCH, Code.ENFORCEMENT_UNVERIFIED]
+    [
+        Code.NOT_ENFORCED,
+        Code.ENFORCEMENT_WEAKENED,
+        Code.ENFORCEMENT_MISMATCH,
+        Code.ENFORCEMENT_UNVERIFIED,
+    ]
+)
+TRUE_UNDER_ANY_MODE = frozenset(
+    [
+        Code.FOREIGN_INSTANCE,
+        Code.UNKNOWN_PROJECT,
+        Code.LEASE_IN_DOUBT,
+        Code.DUPLICATE_MARKER,
+        Code.TRAIT_FROM_CONFIG,
+        Code.TRAIT_STALE,
+        Code.TRAIT_MISSING,
+        Code.ZONE_INCOMPLETE,
+        Code.NO_PROVIDER,
+        Code.ORPHAN_PROVIDER,
+        Code.PROJECT_DISABLED,
+        Code.OCCUPANT_UNKNOWN,
+        Code.PROBE_LEFTOVER,
+        Code.RUN_IN_PROGRESS,
+    ]
 )
 
 

@@ -6,6 +6,7 @@ The verdict says who leaks. This only works out by which route, and words it.
 import collections
 from collections.abc import Iterator
 import dataclasses
+import datetime
 import enum
 import shlex
 
@@ -66,6 +67,31 @@ def find(verdicts: Verdicts, ignored: ProjectSet) -> Iterator[Finding]:
     for some in ignored, ~ignored:
         if intruders := unconfined.intruders & some:
             yield _unconfined(verdicts, _Opening(unconfined.nodes, intruders))
+
+
+def last_unexplained_landing(
+    verdicts: Verdicts, scheduler: Scheduler | None
+) -> datetime.datetime | None:
+    """Return when a stranger last got onto a node that this keeps it from."""
+    cloud = verdicts.cloud
+    reaches = [r for r in verdicts.reaches if r.scheduler == scheduler]
+    return max(
+        (
+            instance.since
+            for node, provider, entitled, _ in (
+                verdicts.ownership.private.values()
+            )
+            if (instance := node.instance)
+            and instance.since
+            and instance.project in cloud.projects
+            and instance.project not in entitled
+            and not any(
+                cloud.numbering.has(reach.projects(provider), instance.project)
+                for reach in reaches
+            )
+        ),
+        default=None,
+    )
 
 
 def _intruders_by_way(
@@ -197,11 +223,13 @@ def _not_enforced(verdicts: Verdicts, opening: _Opening) -> Finding:
             f'{" or ".join(stated.site_filters)} does, any project can land '
             f'on {nodes}.'
         )
+    lead = 'Once heal --scheduler prefilter has prepared the aggregates,'
+    if verdicts.cloud.pool or not wanted.prefilter:
+        lead = 'To mend it,'
     return Finding(
         Code.NOT_ENFORCED,
         problem,
-        'Once heal --scheduler prefilter has prepared the aggregates, '
-        f'{remedies.reconfiguring(Scheduler(), wanted)}',
+        f'{lead} {remedies.reconfiguring(Scheduler(), wanted)}',
         nodes=frozenset(opening.nodes),
         projects=verdicts.cloud.numbering.ids(opening.intruders),
     )

@@ -72,6 +72,10 @@ def reconfiguring(actual: Scheduler, wanted: Scheduler) -> str:
         lines.append(
             'remove NodeOwnerFilter from [filter_scheduler] enabled_filters'
         )
+    if wanted.owner_filter and not actual.owner_filter:
+        lines.append(
+            'put NodeOwnerFilter first in [filter_scheduler] enabled_filters'
+        )
     return (
         f'in nova.conf {labels.listed(lines, len(lines))}. Then restart '
         'nova-scheduler, and run: openstack tenancy probe'

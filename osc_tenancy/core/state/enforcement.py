@@ -1,12 +1,14 @@
-"""What Nova enforces, from what was stated and what a probe has seen."""
+"""The schedulers to judge by, from what was stated and what probes saw."""
 
+from collections.abc import Collection
 import datetime
 import functools
 
 from msgspec.structs import replace
 
 from osc_tenancy import errors
-from osc_tenancy.core.state import filter_answer, stored
+from osc_tenancy.core.state import belief, filter_answer, record, stored
+from osc_tenancy.core.state.belief import Belief, Checking, Evidence
 from osc_tenancy.core.state.settings import (
     NOVA_DEFAULT_MAX_RESULTS,
     Scheduler,
@@ -14,15 +16,16 @@ from osc_tenancy.core.state.settings import (
 )
 from osc_tenancy.core.state.snapshot import Snapshot
 
-#: nova.conf can change at any time, so a probe's result is trusted this long.
-SHELF_LIFE = datetime.timedelta(days=7)
-
 
 class Enforcement:
+    """Even a void record is judged by, as it is better than a guess."""
+
     def __init__(self, stated: Settings, snapshot: Snapshot) -> None:
         self._given, self._taken_at = stated, snapshot.taken_at
         self.stated = stated.scheduler
-        self.probe = stored.observation(snapshot.aggregates)
+        self.record = record.read(snapshot.aggregates)
+        self.probe = self.record.probe
+        self._stored = stored.values(snapshot.aggregates).get('scheduler')
         if stated.confine and not (
             self.settings.prefilter or self.settings.enforces_nothing
         ):
@@ -31,85 +34,70 @@ class Enforcement:
                 'a project off shared nodes and VM hosts.'
             )
 
-    @functools.cached_property
-    def is_old(self) -> bool:
-        if not self.probe:
-            return False
-        now = datetime.datetime.fromisoformat(self._taken_at)
-        # A time far in the future is no more to be trusted than an old one.
-        return abs(now.astimezone() - self.probe.at) > SHELF_LIFE
-
     @property
     def is_unknown(self) -> bool:
-        return not self.stated and (not self.probe or self.is_old)
+        return not (self.stated or self.probe)
 
     @functools.cached_property
     def observed(self) -> Scheduler | None:
         """Return the scheduler as probed, and as stated where no probe sees.
 
         A probe cannot see the host filter, nor an owner filter that is not
-        the first of Nova's filters.
+        the first of Nova's filters. But one that used to answer is gone.
         """
         if not self.probe:
             return None
+        seen = self._with_modes(self.probe.modes)
+        if self.stated and not (self.lost and self.lost.owner_filter):
+            unheard = self.stated.owner_filter
+            return replace(seen, owner_filter=seen.owner_filter or unheard)
+        return seen
+
+    @functools.cached_property
+    def lost(self) -> Scheduler | None:
+        """Return the stronger scheduler that an earlier probe saw, if any."""
+        modes = self.probe and record.lost(self.probe, self._stored)
+        return self._with_modes(modes) if modes else None
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        """Return the settings to judge by, with the wanted scheduler first."""
+        by_modes = {
+            tuple(each.modes): each
+            for each in (self.stated, self.lost, self.observed)
+            if each
+        }
+        if not by_modes:
+            return self._given
+        first, *others = by_modes.values()
+        return replace(self._given, scheduler=first, also=tuple(others))
+
+    @property
+    def modes_differ(self) -> bool:
+        return bool(self.settings.also)
+
+    def belief(self, evidence: Evidence, checking: Checking) -> Belief:
+        rules = self.stated.owner_filter if self.stated else None
+        claim = belief.Claim(
+            self.stated.modes if self.stated else None,
+            self._stored,
+            filter_answer.digest(rules or self._given.rules),
+        )
+        now = datetime.datetime.fromisoformat(self._taken_at).astimezone()
+        return belief.assess(self.record, claim, evidence, checking, now)
+
+    def _with_modes(self, modes: Collection[str]) -> Scheduler:
         base = self.stated or Scheduler()
-        seen = Scheduler.from_modes(self.probe.modes, self._given.rules)
+        seen = Scheduler.from_modes(
+            modes, base.owner_filter or self._given.rules
+        )
         max_results = base.max_results
-        if max_results == NOVA_DEFAULT_MAX_RESULTS:
+        if self.probe and max_results == NOVA_DEFAULT_MAX_RESULTS:
             max_results = self.probe.max_results or max_results
         return replace(
             base,
             prefilter=seen.prefilter,
             aggregate_required=seen.aggregate_required,
-            owner_filter=base.owner_filter or seen.owner_filter,
+            owner_filter=seen.owner_filter,
             max_results=max_results,
-        )
-
-    @property
-    def modes_differ(self) -> bool:
-        """However old the probe: a disagreement must not expire unresolved."""
-        return bool(
-            self.stated
-            and self.observed
-            and self.stated.modes != self.observed.modes
-        )
-
-    @property
-    def filter_rules_differ(self) -> bool:
-        said = self.probe.filter_rules if self.probe else None
-        rules = self.observed.owner_filter if self.observed else None
-        return bool(
-            said
-            and rules
-            and not self.is_unknown
-            and said != filter_answer.digest(rules)
-        )
-
-    @property
-    def unverified_modes(self) -> list[str]:
-        """Return the stated modes that no recent probe has spoken to."""
-        modes = self.stated.modes if self.stated else []
-        if not self.probe or self.is_old:
-            return modes
-        unseen = {'host-filter', 'owner-filter'}.difference(self.probe.modes)
-        return [mode for mode in modes if mode in unseen]
-
-    @functools.cached_property
-    def settings(self) -> Settings:
-        """Return the settings to judge by."""
-        if self.is_unknown or not self.observed:
-            return self._given
-        if self.modes_differ:
-            return replace(self._given, observed=self.observed)
-        return replace(self._given, scheduler=self.observed)
-
-    def calls_for_a_probe(self, has_changes: bool) -> bool:
-        """Should heal probe first? Each probe leaves errors in Nova's log."""
-        if not self.observed:
-            return has_changes
-        return (
-            self.is_old
-            or self.modes_differ
-            or self.filter_rules_differ
-            or not self.observed.modes
         )

@@ -57,9 +57,9 @@ def kept_in(snapshot: Snapshot) -> Values:
 def with_ids(values: Values, ids: Callable[[str, str], list[str]]) -> Values:
     """Replace each project in these settings by ``ids(setting, project)``."""
     return {
-        name: each
-        if stored.STORABLE[name].choices
-        else tuple(sorted({i for text in each for i in ids(name, text)}))
+        name: tuple(sorted({i for text in each for i in ids(name, text)}))
+        if stored.STORABLE[name].names_projects
+        else each
         for name, each in values.items()
     }
 
@@ -72,7 +72,7 @@ def refuse_contradictions(settings: Settings, snapshot: Snapshot) -> None:
         f'{name} is {", ".join(ours[name]) or "not given"} for this run, but '
         f'{", ".join(theirs[name])} in the cloud'
         for name in kept
-        if ours[name] != theirs[name]
+        if name in ours and ours[name] != theirs[name]
     ]:
         raise errors.TenancyError(
             f'Nothing was written, because {"; ".join(differences)}. Drop the '

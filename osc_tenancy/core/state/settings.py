@@ -75,14 +75,14 @@ class Settings(Value, frozen=True):
     static_traits: dict[str, StaticTraits] = msgspec.field(
         default_factory=dict
     )
-    # What a probe saw, if that differs from ``scheduler``. Both are judged.
-    observed: Scheduler | None = None
+    # What else probes have seen, if that differs from ``scheduler``.
+    also: tuple[Scheduler, ...] = ()
 
     @property
     def schedulers(self) -> tuple[Scheduler, ...]:
         """Return each scheduler that Nova might have."""
         if self.scheduler:
-            return tuple(filter(None, (self.scheduler, self.observed)))
+            return self.scheduler, *self.also
         return (
             Scheduler(prefilter=True),
             Scheduler(prefilter=True, aggregate_required=True),

@@ -1,9 +1,11 @@
 """A snapshot: what the four services said, as plain values."""
 
-from typing import Literal, NamedTuple
+import datetime
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
+type Moment = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
 type ProviderKind = Literal['compute', 'orphan', 'auxiliary', 'other']
 
 _DEPLOYED = frozenset(
@@ -53,6 +55,8 @@ class Instance(Value, frozen=True):
     project: str | None = None
     # Ironic refuses to rebuild the instance if the node loses one of these.
     traits: frozenset[str] = frozenset()
+    # When the node last changed state. Snapshots before format 3 lack it.
+    since: Moment | None = None
 
 
 class Node(Value, frozen=True):
@@ -129,3 +133,10 @@ class Snapshot(Value, frozen=True):
     domains: dict[str, str] = msgspec.field(default_factory=dict)
     # The names of the probes that were killed before they had cleaned up.
     killed_probes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        # msgspec reports this as a fault of the file that it is decoding.
+        try:
+            datetime.datetime.fromisoformat(self.taken_at)
+        except ValueError:
+            raise ValueError('`taken_at` is no ISO 8601 time') from None

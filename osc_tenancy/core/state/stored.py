@@ -1,27 +1,27 @@
-"""The settings and the probe's result, as the cloud stores them.
+"""The settings and the record of enforcement, as the cloud stores them.
 
 They are the metadata of one hostless aggregate, so that every login and
 cron job means the same:
 
 =============================  ============================================
 ``osc_tenancy``                ``settings``
-``osc_tenancy:version``        ``2``
+``osc_tenancy:version``        ``3``
 ``osc_tenancy:writers``        how many runs have written to the cloud
-``osc_tenancy:probe``          the last probe's result, as JSON
+``osc_tenancy:probe``          the last full probe's result, as JSON
+``osc_tenancy:<event>-at``     the time of a check: see ``record.Record``
 ``osc_tenancy:<setting>``      a setting's value
 ``osc_tenancy:<setting>:<x>``  one of a list's values; ``x`` is arbitrary
 =============================  ============================================
 
-Every later release must read this format. Version 1 differs only in having no
-counter. The first writer makes it version 2, so that a release which takes no
-lock refuses to run from then on.
+Every later release must read this format. Versions 1 and 2 differ only in
+lacking some of these keys. The first writer raises the version, so that an
+older release refuses to run from then on.
 """
 
 from collections.abc import Iterable, Mapping
-import datetime
 import hashlib
 import shlex
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -34,30 +34,45 @@ from osc_tenancy.core.state.aggregates import (
     not_yet_created,
 )
 from osc_tenancy.core.state.settings import MODES, Settings
-from osc_tenancy.core.state.snapshot import Aggregate, Snapshot, Value
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
-VERSION = '2'
-_READABLE = '1', VERSION
+VERSION = '3'
+_READABLE = '1', '2', VERSION
 #: Stands in for the aggregate in a plan, on a cloud that has none yet.
 UNMADE = not_yet_created(SETTINGS_NAME)
 #: Nova's limit on a metadata value.
 LONGEST_VALUE = 255
 
 _PREFIX = f'{MARKER_KEY}:'
-_VERSION_KEY, _PROBE_KEY = f'{_PREFIX}version', f'{_PREFIX}probe'
-_COUNTER_KEY = f'{_PREFIX}writers'
+_VERSION_KEY, _COUNTER_KEY = f'{_PREFIX}version', f'{_PREFIX}writers'
+#: The key of each field of ``record.Record``.
+RECORD_KEYS = tuple(
+    _PREFIX + name
+    for name in (
+        'probe',
+        'checked-at',
+        'doubted-at',
+        'check-failed-at',
+        'check-refused-at',
+        'probe-failed-at',
+    )
+)
 
 #: By the name of its flag: a setting's values, sorted.
 type Values = Mapping[str, tuple[str, ...]]
 #: Metadata to merge into the aggregate. None removes a key.
 type Edits = dict[str, str | None]
-type VisibleMode = Literal['prefilter', 'prefilter-required', 'owner-filter']
 
 
 class Storable(NamedTuple):
     is_list: bool
-    # Empty if it names a project or an owner.
     choices: tuple[str, ...] = ()
+    #: If it is a whole number: the largest.
+    most: int | None = None
+
+    @property
+    def names_projects(self) -> bool:
+        return not (self.choices or self.most)
 
 
 STORABLE = {
@@ -69,17 +84,11 @@ STORABLE = {
     'unowned-nodes': Storable(False, ('open', 'closed')),
     'shared-pool': Storable(False, ('true', 'false')),
     'traits': Storable(False, ('on', 'off')),
+    'probe': Storable(False, ('true', 'false')),
+    'check-interval': Storable(False, most=86400),
 }
-
-
-class Observation(Value, frozen=True):
-    """What a probe saw the scheduler enforce."""
-
-    at: Annotated[datetime.datetime, msgspec.Meta(tz=True)]
-    modes: tuple[VisibleMode, ...]
-    # What the owner filter said of its configuration, if it answered.
-    filter_rules: str | None = None
-    max_results: int | None = None
+# The record had the key ``probe`` before the setting could be stored.
+_STORED_AS = {'probe': 'probing'}
 
 
 def find(found: Iterable[Aggregate]) -> Aggregate | None:
@@ -105,7 +114,7 @@ def find(found: Iterable[Aggregate]) -> Aggregate | None:
 
 
 def is_setting(key: str) -> bool:
-    records = _VERSION_KEY, _COUNTER_KEY, _PROBE_KEY
+    records = _VERSION_KEY, _COUNTER_KEY, *RECORD_KEYS
     return key.startswith(_PREFIX) and key not in records
 
 
@@ -136,7 +145,7 @@ def values(found: Iterable[Aggregate]) -> Values:
         name = _setting_of(key)
         if name not in STORABLE:
             raise _damaged(aggregate, key, f'{name!r} is not a setting')
-        is_list, choices = STORABLE[name]
+        is_list, choices, most = STORABLE[name]
         # An owner is free text, which may have commas and spaces of its own.
         parts = [text] if name == 'shared-owner' else _split(text, choices)
         read.setdefault(name, set()).update(parts)
@@ -146,24 +155,13 @@ def values(found: Iterable[Aggregate]) -> Values:
             raise _damaged(
                 aggregate, key, f'it must be {" or ".join(choices)}'
             )
+        if most and not all(p.isdecimal() and int(p) <= most for p in parts):
+            raise _damaged(
+                aggregate, key, f'it must be a whole number up to {most}'
+            )
         if not is_list and len(read[name]) > 1:
             raise _damaged(aggregate, key, f'{name} takes only one value')
     return {name: tuple(sorted(each)) for name, each in read.items()}
-
-
-def observation(found: Iterable[Aggregate]) -> Observation | None:
-    aggregate = find(found)
-    if not aggregate or _PROBE_KEY not in aggregate.metadata:
-        return None
-    try:
-        return msgspec.json.decode(
-            aggregate.metadata[_PROBE_KEY], type=Observation
-        )
-    except msgspec.DecodeError as error:
-        raise errors.TenancyError(
-            f"The probe's result on aggregate {aggregate.name} is damaged: "
-            f'{error}. To replace it, run: openstack tenancy probe'
-        ) from error
 
 
 def edits_to_set(aggregate: Aggregate | None, new: Values) -> Edits:
@@ -171,7 +169,7 @@ def edits_to_set(aggregate: Aggregate | None, new: Values) -> Edits:
     edits: Edits = {
         key: None
         for key in (aggregate.metadata if aggregate else ())
-        if key.startswith(_PREFIX) and _setting_of(key) in new
+        if is_setting(key) and _setting_of(key) in new
     }
     for name, each in new.items():
         for value in each:
@@ -182,13 +180,9 @@ def edits_to_set(aggregate: Aggregate | None, new: Values) -> Edits:
                 )
             # A key for each value, since a whole list would not fit in one.
             suffix = hashlib.sha256(value.encode()).hexdigest()[:12]
-            is_list = STORABLE[name].is_list
-            edits[_PREFIX + name + f':{suffix}' * is_list] = value
+            key = _PREFIX + _STORED_AS.get(name, name)
+            edits[f'{key}:{suffix}' if STORABLE[name].is_list else key] = value
     return edits
-
-
-def edits_to_record(seen: Observation) -> Edits:
-    return {_PROBE_KEY: msgspec.json.encode(seen).decode()}
 
 
 def with_header(edits: Edits) -> Edits:
@@ -218,11 +212,6 @@ def put(snapshot: Snapshot, new: Aggregate) -> Snapshot:
     return msgspec.structs.replace(snapshot, aggregates=(*others, new))
 
 
-def without_observation(snapshot: Snapshot) -> Snapshot:
-    old = find(snapshot.aggregates)
-    return put(snapshot, edited(old, {_PROBE_KEY: None})) if old else snapshot
-
-
 def values_of(settings: Settings) -> Values:
     """Express a run's settings as they would be stored."""
     rules, scheduler = settings.rules, settings.scheduler
@@ -241,7 +230,8 @@ def values_of(settings: Settings) -> Values:
 
 def _setting_of(key: str) -> str:
     name, _, _suffix = key.removeprefix(_PREFIX).partition(':')
-    return name.strip().lower().replace('_', '-')
+    name = name.strip().lower().replace('_', '-')
+    return next((k for k, v in _STORED_AS.items() if v == name), name)
 
 
 def _split(text: str, choices: tuple[str, ...]) -> list[str]:

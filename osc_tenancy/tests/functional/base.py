@@ -19,6 +19,11 @@ CHECKOUT = pathlib.Path(__file__).parents[3]
 PREFILTER = '--scheduler', 'prefilter'
 REQUIRED = '--scheduler', 'prefilter-required'
 NO_TRAITS = '--traits', 'off'
+FILTER_FIRST = {
+    'filter_scheduler': {
+        'enabled_filters': ['NodeOwnerFilter', 'ComputeFilter']
+    }
+}
 POOL = 'tenancy-shared-pool'
 SETTINGS = 'tenancy-settings'
 LOCK = 'tenancy-lock'

@@ -1,12 +1,16 @@
 """What audit and heal make of the probe's record and the stored settings."""
 
 import datetime
-import json
 import re
 import shlex
 
 from osc_tenancy.tests.functional import base
-from osc_tenancy.tests.functional.base import PREFILTER, REQUIRED, SETTINGS
+from osc_tenancy.tests.functional.base import (
+    FILTER_FIRST,
+    PREFILTER,
+    REQUIRED,
+    SETTINGS,
+)
 
 
 class EnforcementTest(base.FleetTest):
@@ -17,14 +21,19 @@ class EnforcementTest(base.FleetTest):
             ran = self.heal(*flags, expect=expect)
         return ran, sum(r.path.endswith('/projects') for r in proxy.writes)
 
-    def age_the_record(self, days):
-        record = json.loads(
-            self.aggregate(SETTINGS)['metadata']['osc_tenancy:probe']
-        )
-        then = datetime.datetime.now(datetime.UTC) - datetime.timedelta(days)
-        record['at'] = then.isoformat()
+    def age_the_record(self, **ago):
+        """Move all that is recorded into the past."""
+
+        def earlier(found):
+            moment = datetime.datetime.fromisoformat(found[0])
+            return f'{moment - datetime.timedelta(**ago):%FT%TZ}'
+
         self.set_metadata(
-            SETTINGS, **{'osc_tenancy:probe': json.dumps(record)}
+            SETTINGS,
+            **{
+                key: re.sub(r'\d{4}-[\dT:-]+Z', earlier, value)
+                for key, value in self.aggregate(SETTINGS)['metadata'].items()
+            },
         )
 
     def settings(self, *argv, expect=0):
@@ -47,25 +56,37 @@ class TestHealProbes(EnforcementTest):
         )
 
         self.holdings[self.box.create_project('dune')] = set()
-        self.age_the_record(6)
+        self.age_the_record(hours=23)
         self.assertEqual(0, self.heal_counting_probes()[1])
         self.assert_each_reaches_its_own()
-        self.age_the_record(8)
+        self.age_the_record(hours=25)
         self.assertEqual({'enforcement-unverified'}, self.codes())
         ran, probes = self.heal_counting_probes()
         self.assertEqual(('', 1), (ran.stderr, probes))
         self.audit(expect=0)
 
-    def test_a_stated_mode_is_taken_as_stated_until_there_is_work(self):
+    def test_a_stated_mode_is_trusted_only_with_no_record_or_no_checks(self):
         self.assertIn('as stated, not verified', self.audit(*PREFILTER).stderr)
         self.assertEqual(
             0, self.heal_counting_probes(*PREFILTER, '--no-probe')[1]
         )
-        self.assertEqual(0, self.heal_counting_probes(*PREFILTER)[1])
-        self.box.create_project('dune')
-        ran, probes = self.heal_counting_probes(*PREFILTER)
-        self.assertEqual(1, probes)
-        self.assertNotIn('not verified', ran.stderr)
+        self.audit(*PREFILTER, expect=0)
+        self.assertEqual(1, self.heal_counting_probes(*PREFILTER)[1])
+        self.settings('set', *PREFILTER)
+        self.age_the_record(days=400)
+        self.assertEqual({'enforcement-unverified'}, self.codes())
+        self.settings('set', '--no-probe')
+        self.audit(expect=0)
+        self.assertEqual(0, self.heal_counting_probes()[1])
+        self.assertEqual(1, self.heal_counting_probes('--probe')[1])
+
+    def test_a_first_audit_says_to_probe_and_only_what_is_certain(self):
+        self.box.deploy(self.a1, self.bolt)
+        ran = self.audit('--traits', 'off')
+        self.assertEqual(
+            ['enforcement-unverified', 'foreign-instance'], ran.column('Code')
+        )
+        self.assertRegex(ran.stderr, 'Next: openstack tenancy probe')
 
     def test_a_wrong_mode_takes_no_ones_vm_hosts(self):
         self.heal(*REQUIRED, expect=3)
@@ -83,13 +104,104 @@ class TestHealProbes(EnforcementTest):
             self.codes(*REQUIRED, '--snapshot', 'cloud.json'),
         )
         self.box.configure_scheduler('prefilter-required')
+        self.age_the_record(hours=1)
         self.assertEqual(1, self.heal_counting_probes(*REQUIRED)[1])
 
-    def test_a_filter_that_no_probe_sees_is_no_disagreement(self):
+    def test_a_filter_that_no_probe_hears_must_be_listed_first(self):
+        stated = '--scheduler', 'owner-filter'
         self.box.configure_scheduler('owner-filter')
-        ran = self.heal('--scheduler', 'owner-filter')
-        self.assertIn('owner-filter as stated, not verified', ran.stderr)
+        self.assertIn(
+            'NodeOwnerFilter first', self.heal(*stated, expect=3).stderr
+        )
+        self.assertEqual({'enforcement-unverified'}, self.codes(*stated))
+        self.audit(*stated, '--no-probe', expect=0)
         self.assertEqual({'not-enforced'}, self.codes())
+        self.box.configure_scheduler('owner-filter', options=FILTER_FIRST)
+        self.heal(*stated)
+
+
+class TestARevertedNovaConf(EnforcementTest):
+    def assert_is_noticed(self, mode, line, options=None):
+        self.box.configure_scheduler(mode, options=options)
+        self.heal('--shared-pool')
+        self.age_the_record(minutes=61)
+        with self.proxied() as proxy:
+            self.assertEqual('', self.heal().stderr)
+        asked = [f'{r.method} {r.path}' for r in proxy.writes]
+        self.assertEqual(1, asked.count('POST /v2.1/servers'))
+        self.assertEqual([], [each for each in asked if '/v3/' in each])
+
+        self.box.configure_scheduler()
+        self.assertIn(self.a1, self.box.reachable(self.cray))
+        self.age_the_record(minutes=61)
+        ran = self.heal('--metrics-file', 'm.prom', expect=3)
+        self.assertIn(line, ran.stderr.rpartition('Next')[2])
+        metrics = (self.home / 'm.prom').read_text()
+        self.assertEqual(
+            ['0.0'] * 4,
+            re.findall(r'^osc_tenancy_enforced{.*} (.*)', metrics, re.M),
+        )
+        self.assertEqual(
+            {'not-enforced', 'enforcement-weakened'}, self.codes()
+        )
+        self.assertEqual(0, self.heal_counting_probes(expect=3)[1])
+
+        self.box.configure_scheduler(mode, options=options)
+        self.heal()
+        self.assert_each_reaches_its_own()
+
+    @base.quick
+    def test_the_prefilter(self):
+        line = 'limit_tenants_to_placement_aggregate = true'
+        self.assert_is_noticed('prefilter', line)
+
+    def test_the_owner_filter(self):
+        line = 'put NodeOwnerFilter first'
+        self.assert_is_noticed('owner-filter', line, FILTER_FIRST)
+
+    def test_a_stranger_who_lands_has_it_checked_at_once(self):
+        self.heal()
+        self.age_the_record(minutes=1)
+        self.box.configure_scheduler()
+        self.box.deploy(self.a1, self.cray)
+        self.assertIn('enforcement-unverified', self.codes(*PREFILTER))
+        self.assertIn('not-enforced', self.heal(expect=3).stderr)
+
+    def test_a_weaker_mode_must_be_accepted(self):
+        self.box.configure_scheduler('prefilter-required')
+        self.heal('--shared-pool')
+        self.box.configure_scheduler('prefilter')
+        for _ in range(2):
+            ran = self.tenancy('probe', expect=3)
+        self.assertIn('placement_aggregate_required_for_tenants', ran.stderr)
+        self.heal(expect=3)
+        self.assertEqual({'enforcement-weakened'}, self.codes(*PREFILTER))
+        self.settings('set', *PREFILTER)
+        self.heal()
+        self.tenancy('probe', expect=0)
+
+    def test_a_stored_filter_does_not_outrank_the_probe(self):
+        self.box.configure_scheduler('owner-filter', options=FILTER_FIRST)
+        self.settings('set', '--scheduler', 'owner-filter')
+        self.heal()
+        self.box.configure_scheduler()
+        self.assertIn('nothing', self.tenancy('probe', expect=3).stdout)
+        self.assertIn('enforcement-weakened', self.codes())
+        self.heal(expect=3)
+
+    def test_a_login_with_no_quota_left_probes_in_full(self):
+        self.heal()
+        self.box.nova.put(
+            f'/os-quota-sets/{self.box.admin_project}',
+            json={'quota_set': {'instances': 0}},
+        )
+        self.age_the_record(minutes=61)
+        ran, probes = self.heal_counting_probes()
+        self.assertEqual(1, probes)
+        self.assertIn('needs quota for one more server', ran.stderr)
+        with self.proxied() as proxy:
+            self.heal()
+        self.assertEqual([], proxy.writes)
 
 
 class TestStoredSettings(EnforcementTest):
@@ -170,14 +282,14 @@ class TestStoredSettings(EnforcementTest):
             )
             self.audit(expect=0)
 
-        self.set_metadata(SETTINGS, **{'osc_tenancy:version': '3'})
+        self.set_metadata(SETTINGS, **{'osc_tenancy:version': '4'})
         with self.proxied() as proxy:
             for words in 'audit', 'heal', 'probe', 'settings set --traits on':
                 ran = self.tenancy(*words.split(), expect=1)
                 self.assertIn('upgrade osc-tenancy', ran.stderr)
         self.assertEqual([], proxy.changes)
         stored = self.aggregate(SETTINGS)['metadata']
-        self.assertEqual('3', stored['osc_tenancy:version'])
+        self.assertEqual('4', stored['osc_tenancy:version'])
 
 
 class TestFromAStockCloud(EnforcementTest):

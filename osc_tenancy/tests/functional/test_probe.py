@@ -5,24 +5,25 @@ import itertools
 import os
 import random
 import re
+import shlex
 import signal
 import threading
 
 from osc_tenancy.tests.functional import base
-from osc_tenancy.tests.functional.base import LOCK, POOL, SETTINGS
+from osc_tenancy.tests.functional.base import (
+    FILTER_FIRST,
+    LOCK,
+    POOL,
+    SETTINGS,
+)
 from tools import sandbox
 from tools.sandbox import Fault
 from tools.sandbox.proxy import json_error
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '6')
-FILTER_FIRST = {
-    'filter_scheduler': {
-        'enabled_filters': ['NodeOwnerFilter', 'ComputeFilter']
-    }
-}
 TABLES = {
-    'keystone': ('project', 'user', 'assignment'),
+    'keystone': ('project', 'user', 'assignment', '`limit`'),
     'placement': (
         'resource_providers',
         'resource_classes',
@@ -128,7 +129,63 @@ class TestAwkwardClouds(ProbeTest):
         )
         self.assert_sees('prefilter')
 
+    def test_an_error_in_placement_is_not_the_prefilter(self):
+        self.box.configure_scheduler()
+        self.box.fail_scheduler_queries(False, True)
+        self.assert_sees()
+        self.box.fail_scheduler_queries(False, True, True, True)
+        self.assert_sees()
+        self.box.fail_scheduler_queries(False, *[True] * 9)
+        self.assertIn('Could not tell', self.probe(expect=1).stderr)
+
+    def test_with_a_system_scoped_login(self):
+        self.edit_cloud(auth=self.credentials('admin', system_scope='all'))
+        self.assertIn('a login to a project', self.probe(expect=1).stderr)
+        self.assertEqual([], self.box.aggregates())
+
+    def test_with_users_in_ldap_it_names_a_way_that_works(self):
+        def read_only(request):
+            if (request.method, request.path) == ('POST', '/v3/users'):
+                return json_error(
+                    403, 'LDAP does not support write operations'
+                )
+            return None
+
+        before = self.footprint()
+        with self.proxied(read_only) as proxy:
+            self.assert_sees('prefilter')
+            self.use_an_application_credential(proxy.urls['identity'])
+            self.assertIn('a password login', self.probe(expect=1).stderr)
+        self.assertEqual(before, self.footprint())
+
+    def test_a_killed_probes_project_can_boot_nowhere(self):
+        def kill(request):
+            if request.path.endswith('/servers') and next(servers) == at:
+                os.kill(running.process.pid, signal.SIGKILL)
+
+        self.is_impatient = True
+        self.heal()
+        before = self.footprint()
+        # Only for its first request is the project in no aggregate.
+        for at in 1, 2:
+            servers = itertools.count(1)
+            with self.proxied(kill):
+                running = self.start('tenancy', 'probe')
+                running.wait()
+            query = "SELECT id FROM project WHERE name LIKE 'tenancy-probe%'"
+            [(project,)] = self.box.db.execute('keystone', query)
+            limits = self.box.nova.get(f'/os-quota-sets/{project}').json()
+            self.assertLess(limits['quota_set']['ram'], 10)
+            if at > 1:
+                self.assertEqual(set(), self.box.reachable(project))
+            self.heal()
+            self.assertEqual(before, self.footprint())
+
     def test_with_an_application_credential(self):
+        self.use_an_application_credential(self.box.urls['identity'])
+        self.assert_sees('prefilter')
+
+    def use_an_application_credential(self, auth_url):
         made = self.box.keystone.post(
             f'/users/{self.box.admin_user}/application_credentials',
             json={'application_credential': {'name': 'cron'}},
@@ -140,12 +197,11 @@ class TestAwkwardClouds(ProbeTest):
         self.edit_cloud(
             auth_type='v3applicationcredential',
             auth={
-                'auth_url': self.box.urls['identity'],
+                'auth_url': auth_url,
                 'application_credential_id': made['id'],
                 'application_credential_secret': made['secret'],
             },
         )
-        self.assert_sees('prefilter')
 
     def test_with_a_keystone_that_refuses_to_rescope(self):
         def refuse(request):
@@ -163,12 +219,54 @@ class TestAwkwardClouds(ProbeTest):
         self.assert_each_reaches_its_own()
 
 
-class TestWithoutTheRightToCreateProjects(ProbeTest):
+class TestStrictSites(ProbeTest):
     def start_sandbox(self):
         (self.home / 'keystone.yaml').write_text(
             '"identity:create_project": "role:admin and not role:limited"\n'
         )
+        (self.home / 'nova.yaml').write_text(
+            '"os_compute_api:os-quota-sets:delete": "!"\n'
+        )
         return self.enterContext(sandbox.Sandbox(policy_dir=self.home))
+
+    def test_a_policy_that_forbids_changing_quotas(self):
+        self.assert_sees('prefilter')
+        self.box.configure_scheduler(options={'quota': {'instances': 0}})
+        before = self.footprint()
+        self.assertIn('needs quota', self.probe(expect=1).stderr)
+        self.assertEqual(before, self.footprint())
+
+    def test_unified_limits(self):
+        keystone = self.box.keystone
+        [nova] = keystone.get('/services?type=compute').json()['services']
+        listed = keystone.get(f'/endpoints?service_id={nova["id"]}').json()
+        endpoint, *_ = listed['endpoints']
+        self.box.configure_scheduler(
+            'prefilter',
+            options={
+                'oslo_limit': {'endpoint_id': endpoint['id']},
+                'quota': {
+                    'driver': 'nova.quota.UnifiedLimitsDriver',
+                    'unified_limits_resource_strategy': 'ignore',
+                    'unified_limits_resource_list': [],
+                },
+            },
+        )
+        registered = {
+            'service_id': nova['id'],
+            'region_id': endpoint['region_id'],
+            'resource_name': 'servers',
+            'default_limit': 0,
+        }
+        keystone.post(
+            '/registered_limits', json={'registered_limits': [registered]}
+        )
+        before = self.footprint()
+        remedy = self.probe(expect=1).stderr.partition('it: openstack ')[2]
+        self.assertEqual(before, self.footprint())
+        ran = self.start(*shlex.split(remedy)).wait()
+        self.assertEqual(0, ran.exit_code, ran)
+        self.assert_sees('prefilter')
 
     def test_it_cannot_tell_and_heal_goes_on(self):
         box = self.box
@@ -184,8 +282,10 @@ class TestWithoutTheRightToCreateProjects(ProbeTest):
         self.assertRegex(
             self.probe(expect=1).stderr, 'Could not tell.*create_project'
         )
-        self.assertEqual((before, []), (self.footprint(), self.aggregates()))
+        self.assertEqual(before, self.footprint())
+        self.set_metadata(SETTINGS, **{'osc_tenancy:probe-failed-at': None})
         self.assertIn('without a probe', self.heal(*base.PREFILTER).stderr)
+        self.assertEqual('', self.heal(*base.PREFILTER).stderr)
         self.assertIn(
             'give --no-probe', self.tenancy('purge', '--yes', expect=1).stderr
         )
@@ -194,7 +294,7 @@ class TestWithoutTheRightToCreateProjects(ProbeTest):
 
 class TestBesideOthers(ProbeTest):
     def while_probing(self, action):
-        """Probe, and act between its two requests."""
+        """Probe, and act between its first two requests."""
         servers = itertools.count(1)
 
         def hook(request):
@@ -314,9 +414,11 @@ class TestEachRequest(ProbeTest):
                 trouble is signal.SIGKILL or 'Could not remove' in ran.stderr,
                 ran,
             )
+            # A run that is killed leaves its lock too, and seems to go on.
+            is_killed = trouble is signal.SIGKILL
+            code = 'run-in-progress' if is_killed else 'probe-leftover'
             self.assertEqual(
-                ['note'],
-                self.audit().column('Severity', Code='probe-leftover'),
+                ['note'], self.audit().column('Severity', Code=code)
             )
             self.probe(expect=0)
             self.assertEqual(before, self.footprint())

@@ -5,6 +5,8 @@ import sys
 import unittest
 
 from osc_tenancy.tests.functional import base
+from osc_tenancy.tests.simulator import cron
+from osc_tenancy.tests.vocabulary import TestCase, table
 
 
 def simulate(flags):
@@ -41,3 +43,44 @@ class TestSimulator(unittest.TestCase):
     def test_the_real_services_do_the_same(self):
         said = self.assert_passes('--histories 3 --real')
         self.assertRegex(said, r'"requests compared": \d{4}')
+
+
+PREFILTER, FILTER = ('prefilter',), ('owner-filter',)
+# Each row gives the modes at the first heal and all through the next day, and
+# whether the login's project has quota.
+HEALTHY_DAYS = {
+    'the pre-filter': (PREFILTER, PREFILTER, True),
+    'the owner filter': (FILTER, FILTER, True),
+}
+BROKEN_DAYS = {
+    'a reverted pre-filter': (PREFILTER, (), True),
+    'a reverted owner filter': (FILTER, (), True),
+    'a revert with no light check': (PREFILTER, (), False),
+}
+
+
+class TestADayOfCron(TestCase):
+    @table(HEALTHY_DAYS)
+    def healthy(self, *story):
+        day = cron.in_a_process(cron.Day, *story)
+        self.assertEqual((288, 0), (day['exits 0'], day['mails']))
+        self.assertIn(day['light checks'], range(22, 25))
+        self.assertLessEqual(day['full probes'], 1)
+
+    @table(BROKEN_DAYS)
+    def broken(self, *story):
+        day = cron.in_a_process(cron.Day, *story)
+        self.assertLessEqual(day['exits 0'], 12)
+        self.assertIn(day['full probes'], range(20, 25))
+
+    def test_with_no_quota_it_probes_hourly_and_says_so_once(self):
+        day = cron.in_a_process(cron.Day, PREFILTER, PREFILTER, False)
+        self.assertEqual((288, 1), (day['exits 0'], day['mails']))
+        self.assertIn(day['full probes'], range(20, 25))
+        self.assertLessEqual(day['light checks'], 24)
+
+
+class TestAnErrorInAProbe(TestCase):
+    @table({'stock': [()], 'pre-filter': [PREFILTER], 'filter': [FILTER]})
+    def never_records_a_stronger_mode(self, modes):
+        self.assertGreater(cron.in_a_process(cron.Sweep, modes), 150)

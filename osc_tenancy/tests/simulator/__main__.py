@@ -12,7 +12,7 @@ import random
 import sys
 import traceback
 
-from osc_tenancy.tests.simulator import coverage, kernel
+from osc_tenancy.tests.simulator import coverage, cron, kernel
 from osc_tenancy.tests.simulator.cloud import Cloud
 from osc_tenancy.tests.simulator.history import History
 from osc_tenancy.tests.simulator.world import World
@@ -57,8 +57,10 @@ def simulate(args, seed):
     else:
         world = World(rng, Cloud(rng))
     failure = None
+    # The sandbox has one scheduler, and its clock cannot be moved.
+    kind = cron.Watch if seed % 10 == 9 and not args.real else History
     try:
-        History(world, not args.real, not args.without_the_lock).live()
+        kind(world, not args.real, not args.without_the_lock).live()
     except Exception as error:
         failure = f'{type(error).__name__}: {error}'
         world.note(traceback.format_exc())

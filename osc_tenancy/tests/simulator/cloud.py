@@ -14,6 +14,7 @@ from osc_tenancy.core.state.snapshot import (
     Snapshot,
 )
 from osc_tenancy.tests import messy
+from osc_tenancy.tests.simulator import kernel
 
 ADMIN = Project('ad' * 16, 'admin')
 COMPUTE_NODE = frozenset(['COMPUTE_NODE'])
@@ -32,7 +33,13 @@ class Cloud:
         self.providers, self.aggregates = {}, {}
         self.generations, self.inventories = collections.Counter(), {}
         self.traits = {*COMPUTE_NODE, 'OWNER_NOVA'}
-        self.flavors, self.servers = {}, {}
+        self.flavors, self.servers, self.resource_classes = {}, {}, set()
+        #: A second nova-scheduler, which takes every other request.
+        self.other_nova = None
+        #: The numbers of the requests at which Placement fails the scheduler.
+        self.requests, self.placement_fails_at = 0, ()
+        #: The projects that have no quota left.
+        self.over_quota = set()
         self.version = 2, 104
         #: The IDs that the real services have just given, to be given here.
         self.next_ids = []
@@ -56,7 +63,7 @@ class Cloud:
         """Return all but a probe's temporary objects."""
         kinds = self.projects, self.nodes, self.providers, self.aggregates
         found = (without_probes(each.values()) for each in kinds)
-        return Snapshot('', '', self.admin.id, *found)
+        return Snapshot('', '2027-01-01', self.admin.id, *found)
 
     def new_uuid(self):
         if self.next_ids:
@@ -103,9 +110,8 @@ class Cloud:
         self.edit_node(node, state=state)
 
     def deploy(self, node, project, instance):
-        self.edit_node(
-            node, state='active', instance=Instance(instance, project)
-        )
+        instance = Instance(instance, project, since=kernel.wall_time())
+        self.edit_node(node, state='active', instance=instance)
         if not self.nodes[node].lessee:
             self.edit_node(node, lessee=project, automatic_lessee=True)
         self.edit_provider(node)

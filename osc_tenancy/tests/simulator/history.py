@@ -25,18 +25,21 @@ class History:
         self._oracle = Oracle(world, expects_a_lock)
         self._operators = operators.Operators(world)
 
-    def live(self, episodes=EPISODES):
+    def live(self):
         # Retries draw their jitter from the global generator.
         random.seed(self._rng.random())
         # Files are named relative to it, so that a replay reads the same.
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             try:
-                self._set_up()
-                for _ in range(episodes):
-                    self._episode()
-                self._calm()
+                return self._unfold()
             finally:
                 self._world.kernel.close()
+
+    def _unfold(self):
+        self._set_up()
+        for _ in range(EPISODES):
+            self._episode()
+        self._calm()
 
     def _set_up(self):
         rng, world = self._rng, self._world

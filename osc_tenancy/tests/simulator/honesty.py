@@ -90,7 +90,7 @@ def of_purge(run, state):
 
 def of_probe(run, state):
     seen = set(state.nova.modes) - {'host-filter'}
-    return seen ^ set(naive.probed_modes(state.cloud))
+    return seen ^ set(naive.last_probe(state.cloud)['modes'])
 
 
 def of_settings(run, state):

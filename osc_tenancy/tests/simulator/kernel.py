@@ -220,6 +220,11 @@ def _wall_clock():
     return _EPOCH + Kernel.current.now
 
 
+def wall_time():
+    seconds = _EPOCH + Kernel.current.now
+    return datetime.datetime.fromtimestamp(seconds, datetime.UTC)
+
+
 class _DateTime(datetime.datetime):
     @classmethod
     def now(cls, tz=None):
@@ -232,12 +237,6 @@ def _set_handler(number, handler):
     return previous
 
 
-def _require_process(pid, _signal):
-    running = (p.pid for p in Kernel.current.processes if p.exit_code is None)
-    if pid not in running:
-        raise ProcessLookupError(pid)
-
-
 def _like(module, **replaced):
     return types.SimpleNamespace(**vars(module) | replaced)
 
@@ -248,7 +247,6 @@ _MODULES = {
     'os': _like(
         os,
         getpid=lambda: this_process().pid,
-        kill=_require_process,
         fsync=lambda _file: None,
     ),
     'secrets': types.SimpleNamespace(

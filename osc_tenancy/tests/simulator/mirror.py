@@ -27,7 +27,16 @@ from tools import sandbox
 
 _GENERATION = 'resource_provider_generation'
 # In memory, these replies have only what the commands need of them.
-_NOT_COMPARED = 'roles', 'users', 'version', 'traits', 'flavors', 'inventories'
+_NOT_COMPARED = (
+    'roles',
+    'users',
+    'version',
+    'traits',
+    'flavors',
+    'inventories',
+    'resource_classes',
+    'provision_updated_at',
+)
 
 
 @functools.cache
@@ -224,7 +233,7 @@ def read_databases(box):
     )
     return Snapshot(
         cloud='sandbox',
-        taken_at='now',
+        taken_at='2027-01-01T00:00:00+00:00',
         login_project=box.admin_project,
         projects=without_probes(
             Project(*row)

@@ -135,9 +135,9 @@ def _delete_project(cloud, request, project):
     del cloud.projects[_find(cloud.projects, project).id]
 
 
-@route('identity', 'GET /(domains|roles|users)')
+@route('identity', 'GET /(domains|roles|users|registered_limits)')
 def _fixed_list(cloud, request, kind):
-    names = {'domains': ['Default'], 'roles': ['member'], 'users': []}[kind]
+    names = {'domains': ['Default'], 'roles': ['member']}.get(kind, ())
     return {kind: [{'id': name.lower(), 'name': name} for name in names]}
 
 
@@ -145,8 +145,6 @@ def _fixed_list(cloud, request, kind):
 @route('compute', 'PUT /os-quota-sets/*')
 @route('compute', 'DELETE /os-quota-sets/*')
 @route('compute', 'POST /flavors/*/action')
-@route('placement', 'PUT /resource_classes/*')
-@route('placement', 'DELETE /resource_classes/*')
 def _accept(cloud, request, *_):
     """Nothing that is simulated depends on these."""
 
@@ -290,16 +288,24 @@ def _delete_flavor(cloud, request, name):
 @route('compute', 'POST /servers')
 def _create_server(cloud, request):
     """Only a probe asks, and its decoy is named as its server is."""
-    name, nova = request.body['server']['name'], cloud.nova
-    [decoy] = [p for p in cloud.providers.values() if p.name == name]
-    its = [
-        each
-        for each in cloud.aggregates.values()
-        if request.project in each.metadata.values()
-    ]
+    if request.project in cloud.over_quota:
+        raise Refusal(403, 'Quota exceeded for instances.')
+    cloud.requests += 1
+    name = request.body['server']['name']
+    nova = (cloud.requests % 2 and cloud.other_nova) or cloud.nova
+    decoy = next((p for p in cloud.providers.values() if p.name == name), None)
+    if not decoy or name not in cloud.flavors:
+        raise Refusal(400)
+    its = nova.naming(
+        replace(cloud.view(), aggregates=cloud.aggregates.values()),
+        request.project,
+    )
     if not its and 'prefilter-required' in nova.modes:
         reason = 'Scheduling failed: No hosts available for tenant'
-    elif not nova.passes_prefilter(its, decoy):
+    elif (
+        cloud.requests in cloud.placement_fails_at
+        or not nova.passes_prefilter(its, decoy)
+    ):
         reason = ''
     elif 'owner-filter' in nova.modes:
         rules = Rules(nova.lessee, exempt_projects=nova.exempt)
@@ -322,7 +328,8 @@ def _servers(cloud, request):
     rows = [
         {'id': each['id'], 'name': each['name']}
         for each in cloud.servers.values()
-        if each['tenant_id'] == request.query['project_id']
+        if each['tenant_id'] == request.query.get('project_id')
+        or each['name'] == request.query.get('name')
     ]
     return {'servers': _page(rows, request)}
 
@@ -433,6 +440,24 @@ def _consumer(cloud, request, uuid):
     return {'allocations': {}}
 
 
+@route('placement', 'GET /resource_classes')
+def _resource_classes(cloud, request):
+    rows = [{'name': name} for name in sorted(cloud.resource_classes)]
+    return {'resource_classes': rows}
+
+
+@route('placement', 'PUT /resource_classes/*')
+def _create_resource_class(cloud, request, name):
+    cloud.resource_classes.add(name)
+
+
+@route('placement', 'DELETE /resource_classes/*')
+def _delete_resource_class(cloud, request, name):
+    if name not in cloud.resource_classes:
+        raise Refusal(404)
+    cloud.resource_classes.remove(name)
+
+
 def _traits_in_use(cloud):
     return set().union(*(p.traits for p in cloud.providers.values()))
 
@@ -479,6 +504,7 @@ def _node(cloud, node, request):
         'instance_uuid': instance and instance.uuid,
         'instance_info': {'project_id': instance.project} if instance else {},
         'provision_state': node.state,
+        'provision_updated_at': instance and instance.since,
         'maintenance': False,
         'resource_class': 'baremetal',
         'parent_node': cloud.parents.get(node.uuid),

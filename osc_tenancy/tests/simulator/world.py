@@ -38,6 +38,7 @@ class World:
             _, method, path, _, body, *_ = request
             self.note(f'{who} {method} {path} {body or ""}: {reply[0]}')
             if reply[0] < 300:
+                self._count_checks(request)
                 self._changed(shell, request)
         return reply
 
@@ -55,6 +56,14 @@ class World:
 
     def rest(self):
         """Is called whenever no command is running."""
+
+    def _count_checks(self, request):
+        """Each check makes a flavor for the project that it asks from."""
+        if request.path.startswith('/flavors/') and (
+            access := (request.body or {}).get('addTenantAccess')
+        ):
+            is_light = access['tenant'] == self.cloud.admin.id
+            self.met['light checks' if is_light else 'full probes'] += 1
 
     def _changed(self, shell, request):
         before, self.state = self.state, State(self.cloud)

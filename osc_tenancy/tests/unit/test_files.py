@@ -11,6 +11,7 @@ from osc_tenancy import errors
 from osc_tenancy.core import heal, undo
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import simulate
+from osc_tenancy.core.state import record, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import User
 from osc_tenancy.files import documents, journal, plans, snapshots
@@ -152,6 +153,17 @@ class TestVersion2(EveryVersion, TestCase):
 
 
 class TestSaving(FileTest):
+    def test_format_3_holds_the_record_and_when_a_server_landed(self):
+        cloud = snapshots.load(str(FIXTURES / 'snapshot-v3.json'))
+        seen, *times = record.read(cloud.aggregates)
+        self.assertEqual(('prefilter-required',), seen.strongest)
+        self.assertEqual([7, 8, 9, 10, 11], [each.hour for each in times])
+        self.assertEqual(50, cloud.nodes[0].instance.since.minute)
+        self.assertEqual(
+            {'probe': ('true',), 'check-interval': ('900',)},
+            stored.values(cloud.aggregates),
+        )
+
     def test_a_snapshot_reads_back(self):
         path = str(self.folder / 'snapshot')
         snapshots.save(path, HEALED.snapshot)

@@ -126,8 +126,34 @@ LEAKS = {
         you('enforcement-unverified', 'yet', 'tenancy probe'),
     ),
     'probed too long ago': (
-        UNSTATED.probed('prefilter', days_ago=8),
-        you('enforcement-unverified', 'over 7 days', 'tenancy probe'),
+        UNSTATED.probed('prefilter', days_ago=2),
+        you('enforcement-unverified', '2 days', 'tenancy probe'),
+    ),
+    'before a probe, only what is true under every mode': (
+        FRESH.under(None).node('n1', instance=Instance('i-1', 'c')),
+        you('enforcement-unverified', 'Probe first'),
+        you('foreign-instance c n1'),
+    ),
+    'a lockout that depends on the mode is no clean audit either': (
+        UNSTATED.without('n1 n2 @a @b').leave('pool', 'vm'),
+        heal('enforcement-unverified', 'Probe first'),
+    ),
+    'a weaker mode than before': (
+        UNSTATED.probed('prefilter', strongest='prefilter-required'),
+        you(
+            'enforcement-weakened',
+            'settings set --scheduler prefilter accepts',
+            'placement_aggregate_required_for_tenants = true',
+        ),
+    ),
+    'a stated filter that has stopped answering': (
+        FILTERED.probed('', strongest='owner-filter'),
+        you('not-enforced a b c n1 n2', 'put NodeOwnerFilter first'),
+        you('enforcement-weakened', 'put NodeOwnerFilter first'),
+    ),
+    'a stated filter that has never answered': (
+        FILTERED.probed(''),
+        you('enforcement-unverified', 'put NodeOwnerFilter first'),
     ),
     'a probe that disagrees': (
         HEALED.under('prefilter-required').probed('prefilter'),
@@ -585,7 +611,9 @@ class TestFindings(TestCase):
     def test_fixed_by_follows_the_plan_when_no_mode_is_stated(self):
         [leak] = [
             f
-            for f in FRESH.under(None).findings()
+            for f in FRESH.under(None)
+            .given(ignore_codes='enforcement-unverified')
+            .findings()
             if f.code == 'unconfined-projects'
         ]
         self.assertFalse(leak.heals)

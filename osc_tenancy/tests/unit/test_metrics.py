@@ -11,7 +11,7 @@ from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan import outcomes
 from osc_tenancy.files import metrics
 from osc_tenancy.files.metrics import Figures, Source
-from osc_tenancy.tests.vocabulary import HEALED, TestCase, table
+from osc_tenancy.tests.vocabulary import HEALED, NOW, TestCase, table
 
 AUDIT, HEAL = Source('audit', 'prod', 'east'), Source('heal', 'prod', 'east')
 WEST, LAB = HEAL._replace(region='west'), HEAL._replace(cloud='lab')
@@ -111,3 +111,19 @@ class TestMetrics(TestCase):
         self.addCleanup(os.umask, os.umask(0o077))
         self.write(AUDIT, CLEAN)
         self.assertEqual(0o644, self.path.stat().st_mode & 0o777)
+
+    def test_the_mode_and_the_last_check(self):
+        cloud = HEALED.probed('prefilter', 0.5).noted(checked=10)
+        self.write(HEAL, CLEAN._replace(monitored=cloud.audit().monitored()))
+        found = {
+            (sample.name, sample.labels.get('mode')): sample.value
+            for family in text_string_to_metric_families(self.path.read_text())
+            for sample in family.samples
+        }
+        for name, mode, value in (
+            ('enforced', 'prefilter', 1),
+            ('enforced', 'owner-filter', 0),
+            ('checked_timestamp_seconds', None, NOW.timestamp() - 600),
+            ('check_interval_seconds', None, 3600),
+        ):
+            self.assertEqual(value, found[f'osc_tenancy_{name}', mode])

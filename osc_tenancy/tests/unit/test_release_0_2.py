@@ -8,7 +8,7 @@ operators' files and aggregates, and must never be regenerated.
 from osc_tenancy.core import heal, undo
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import simulate
-from osc_tenancy.core.state import layers, stored
+from osc_tenancy.core.state import layers, record, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.files import journal, plans, snapshots
@@ -55,14 +55,14 @@ class TestRelease(TestCase):
         new = stored.edited(old, stored.edits_to_begin(old))
         self.assertEqual('1', old.metadata['osc_tenancy:version'])
         self.assertEqual(
-            {'osc_tenancy:version': '2', 'osc_tenancy:writers': '1'},
+            {'osc_tenancy:version': '3', 'osc_tenancy:writers': '1'},
             dict(new.metadata.items() - old.metadata.items()),
         )
         self.assertEqual(stored.values([old]), stored.values([new]))
-        self.assertEqual(stored.observation([old]), stored.observation([new]))
+        self.assertEqual(record.read([old]), record.read([new]))
 
     def test_the_probes_record_opens(self):
-        seen = stored.observation(snapshot('snapshot').aggregates)
+        seen = record.read(snapshot('snapshot').aggregates).probe
         self.assertEqual(('prefilter',), seen.modes)
         self.assertEqual('2027-01-05', seen.at.date().isoformat())
 

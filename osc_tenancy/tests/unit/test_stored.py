@@ -1,6 +1,9 @@
 """The settings that the cloud stores, and how a run's own lie over them."""
 
-from osc_tenancy.core.state import layers, stored
+import datetime
+
+from osc_tenancy.core.state import layers, record, stored
+from osc_tenancy.core.state.belief import Checking
 from osc_tenancy.tests.vocabulary import EMPTY, HEALED, NOW, TestCase, table
 
 
@@ -51,7 +54,11 @@ DAMAGED = {
         EMPTY.storing(traits='on', traits__2='off'),
         'only one',
     ),
-    'a newer release': (EMPTY.storing(version='3'), "'3' ... upgrade"),
+    'a newer release': (EMPTY.storing(version='4'), "'4' ... upgrade"),
+    'an interval with a unit': (
+        EMPTY.storing(check_interval='1h'),
+        'check-interval ... whole number',
+    ),
     'a copy': (
         EMPTY.storing().aggregate('copy', osc_tenancy='settings'),
         'tenancy-settings and copy',
@@ -83,7 +90,9 @@ class TestWriting(TestCase):
             .under('prefilter owner-filter')
             .settings
         )
-        kept = values(setting(EMPTY, stored.values_of(given)))
+        checks = {'probe': ('false',), 'check-interval': ('0',)}
+        kept = values(setting(EMPTY, stored.values_of(given) | checks))
+        self.assertEqual((False, datetime.timedelta(0)), Checking.by(kept))
         self.assertCountEqual(stored.STORABLE, kept)
         base = EMPTY.under(None).given(traits=True).settings
         self.assertEqual(given, layers.applied(base, kept))
@@ -107,7 +116,7 @@ class TestWriting(TestCase):
 
 
 class TestTheProbesRecord(TestCase):
-    SEEN = stored.Observation(NOW, ('owner-filter',), 'abc', 50)
+    SEEN = record.Observation(NOW, ('owner-filter',), 'abc', 50)
 
     def test_version_1_still_reads(self):
         cloud = EMPTY.storing(
@@ -115,20 +124,47 @@ class TestTheProbesRecord(TestCase):
             '"filter_rules":"abc","max_results":50}'
         )
         self.assertEqual(
-            self.SEEN, stored.observation(cloud.snapshot.aggregates)
+            self.SEEN, record.read(cloud.snapshot.aggregates).probe
         )
 
     def test_a_damaged_one_says_how_to_replace_it(self):
         for text in 'on', '{"at":"2026-06-15T00:00:00","modes":[]}':
             found = EMPTY.storing(probe=text).snapshot.aggregates
-            self.assert_fails(
-                'damaged ... tenancy probe', stored.observation, found
-            )
+            self.assert_fails('damaged ... tenancy probe', record.read, found)
+
+    def test_a_damaged_time_is_refused_unless_it_is_to_be_replaced(self):
+        found = EMPTY.probed('').storing(checked_at='noon').snapshot.aggregates
+        self.assert_fails('checked-at ... tenancy probe', record.read, found)
+        self.assertEqual(
+            record.Record(record.Observation(NOW, ())),
+            record.read(found, salvaging=True),
+        )
+
+    def test_the_longest_reads_back_and_fits_in_nova(self):
+        both = 'prefilter-required', 'owner-filter'
+        seen = record.Observation(NOW, both, 'f' * 12, 2**63, both)
+        whole, old = record.Record(seen, *[NOW] * 5), stored.UNMADE
+        new = stored.edited(old, stored.with_header(record.edits(old, whole)))
+        self.assertEqual(
+            (whole, {}), (record.read([new]), stored.values([new]))
+        )
+        self.assertEqual(
+            '2026-06-15T00:00:00Z', new.metadata['osc_tenancy:checked-at']
+        )
+        self.assertLess(max(map(len, new.metadata.values())), 255)
+
+    def test_the_setting_of_the_same_name_leaves_it_alone(self):
+        cloud = EMPTY.probed('prefilter')
+        after = setting(cloud, {'probe': ('false',)})
+        self.assertEqual({'probe': ('false',)}, values(after))
+        self.assertEqual(
+            *(record.read(c.snapshot.aggregates) for c in (cloud, after))
+        )
 
     def test_dropping_it_spares_the_settings(self):
         for cloud in EMPTY, EMPTY.probed('').storing(traits='off'):
-            found = stored.without_observation(cloud.snapshot).aggregates
-            self.assertIsNone(stored.observation(found))
+            found = record.left_out_of(cloud.snapshot).aggregates
+            self.assertEqual(record.Record(), record.read(found))
             self.assertEqual(values(cloud), stored.values(found))
 
 

@@ -34,7 +34,7 @@ def fleet():
         for n in range(200)
     )
     providers = tuple(Provider(node.uuid, node.uuid) for node in nodes)
-    return Snapshot('test', 'today', None, projects, nodes, providers, ())
+    return Snapshot('test', '2027-01-01', None, projects, nodes, providers, ())
 
 
 class TerminalTest(unittest.TestCase):

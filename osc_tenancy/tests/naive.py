@@ -127,7 +127,7 @@ def holder(its_lock):
     return its_lock.metadata.get('osc_tenancy:run')
 
 
-def _stored(cloud, name):
+def stored(cloud, name):
     return [
         value
         for aggregate in cloud.aggregates
@@ -140,9 +140,9 @@ def _stored(cloud, name):
 def stored_policy(cloud):
     """Return the fields of ``Nova`` that the stored settings give."""
     policy = {}
-    if lessee := _stored(cloud, 'lessee'):
+    if lessee := stored(cloud, 'lessee'):
         [policy['lessee']] = lessee
-    if exempt := _stored(cloud, 'exempt-project'):
+    if exempt := stored(cloud, 'exempt-project'):
         policy['exempt'] = frozenset(exempt)
     return policy
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from osc_tenancy.tests import messy, naive
 from osc_tenancy.tests.simulator import operators, safety
-from osc_tenancy.tests.simulator.commands import Commands
+from osc_tenancy.tests.simulator.commands import Commands, Run
 from osc_tenancy.tests.simulator.oracle import Oracle
 from osc_tenancy.tests.simulator.shell import Shell
 
@@ -118,6 +118,9 @@ class History:
         commands = self._commands
         first = commands.heal()
         modes = self._world.cloud.nova.modes
+        if commands.modes_have_changed:
+            # Until a weaker mode is accepted, heal must suit the old one too.
+            self._alone(Run('settings set', {'scheduler': modes}))
         first.asked |= {'no-probe': False, 'scheduler': modes}
         self._alone(first)
         assert first.exit_code in (0, 3), first

@@ -95,6 +95,8 @@ def of_probe(run, state):
 
 def of_settings(run, state):
     [(flag, value)] = run.asked.items()
+    if flag == 'scheduler':
+        return set(value) ^ set(naive.stored(state.cloud, flag))
     stored = naive.stored_policy(state.cloud)
     now = stored.get('lessee' if flag == 'lessee' else 'exempt')
     return now not in ([None] if value is True else [value, {value}])

@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import TypeVar
+
+_T = TypeVar('_T')
+
 
 class TenancyError(Exception):
     """Ends a command with exit 1 and this message, without a traceback."""
@@ -41,6 +46,16 @@ class LockLost(TenancyError):
 
 class JournalError(TenancyError):
     """The journal cannot be written, so nothing more may be."""
+
+
+def unless_missing(request: Callable[[], _T]) -> _T | None:
+    """Return the result of a request, or None if it fails with 404."""
+    try:
+        return request()
+    except ServiceError as error:
+        if error.status == 404:
+            return None
+        raise
 
 
 def describe(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""Ironic, through python-ironicclient.
+"""Ironic's nodes. python-ironicclient makes the writes.
 
 Ironic's policy has a rule each for listing nodes, reading one, showing its
 internal details and writing its traits, and any may depend on the node. So
@@ -18,7 +18,7 @@ from ironicclient.v1 import client
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import node_list, transport
-from osc_tenancy.cloud.login import Endpoint, Login
+from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.pages_ahead import PagesAhead
 from osc_tenancy.cloud.run import Run
 from osc_tenancy.core.state import evidence
@@ -90,12 +90,12 @@ class _Refused(Exception):
 class _Api:
     """Ironic as one token sees it. Every refusal is a ``_Refused``."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._channel = endpoint.channel
+    def __init__(self, channel: transport.Channel) -> None:
+        self._channel = channel
         self._client = client.Client(
-            endpoint_override=endpoint.url,
-            session=endpoint.channel,
-            os_ironic_api_version=node_list.MICROVERSION,
+            endpoint_override=channel.url,
+            session=channel,
+            os_ironic_api_version=channel.service.microversion,
             max_retries=0,
         )
 
@@ -165,11 +165,7 @@ class _Api:
             raise
 
     def get(self, path: str, microversion: str | None = None) -> Any:
-        version = microversion or node_list.MICROVERSION
-        response = self._client.http_client.raw_request(
-            'GET', path, headers={'X-OpenStack-Ironic-API-Version': version}
-        )
-        return self._channel.decode(response, dict[str, Any])
+        return self._channel.call('GET', path, microversion=microversion)
 
     def _read(
         self, identity: str, fields: tuple[str, ...], right: _Right
@@ -197,7 +193,7 @@ class _Api:
 class Ironic:
     def __init__(self, login: Login) -> None:
         self._login = login
-        self._api = _Api(login.endpoint('baremetal'))
+        self._api = _Api(login.channel(transport.IRONIC))
         self._lock = threading.Lock()
         self._system_tried = False
         self._system_roles: list[str] = []
@@ -288,9 +284,9 @@ class Ironic:
             )
             return
         auth = login.rescoped(system_scope='all')
-        endpoint = login.endpoint('baremetal', auth)
+        channel = login.channel(transport.IRONIC, auth)
         try:
-            endpoint.channel.log_in()
+            token = channel.log_in()
         except transport.ErrorReply as error:
             if error.status == 403:
                 self._obstacle = (
@@ -302,8 +298,8 @@ class Ironic:
             elif error.status != 401:
                 raise
             return
-        self._system_roles = auth.get_access(endpoint.channel).role_names or []
-        if (system := _Api(endpoint)).lists_everything:
+        self._system_roles = token.role_names or []
+        if (system := _Api(channel)).lists_everything:
             self._api = system
 
     def _explain(self, right: _Right) -> errors.TenancyError:

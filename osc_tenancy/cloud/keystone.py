@@ -1,4 +1,4 @@
-"""Keystone's projects, through keystoneauth."""
+"""Keystone's projects and domains."""
 
 import re
 from typing import Literal
@@ -7,7 +7,6 @@ import msgspec
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import transport
-from osc_tenancy.cloud.login import Endpoint
 from osc_tenancy.core.state.snapshot import Project
 
 _PAGE = 1000
@@ -53,9 +52,8 @@ class _Failure(msgspec.Struct):
 
 
 class Keystone:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._channel = endpoint.channel
-        self._url = endpoint.url
+    def __init__(self, channel: transport.Channel) -> None:
+        self._channel = channel
 
     def projects(self) -> list[Project]:
         return list(map(_project, self._list('project', _Projects)))
@@ -78,13 +76,14 @@ class Keystone:
         if not _COULD_BE_AN_ID.fullmatch(project_id):
             return None
         try:
-            project = self._get(f'/projects/{project_id}', _One).project
+            path = f'/projects/{project_id}'
+            project = self._channel.call('GET', path, shape=_One).project
         except transport.ErrorReply as error:
             if self._says_it_is_missing(error, project_id):
                 return None
             raise
-        # Keystone answers here for a domain too. On MySQL, it also finds an ID
-        # that differs in letter case. No project's tokens carry either ID.
+        # Keystone also finds a domain by this ID and, on MySQL, a project
+        # whose ID differs in letter case. No project's token has this ID then.
         if project.is_domain or project.id != project_id:
             return None
         return _project(project)
@@ -94,8 +93,8 @@ class Keystone:
     ) -> bool:
         """Tell Keystone's own 404 from that of a proxy or a wrong route.
 
-        The words may be in any language, but they name the ID. The others have
-        another form, or name nothing, or repeat the whole path.
+        Keystone's message names the ID, in whatever language. Any other 404
+        has a body of another shape, lacks the ID, or repeats the whole path.
         """
         if error.status != 404:
             return False
@@ -109,17 +108,21 @@ class Keystone:
         for _ in range(_RESTARTS):
             # Keystone answers 404 if the row used as the paging marker has
             # just been deleted. The listing must then start over.
-            found = transport.unless_missing(lambda: self._pages(kind, shape))
+            found = errors.unless_missing(lambda: self._pages(kind, shape))
             if found is not None:
                 return found
-        raise errors.PartialView(f'Keystone lists no {kind}s at {self._url}.')
+        raise errors.PartialView(
+            f'Keystone lists no {kind}s at {self._channel.url}.'
+        )
 
     def _pages(self, kind: str, shape: _Page) -> list[_Project]:
         found: dict[str, _Project] = {}
         # Without a limit, Keystone stops at 1,000 and does not say so.
         query: dict[str, object] = {'limit': _PAGE}
         while True:
-            page: _Projects | _Domains = self._get(f'/{kind}s', shape, query)
+            page = self._channel.call(
+                'GET', f'/{kind}s', query=query, shape=shape
+            )
             known = len(found)
             found |= {raw.id: raw for raw in page.rows}
             if not page.truncated:
@@ -130,12 +133,6 @@ class Keystone:
                     'page. Raise or unset list_limit in keystone.conf.'
                 )
             query['marker'] = page.rows[-1].id
-
-    def _get[T](self, path: str, shape: type[T], query: object = None) -> T:
-        response = self._channel.get(
-            path, endpoint_override=self._url, params=query
-        )
-        return self._channel.decode(response, shape)
 
 
 def _project(raw: _Project) -> Project:

@@ -78,7 +78,7 @@ class Lock:
         # Cut off in a try, we would leave a lock that the next must sit out.
         attempt = signals.postponed()(self._try)
         while True:
-            if self._nova.retrying(attempt):
+            if self._nova.despite_faults(attempt):
                 self._renewer.submit(self._keep_renewing)
                 return announced is not None
             other = announced
@@ -108,7 +108,7 @@ class Lock:
         with self._run.signals.deferred():
             self._renewer.shutdown()
             if self._renewed:
-                self._nova.retrying(self._delete)
+                self._nova.despite_faults(self._delete)
         self._renewed = None
 
     def _try(self) -> bool:

@@ -1,44 +1,16 @@
-"""Logging in to Keystone, and finding the endpoint of each service."""
+"""Logging in to Keystone, and opening a channel to each service."""
 
 import shlex
-from typing import Any, NamedTuple, override
+from typing import override
 
-from keystoneauth1 import access, discover, identity, plugin, session
+from keystoneauth1 import access, discover, identity, session
 from keystoneauth1 import exceptions as ksa_exceptions
 from keystoneauth1.identity import v3
 from openstack.config import cloud_region
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import transport
 from osc_tenancy.cloud.run import Run
-
-_NAMES = {
-    'identity': 'Keystone',
-    'baremetal': 'Ironic',
-    'compute': 'Nova',
-    'placement': 'Placement',
-}
-# The API version that must be in a service's URL. Ironic and Placement need no
-# discovery: ironicclient adds /v1 itself, and Placement has no versioned URL.
-_API_VERSIONS = {'identity': (3, 0), 'compute': (2, 1)}
-
-
-class Endpoint(NamedTuple):
-    """A service's URL, and the session to send its requests through."""
-
-    channel: transport.Channel
-    url: str
-
-    def newest_microversion(self, service_type: str) -> tuple[int, int]:
-        """Ask the service for the highest microversion that it supports."""
-        found = _discover(self, service_type, with_microversions=True)
-        if not found.max_microversion:
-            raise errors.ServiceError(
-                f'{self.channel.service} at {self.url} does not say which '
-                'microversions it supports.'
-            )
-        major, minor = found.max_microversion
-        return int(major), int(minor)
+from osc_tenancy.cloud.transport import KEYSTONE, Channel, Service
 
 
 class Login:
@@ -56,11 +28,8 @@ class Login:
         self._session.additional_headers['X-OpenStack-Request-ID'] = (
             run.request_id
         )
-        for scheme in 'http://', 'https://':
-            adapter: Any = self._session.session.get_adapter(scheme)
-            # By default only 10 connections to a host are kept, and each extra
-            # one logs a warning. Several thread pools can use a host at once.
-            adapter.init_poolmanager(len(_NAMES), 2 * run.concurrency + 2)
+        _keep_connections(self._session, 2 * run.concurrency + 2)
+        self._urls: dict[Service, str] = {}
         self.token: access.AccessInfo = auth.get_access(self._session)
 
     @property
@@ -98,7 +67,7 @@ class Login:
 
     def with_password(
         self, user_id: str, password: str, project_id: str
-    ) -> plugin.BaseAuthPlugin:
+    ) -> identity.BaseIdentityPlugin:
         return identity.V3Password(
             auth_url=self._auth.auth_url or '',
             user_id=user_id,
@@ -106,34 +75,36 @@ class Login:
             project_id=project_id,
         )
 
-    def endpoint(
-        self, service_type: str, auth: plugin.BaseAuthPlugin | None = None
-    ) -> Endpoint:
-        """Find a service, to be called with this login or with ``auth``."""
-        channel = self.channel(service_type, self._run, auth)
-        endpoint = Endpoint(channel, self._url(service_type).rstrip('/'))
-        if service_type not in _API_VERSIONS:
-            return endpoint
-        found = _discover(endpoint, service_type, self.token.project_id)
-        return Endpoint(channel, str(found.url).rstrip('/'))
-
     def channel(
         self,
-        service_type: str,
-        run: Run,
-        auth: plugin.BaseAuthPlugin | None = None,
-    ) -> transport.Channel:
-        return transport.Channel(
-            _NAMES[service_type],
+        service: Service,
+        auth: identity.BaseIdentityPlugin | None = None,
+        run: Run | None = None,
+    ) -> Channel:
+        """Open a channel, by default with this login and for its run."""
+        if service not in self._urls:
+            self._urls[service] = self._base_url(service)
+        return self._channel(service, self._urls[service], auth, run)
+
+    def _channel(
+        self,
+        service: Service,
+        url: str,
+        auth: identity.BaseIdentityPlugin | None = None,
+        run: Run | None = None,
+    ) -> Channel:
+        return Channel(
+            service,
+            url,
             self._session,
             auth or self._auth,
-            run,
-            '' if auth or service_type == 'baremetal' else self._if_forbidden,
+            run or self._run,
+            self._how_to_become_admin()
+            if service.needs_admin and not auth
+            else '',
         )
 
-    @property
-    def _if_forbidden(self) -> str:
-        """Say how to get past the default policy of all but Ironic."""
+    def _how_to_become_admin(self) -> str:
         token = self.token
         if 'admin' in map(str.lower, token.role_names or ()):
             return ''
@@ -152,17 +123,25 @@ class Login:
             f'{project} admin'
         )
 
-    def _url(self, service_type: str) -> str:
+    def _base_url(self, service: Service) -> str:
+        """Return the URL that the paths of a service's requests follow."""
+        url = self._listed_url(service).rstrip('/')
+        if not service.url_version:
+            return url.removesuffix(service.path_prefix)
+        found = _discover(self._channel(service, url), self.token.project_id)
+        return str(found.url).rstrip('/')
+
+    def _listed_url(self, service: Service) -> str:
         """Return the endpoint override, or else the URL in the catalog."""
-        region = self._region
+        region, service_type = self._region, service.type
         if override := region.get_endpoint(service_type):
             return str(override)
         region_name = region.get_region_name(service_type) or None
         regions = self._regions(service_type)
         # All regions share Keystone's projects, so any Keystone will do.
-        if not region_name and len(regions) > 1 and service_type != 'identity':
+        if not region_name and len(regions) > 1 and service != KEYSTONE:
             raise errors.TenancyError(
-                f'{_NAMES[service_type]} runs in several regions '
+                f'{service.name} runs in several regions '
                 f'({", ".join(sorted(regions))}): give --os-region-name.'
             )
         try:
@@ -174,7 +153,7 @@ class Login:
             )
         except ksa_exceptions.EndpointNotFound as error:
             raise errors.TenancyError(
-                f'The catalog has no way to {_NAMES[service_type]}: {error}. '
+                f'The catalog has no way to {service.name}: {error}. '
                 f'Add an endpoint, or set {service_type}_endpoint_override.'
             ) from error
         return str(url)
@@ -218,31 +197,57 @@ class _Rescoped(identity.V3Token):
         return super().get_auth_ref(session)
 
 
+def newest_microversion(channel: Channel) -> tuple[int, int]:
+    """Ask a service for the highest microversion that it supports."""
+    found = _discover(channel, with_microversions=True)
+    if not found.max_microversion:
+        raise errors.ServiceError(
+            f'{channel.service.name} at {channel.url} does not say which '
+            'microversions it supports.'
+        )
+    major, minor = found.max_microversion
+    return int(major), int(minor)
+
+
+def _keep_connections(base: session.Session, count: int) -> None:
+    """Keep this many connections to each host open.
+
+    The default is 10, and each further one is dropped with a warning.
+    """
+    adapter = session.TCPKeepAliveAdapter(
+        pool_maxsize=count,
+        tls_ciphers=base.tls_ciphers,
+        tls_min_version=base.tls_min_version,
+    )
+    for scheme in 'http://', 'https://':
+        base.session.get_adapter(scheme).close()
+        base.session.mount(scheme, adapter)
+
+
 def _discover(
-    endpoint: Endpoint,
-    service_type: str,
+    channel: Channel,
     project_id: str | None = None,
     with_microversions: bool = False,
 ) -> discover.EndpointData:
     """Have keystoneauth find the API version that osc-tenancy speaks.
 
     If the URL already names that version, this makes no request unless the
-    microversions are wanted too.
+    microversions are wanted too. On a plain session, keystoneauth would hide a
+    failed request and guess. It does not catch a channel's errors.
     """
-    major, minor = version = _API_VERSIONS[service_type]
+    service, url = channel.service, channel.url
+    assert service.url_version, f'{service.name} has no version in its URL'
+    major, minor = version = service.url_version
     problem = (
-        f'{endpoint.channel.service} at {endpoint.url} does not offer API '
-        f'version {major}.{minor}'
+        f'{service.name} at {url} does not offer API version {major}.{minor}'
     )
-    given = discover.EndpointData(endpoint.url, service_type=service_type)
+    given = discover.EndpointData(url, service_type=service.type)
     try:
         found = given.get_versioned_data(
-            transport.DiscoverySession(endpoint.channel),
+            channel,
             # Given no ID, keystoneauth takes whatever follows the version for
             # the project. That also covers an override with %(project_id)s.
-            project_id=project_id
-            if endpoint.url.endswith(f'/{project_id}')
-            else None,
+            project_id=project_id if url.endswith(f'/{project_id}') else None,
             discover_versions=with_microversions,
             min_version=version,
             max_version=f'{major}.latest',

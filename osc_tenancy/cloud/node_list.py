@@ -7,6 +7,7 @@ function that makes a GET, and nothing is imported that nova-scheduler lacks.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+import functools
 import itertools
 from typing import Any
 import urllib.parse
@@ -84,29 +85,13 @@ def each_node(
 
 
 def one_node(
-    get: Get, identity: str, fields: tuple[str, ...]
+    get: Get, identity: str, fields: tuple[str, ...] = ()
 ) -> dict[str, Any] | None:
-    name = urllib.parse.quote(identity, safe='')
-    try:
-        node: dict[str, Any] = get(
-            f'{PATH_PREFIX}/nodes/{name}?fields={",".join(fields)}'
-        )
-    except errors.ServiceError as error:
-        if error.status == 404:
-            return None
-        raise
-    return node
-
-
-def whole_node(get: Get, uuid: str) -> dict[str, Any] | None:
-    """Return a node with ``updated_at``, which ``fields`` may not name."""
-    try:
-        node: dict[str, Any] = get(f'{PATH_PREFIX}/nodes/{uuid}')
-    except errors.ServiceError as error:
-        if error.status == 404:
-            return None
-        raise
-    return node
+    """Return these fields of a node, or all of them if none is named."""
+    path = f'{PATH_PREFIX}/nodes/{urllib.parse.quote(identity, safe="")}'
+    if fields:
+        path += f'?fields={",".join(fields)}'
+    return errors.unless_missing(lambda: get(path))
 
 
 def last_updated(
@@ -136,13 +121,8 @@ def has_node(get: Get, uuid: str) -> bool:
 
     Ironic answers 404 for a hidden node, but takes it as a paging marker.
     """
-    try:
-        get(_path({'marker': uuid, 'limit': 1, 'fields': 'uuid'}))
-    except errors.ServiceError as error:
-        if error.status == 404:
-            return False
-        raise
-    return True
+    path = _path({'marker': uuid, 'limit': 1, 'fields': 'uuid'})
+    return errors.unless_missing(lambda: get(path)) is not None
 
 
 def has_automatic_lessee(node: Mapping[str, Any]) -> bool:
@@ -165,11 +145,9 @@ def _next(page_after: PageAfter, newest_first: Iterator[str]) -> Any:
     # Ironic answers 404 if the node used as the paging marker has just been
     # deleted. The node before it then serves as the marker.
     for marker in itertools.islice(newest_first, _MARKERS_TO_TRY):
-        try:
-            return page_after(marker)
-        except errors.ServiceError as error:
-            if error.status != 404:
-                raise
+        page = errors.unless_missing(functools.partial(page_after, marker))
+        if page is not None:
+            return page
     raise errors.PartialView(
         'Nodes were deleted faster than Ironic could list them. Try again.'
     )

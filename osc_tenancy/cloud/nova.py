@@ -1,4 +1,8 @@
-"""Nova, through python-novaclient."""
+"""Nova's aggregates, hypervisors, instances and flavors.
+
+python-novaclient makes the writes. Reads are plain JSON, because its objects
+send a request of their own whenever a missing attribute is read.
+"""
 
 import collections
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,16 +15,12 @@ import urllib.parse
 from novaclient import client
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import transport
-from osc_tenancy.cloud.login import Endpoint
+from osc_tenancy.cloud import login, transport
 from osc_tenancy.core.access.capacity import Request
 from osc_tenancy.core.state import aggregates, lookup
 from osc_tenancy.core.state.snapshot import Aggregate
 
-# 2.53 is the first microversion that identifies hypervisors by UUID. Stay
-# below 2.88, from which Nova makes an RPC call for each hypervisor it lists.
-_MICROVERSION = '2.53'
-# From this one, the list of flavors has their extra specs.
+# From this microversion, the list of flavors has their extra specs.
 _WITH_EXTRA_SPECS = '2.61'
 # Nova refuses a request over 112 KiB.
 _BYTES_A_REQUEST = 100_000
@@ -34,32 +34,27 @@ _NOT_IN_A_SEARCH = re.compile('[^A-Za-z0-9.-]')
 
 
 class Nova:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._channel = endpoint.channel
+    def __init__(self, channel: transport.Channel) -> None:
+        self._channel = channel
 
     @functools.cached_property
     def _client(self) -> Any:
-        # Loading this is slow, so it waits until other reads are under way.
-        return self._client_at(_MICROVERSION)
-
-    def _client_at(self, microversion: str) -> Any:
+        # This is slow to load, and only a command that writes needs it.
         return client.Client(
-            microversion,
+            self._channel.service.microversion,
             session=self._channel,
-            endpoint_override=self._endpoint.url,
+            endpoint_override=self._channel.url,
         )
 
     def aggregates(self) -> list[Aggregate]:
-        # Use the plain JSON: novaclient's Aggregate objects make a request of
-        # their own whenever a missing attribute is read.
-        return list(map(_aggregate, self._get('/os-aggregates')['aggregates']))
+        reply = self._channel.call('GET', '/os-aggregates')
+        return list(map(_aggregate, reply['aggregates']))
 
     def aggregate(self, aggregate_id: int) -> Aggregate | None:
-        found = transport.unless_missing(
-            lambda: self._client.aggregates.get(aggregate_id)
+        reply = errors.unless_missing(
+            lambda: self._channel.call('GET', f'/os-aggregates/{aggregate_id}')
         )
-        return _aggregate(found.to_dict()) if found else None
+        return _aggregate(reply['aggregate']) if reply else None
 
     def hosts(self) -> dict[str, str]:
         """Map hypervisors' UUIDs and names to their nova-compute hosts.
@@ -97,13 +92,13 @@ class Nova:
         Nova's policy may refuse that, or silently ignore the project filter.
         So ask for a project that does not exist, and expect an empty list.
         """
+        query = {
+            'all_tenants': '1',
+            'project_id': 'osc-tenancy-probe',
+            'limit': '1',
+        }
         try:
-            reply = self._get(
-                '/servers',
-                all_tenants='1',
-                project_id='osc-tenancy-probe',
-                limit='1',
-            )
+            reply = self._channel.call('GET', '/servers', query=query)
         except errors.ServiceError as error:
             if error.status == 403:
                 return False
@@ -131,17 +126,17 @@ class Nova:
         ]
         path = f'/flavors/{urllib.parse.quote(found["id"], safe="")}'
         if not found['os-flavor-access:is_public']:
-            access = self._get(f'{path}/os-flavor-access')['flavor_access']
-            if all(each['tenant_id'] != project for each in access):
+            access = self._channel.call('GET', f'{path}/os-flavor-access')
+            if project not in (
+                a['tenant_id'] for a in access['flavor_access']
+            ):
                 raise errors.TenancyError(
                     f'The flavor {found["name"]} is private, and this project '
                     'has no access to it.'
                 )
+        specs = self._channel.call('GET', f'{path}/os-extra_specs')
         return Request.of(
-            found['vcpus'],
-            found['ram'],
-            found['disk'],
-            self._get(f'{path}/os-extra_specs')['extra_specs'],
+            found['vcpus'], found['ram'], found['disk'], specs['extra_specs']
         )
 
     def flavors_by_required_trait(self) -> dict[str, list[str]]:
@@ -163,7 +158,7 @@ class Nova:
 
     def version(self) -> tuple[int, int]:
         """Return Nova's newest microversion, which tells its release."""
-        return self._endpoint.newest_microversion('compute')
+        return login.newest_microversion(self._channel)
 
     def create(self, name: str) -> Aggregate:
         """Create an aggregate, or return the one that already has this name.
@@ -190,17 +185,17 @@ class Nova:
         self, aggregate_id: int, keys: dict[str, str | None]
     ) -> Aggregate | None:
         """Set a few keys at once, and return the aggregate if it exists."""
-        found = transport.unless_missing(
+        found = errors.unless_missing(
             lambda: self._client.aggregates.set_metadata(aggregate_id, keys)
         )
         return _aggregate(found.to_dict()) if found else None
 
-    def retrying[T](self, action: Callable[[], T]) -> T:
+    def despite_faults[T](self, action: Callable[[], T]) -> T:
         return self._channel.despite_faults(action)
 
     def delete(self, aggregate_id: int) -> None:
-        self._write(
-            lambda: transport.unless_missing(
+        self._channel.despite_conflicts(
+            lambda: errors.unless_missing(
                 lambda: self._client.aggregates.delete(aggregate_id)
             )
         )
@@ -208,10 +203,14 @@ class Nova:
     def set_keys(
         self, aggregate_id: int, keys: dict[str, str | None], has: int = 0
     ) -> None:
-        """Merge keys into an aggregate that ``has`` so many; None removes."""
+        """Set any number of keys, and remove those whose value is None.
+
+        ``has`` is how many keys the aggregate has. The more there are, the
+        fewer Nova can remove in the time of one request.
+        """
         most_deletions = _KEY_READS_A_REQUEST // max(has, len(keys), 1) or 1
         for chunk in _chunks(keys, most_deletions):
-            self._write(
+            self._channel.despite_conflicts(
                 functools.partial(
                     self._client.aggregates.set_metadata, aggregate_id, chunk
                 )
@@ -226,23 +225,14 @@ class Nova:
                 write = manager.add_host if present else manager.remove_host
                 write(aggregate_id, host)
 
-        self._write(attempt)
-
-    def _write(self, action: Callable[[], object]) -> None:
-        self._channel.despite_conflicts(action)
-
-    def _get(
-        self, path: str, microversion: str | None = None, /, **query: str
-    ) -> dict[str, Any]:
-        nova = self._client_at(microversion) if microversion else self._client
-        response, _ = nova.client.get(path, params=query)
-        return self._channel.decode(response, dict[str, Any])
+        self._channel.despite_conflicts(attempt)
 
     def _search(self, pattern: str) -> list[dict[str, Any]]:
         """Return the hypervisors whose names contain this text."""
-        reply = transport.unless_missing(
-            lambda: self._get(
-                '/os-hypervisors/detail', hypervisor_hostname_pattern=pattern
+        query = {'hypervisor_hostname_pattern': pattern}
+        reply = errors.unless_missing(
+            lambda: self._channel.call(
+                'GET', '/os-hypervisors/detail', query=query
             )
         )
         return list(reply['hypervisors']) if reply else []
@@ -257,7 +247,9 @@ class Nova:
     ) -> Iterator[dict[str, Any]]:
         # Nova can drop rows after it has cut a page, so a short page need not
         # be the last one. An empty page gives no marker to go on from.
-        while rows := self._get(path, microversion, **query)[key]:
+        while rows := self._channel.call(
+            'GET', path, query=query, microversion=microversion
+        )[key]:
             yield from rows
             query['marker'] = rows[-1]['id']
 
@@ -294,7 +286,8 @@ def _chunks(
             chunk, size, deletions = {}, 0, 0
         chunk[key] = value
         size += its_size
-        deletions += value is None
+        if value is None:
+            deletions += 1
     if chunk:
         yield chunk
 

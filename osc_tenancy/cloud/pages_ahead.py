@@ -35,13 +35,10 @@ class PagesAhead:
         reached = {m: p for m, p in self._asked.items() if m <= listed[-1]}
         for marker in reached:
             del self._asked[marker]
-        usable = reached.keys() & listed
-        try:
-            return reached[max(usable)].result() if usable else None
-        except errors.ServiceError as error:
-            if error.status != 404:  # Its node has just been deleted.
-                raise
+        if not (usable := reached.keys() & listed):
             return None
+        # Ironic answers 404 if the page's marker has just been deleted.
+        return errors.unless_missing(reached[max(usable)].result)
 
     def _first(self, page_after: node_list.PageAfter) -> Any:
         first = self._pool.submit(page_after, None)

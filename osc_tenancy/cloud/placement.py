@@ -1,4 +1,4 @@
-"""Placement, through osc-placement's session client."""
+"""Placement's providers and traits. osc-placement makes the writes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -8,9 +8,7 @@ from osc_placement import http
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import transport
-from osc_tenancy.cloud.login import Endpoint
 
-_MICROVERSION = '1.39'
 _GENERATION = 'resource_provider_generation'
 _FILTERS = {'aggregates': 'member_of', 'traits': 'required'}
 
@@ -34,15 +32,21 @@ class _Rows(msgspec.Struct):
 
 
 class Placement:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._channel, self._url = endpoint
+    def __init__(self, channel: transport.Channel) -> None:
+        self._channel = channel
+        # This is the class of client_manager.placement. That instance cannot
+        # be given our session, and osc-placement offers no other client.
         self._client = http.SessionClient(
-            self._channel, {'service_type': 'placement'}, _MICROVERSION
+            channel,
+            {'service_type': channel.service.type},
+            channel.service.microversion,
         )
 
     def providers(self, **filters: str) -> list[Row]:
-        response = self._request('GET', '/resource_providers', params=filters)
-        return self._channel.decode(response, _Rows).resource_providers
+        reply: _Rows = self._channel.call(
+            'GET', '/resource_providers', query=filters, shape=_Rows
+        )
+        return reply.resource_providers
 
     def having_any(
         self, attribute: Attribute, keys: Sequence[str]
@@ -55,54 +59,51 @@ class Placement:
                 raise
             # Placement refuses to filter by a trait that is not defined. Its
             # error has no code of its own, so ask which of them are.
-            query = {'name': f'in:{",".join(keys)}'}
-            defined = set(self._json('/traits', params=query)['traits'])
+            reply = self._channel.call(
+                'GET', '/traits', query={'name': f'in:{",".join(keys)}'}
+            )
+            defined = set(reply['traits'])
             if defined.issuperset(keys):
                 raise
         rest = [key for key in keys if key in defined]
         return self.having_any(attribute, rest) if rest else []
 
     def traits_in_use(self) -> list[str]:
-        return sorted(self._json('/traits?associated=true')['traits'])
+        reply = self._channel.call('GET', '/traits?associated=true')
+        return sorted(reply['traits'])
 
     def traits_not_in_use(self) -> list[str]:
-        return sorted(self._json('/traits?associated=false')['traits'])
+        reply = self._channel.call('GET', '/traits?associated=false')
+        return sorted(reply['traits'])
 
     def is_claimed(self, node: str) -> bool:
         """Has the scheduler given this node to a server?"""
         return any(
-            self._json(f'/resource_providers/{row.uuid}/allocations')[
-                'allocations'
-            ]
+            self._part(row.uuid, 'allocations')['allocations']
             for row in self.providers(name=node)
         )
 
     def read(self, uuid: str, attribute: Attribute) -> frozenset[str] | None:
-        body = transport.unless_missing(
-            lambda: self._json(f'/resource_providers/{uuid}/{attribute}')
-        )
-        return frozenset(body[attribute]) if body else None
+        reply = errors.unless_missing(lambda: self._part(uuid, attribute))
+        return frozenset(reply[attribute]) if reply else None
 
     def hosts_vms(self, uuid: str) -> bool:
-        body = transport.unless_missing(
-            lambda: self._json(f'/resource_providers/{uuid}/inventories')
-        )
-        return bool(body and {'VCPU', 'PCPU'} & body['inventories'].keys())
+        reply = errors.unless_missing(lambda: self._part(uuid, 'inventories'))
+        return bool(reply and {'VCPU', 'PCPU'} & reply['inventories'].keys())
 
     def project_of(self, instance: str) -> str | None:
-        project: str | None = self._json(f'/allocations/{instance}').get(
-            'project_id'
-        )
+        reply = self._channel.call('GET', f'/allocations/{instance}')
+        project: str | None = reply.get('project_id')
         return project
 
     def create_trait(self, name: str) -> None:
         self._channel.despite_conflicts(
-            lambda: self._request('PUT', f'/traits/{name}')
+            lambda: self._client.request('PUT', f'/traits/{name}')
         )
 
     def delete_trait(self, name: str) -> None:
-        transport.unless_missing(
-            lambda: self._request('DELETE', f'/traits/{name}')
+        errors.unless_missing(
+            lambda: self._client.request('DELETE', f'/traits/{name}')
         )
 
     def update(
@@ -122,23 +123,16 @@ class Placement:
         guesses = [guess] if guess else []
 
         def read() -> Versioned:
-            body = self._json(path)
+            body = self._part(uuid, attribute)
             return Versioned(frozenset(body[attribute]), body[_GENERATION])
 
         def attempt() -> None:
             old, generation = guesses.pop() if guesses else read()
             if (new := edit(old)) != old:
                 json = {attribute: sorted(new), _GENERATION: generation}
-                self._request('PUT', path, json=json)
+                self._client.request('PUT', path, json=json)
 
         self._channel.despite_conflicts(attempt)
 
-    def _request(self, method: str, path: str, **kwargs: Any) -> Any:
-        return self._client.request(
-            method, path, endpoint_override=self._url, **kwargs
-        )
-
-    def _json(self, path: str, **kwargs: Any) -> dict[str, Any]:
-        return self._channel.decode(
-            self._request('GET', path, **kwargs), dict[str, Any]
-        )
+    def _part(self, uuid: str, name: str) -> Any:
+        return self._channel.call('GET', f'/resource_providers/{uuid}/{name}')

@@ -3,7 +3,7 @@
 import functools
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import ironic, keystone, nova, placement
+from osc_tenancy.cloud import ironic, keystone, nova, placement, transport
 from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.run import Run
 from osc_tenancy.core.state.snapshot import User
@@ -26,14 +26,13 @@ class Services:
         self.login_project = main.token.project_id
         self.user = User(main.token.user_id or '', main.token.username or '')
         self.baremetal_login = baremetal or main
-        self.keystone = keystone.Keystone(main.endpoint('identity'))
-        self._compute = main.endpoint('compute')
-        self.nova = nova.Nova(self._compute)
-        self.placement = placement.Placement(main.endpoint('placement'))
+        self.keystone = keystone.Keystone(main.channel(transport.KEYSTONE))
+        self.nova = nova.Nova(main.channel(transport.NOVA))
+        self.placement = placement.Placement(main.channel(transport.PLACEMENT))
 
     def nova_for_the_lock(self) -> nova.Nova:
-        channel = self.login.channel('compute', self.run.for_the_lock())
-        return nova.Nova(self._compute._replace(channel=channel))
+        run = self.run.for_the_lock()
+        return nova.Nova(self.login.channel(transport.NOVA, run=run))
 
     @functools.cached_property
     def ironic(self) -> ironic.Ironic:

@@ -1,9 +1,11 @@
-"""The keystoneauth session that every client library sends requests through.
+"""The one way to send a request: a ``Channel`` to each service.
 
-Retries and error messages are here, so they are the same for all services.
+``Channel.call`` sends any request and decodes the reply. A channel is also the
+keystoneauth session of its service's client library, and of version discovery.
+So every request has the same retries, error messages and check of the lock.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 import contextlib
 import datetime
 import email.utils
@@ -12,15 +14,17 @@ import html
 import logging
 import re
 import threading
-from typing import Any, override
+from typing import Any, NamedTuple, override
 
+from keystoneauth1 import access, identity, session
 from keystoneauth1 import exceptions as ksa_exceptions
-from keystoneauth1 import plugin, session
 import msgspec
+from openstack import exceptions as sdk_exceptions
 import requests
 import tenacity
 
 from osc_tenancy import errors
+from osc_tenancy.cloud import node_list
 from osc_tenancy.cloud.run import Run
 
 LOG = logging.getLogger(__name__)
@@ -30,10 +34,37 @@ _CONFLICT_ATTEMPTS = 6
 _LONGEST_DETAIL = 200
 _BACKOFF = tenacity.wait_exponential_jitter(multiplier=0.2, max=4, jitter=0.3)
 # A service that says when to come back gets more tries, within these bounds.
-_INVITED_ATTEMPTS = 10
+_RETRY_AFTER_ATTEMPTS = 10
 _LONGEST_WAIT = 60
 _LONGEST_TOTAL_WAIT = 180
-_MALFORMED = ValueError, RecursionError
+
+
+class Service(NamedTuple):
+    name: str
+    #: Its type in Keystone's catalog.
+    type: str
+    #: What a request asks for, unless it needs a later one.
+    microversion: str | None = None
+    #: The API version that its URL must name. Discovery finds such a URL.
+    url_version: tuple[int, int] | None = None
+    #: The API version that every path starts with, so its URL must not.
+    path_prefix: str = ''
+    #: Whether its default policy wants the role admin for our requests.
+    needs_admin: bool = True
+
+
+KEYSTONE = Service('Keystone', 'identity', url_version=(3, 0))
+# 2.53 is the first microversion that identifies hypervisors by UUID. Stay
+# below 2.88, from which Nova makes an RPC call for each hypervisor it lists.
+NOVA = Service('Nova', 'compute', '2.53', url_version=(2, 1))
+PLACEMENT = Service('Placement', 'placement', '1.39')
+IRONIC = Service(
+    'Ironic',
+    'baremetal',
+    node_list.MICROVERSION,
+    path_prefix=node_list.PATH_PREFIX,
+    needs_admin=False,
+)
 
 
 class ErrorReply(errors.ServiceError):
@@ -54,54 +85,83 @@ class Channel(session.Session):
 
     def __init__(
         self,
-        service: str,
+        service: Service,
+        url: str,
         base: session.Session,
-        auth: plugin.BaseAuthPlugin,
+        auth: identity.BaseIdentityPlugin,
         run: Run,
         if_forbidden: str = '',
     ) -> None:
         """``if_forbidden`` is the remedy to add to the message of a 403."""
-        super().__init__(
+        super().__init__(auth=auth, session=base.session, timeout=base.timeout)
+        self.service, self.url = service, url
+        # The auth plugin logs in through the session that asks it for a token,
+        # and expects keystoneauth's own exceptions. So a plain session, and
+        # not this one, does the sending.
+        self._sender = session.Session(
             auth=auth,
             session=base.session,
             verify=base.verify,
             cert=base.cert,
             timeout=base.timeout,
             app_name='osc-tenancy',
+            additional_headers={'X-OpenStack-Request-ID': run.request_id},
         )
-        self.service = service
-        self._base = base
-        self._run = run
+        self._auth, self._run = auth, run
         self._if_forbidden = if_forbidden
         self._login_lock = threading.Lock()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Mapping[str, object] | None = None,
+        microversion: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        shape: Any = dict[str, Any],
+    ) -> Any:
+        """Send a request, and return the reply's JSON, decoded as ``shape``.
+
+        A write whose reply has no body returns None.
+        """
+        response = self.request(
+            path,
+            method,
+            json=body,
+            params=query,
+            headers={'Accept': 'application/json', **(headers or {})},
+            microversion=microversion or self.service.microversion,
+            microversion_service_type=self.service.type,
+        )
+        if method != 'GET' and not response.content:
+            return None
+        return self.decode(response, shape)
 
     @override
     def request(  # type: ignore[override]
         self, url: str, method: str, **kwargs: Any
     ) -> requests.Response:
-        if kwargs.get('authenticated') is False:
-            # The auth plugin is logging in to Keystone with this request. It
-            # expects keystoneauth's own exceptions, so do not translate them.
-            return self._base.request(url, method, **kwargs)
-        return self._send_with_retries(url, method, kwargs)
+        # Version discovery asks to go without a token. It gets one anyway,
+        # because some front ends let nothing through without.
+        is_discovery = kwargs.pop('authenticated', None) is False
+        kwargs |= {
+            'endpoint_override': self.url,
+            'raise_exc': False,
+            'allow_reauth': False,
+            # Keep bodies out of the debug log: large ones are slow to log, and
+            # a node's instance_info holds its tenant's data.
+            'log': False,
+        }
+        send = functools.partial(self._send, url, method, kwargs, is_discovery)
+        with self._run.requesting():
+            return self.despite_faults(send) if self._run.retries else send()
 
-    def version_document(self, url: str) -> requests.Response:
-        """Fetch the list of API versions that a service offers at a URL."""
-        # The root of Keystone answers 300 Multiple Choices on success.
-        return self._send_with_retries(
-            url,
-            'GET',
-            {
-                # This names the URL in errors; the request goes to ``url``.
-                'endpoint_override': url.rstrip('/'),
-                'headers': {'Accept': 'application/json'},
-            },
-            first_error_status=301,
-        )
-
-    def log_in(self) -> None:
+    def log_in(self) -> access.AccessInfo:
         """Get a token now, and take Keystone's first refusal as final."""
-        self._retrying(lambda error: error.transient, _ATTEMPTS)(self._token)
+        retry = self._retrying(lambda error: error.transient, _ATTEMPTS)
+        return retry(self._token)
 
     def despite_faults[T](self, action: Callable[[], T]) -> T:
         """Run an action, and again after a passing fault or a stale token."""
@@ -122,31 +182,11 @@ class Channel(session.Session):
     def decode[T](self, response: requests.Response, shape: type[T]) -> T:
         try:
             return msgspec.json.decode(response.content, type=shape)
-        except _MALFORMED as error:
+        except (ValueError, RecursionError) as error:
             raise errors.ServiceError(
-                f'{self.service} sent a reply that makes no sense: {error}'
+                f'{self.service.name} sent a reply that makes no sense: '
+                f'{error}'
             ) from error
-
-    def _send_with_retries(
-        self,
-        url: str,
-        method: str,
-        kwargs: dict[str, Any],
-        first_error_status: int = 300,
-    ) -> requests.Response:
-        kwargs |= {
-            'raise_exc': False,
-            'allow_reauth': False,
-            # Keep bodies out of the debug log: large ones are slow to log, and
-            # a node's instance_info holds its tenant's data.
-            'log': False,
-            'global_request_id': self._run.request_id,
-        }
-        send = functools.partial(
-            self._send, url, method, kwargs, first_error_status
-        )
-        with self._run.requesting():
-            return self.despite_faults(send) if self._run.retries else send()
 
     def _retrying(
         self, worth_it: Callable[[errors.ServiceError], bool], attempts: int
@@ -158,14 +198,14 @@ class Channel(session.Session):
             attempts,
         )
 
-    def _token(self) -> str | None:
+    def _token(self) -> access.AccessInfo:
         try:
-            return self.get_token()
+            return self._auth.get_access(self._sender)
         except ksa_exceptions.ClientException as error:
             raise self._failed_login(error) from error
 
     def _failed_login(self, error: Exception) -> errors.ServiceError:
-        lead = f'Could not log in for {self.service}: Keystone'
+        lead = f'Could not log in for {self.service.name}: Keystone'
         if (response := _reply(error)) is None:
             return errors.ServiceError(
                 f'{lead} gave no token: {_root_cause(error)}'
@@ -176,81 +216,60 @@ class Channel(session.Session):
         )
 
     def _send(
-        self,
-        url: str,
-        method: str,
-        kwargs: dict[str, Any],
-        first_error_status: int,
+        self, url: str, method: str, kwargs: dict[str, Any], is_discovery: bool
     ) -> requests.Response:
+        """Make one try at a request."""
         what = f'{method} {url.partition("?")[0]}'
         # The process would otherwise wait for reads that nobody needs.
         if method == 'GET' and self._run.stopping.is_set():
             raise errors.ServiceError('the run was stopped')
-        token = self._token()
+        token = self._token().auth_token
         if method != 'GET':
             self._run.require_lock()
         try:
-            response = super().request(url, method, **kwargs)
+            response = self._sender.request(url, method, **kwargs)
         except ksa_exceptions.HttpError as error:
-            # Another thread has just discarded the token.
+            # Only a login raises this. There was one because another thread
+            # has just discarded the token.
             raise self._failed_login(error) from error
         except ksa_exceptions.ClientException as error:
             raise errors.ServiceError(
-                f'{self.service} at {kwargs.get("endpoint_override")} did not '
-                f'answer {what}: {_root_cause(error)}'
+                f'{self.service.name} at {self.url} did not answer {what}: '
+                f'{_root_cause(error)}'
             ) from error
         status = response.status_code
         LOG.debug('%s %s: %s', method, response.url, status)
         if status == 401:
-            # A revoked token fails in many threads at once. Only the first one
-            # discards it, so that they all share a single new login.
-            with (
-                self._login_lock,
-                contextlib.suppress(ksa_exceptions.ClientException),
-            ):
-                if self.get_token() == token:
-                    self.invalidate()
-        if status == 406:  # The service lacks the microversion.
+            self._discard(token)
+        # Keystone lists its versions with the status 300 Multiple Choices.
+        if status >= 300 and not (is_discovery and status == 300):
+            raise self._error(what, response)
+        if response.content and not _is_json(response):
             raise errors.ServiceError(
-                f'{self.service} is too old for osc-tenancy: '
-                f'{detail(response)}',
-                status,
-            )
-        if status >= first_error_status:
-            message = (
-                f'{self.service} answered {status} to {what}: '
-                f'{detail(response)}'
-            )
-            if status == 403 and self._if_forbidden:
-                message = f'{message.rstrip(".")}. {self._if_forbidden}'
-            raise ErrorReply(message, response)
-        if response.content and 'json' not in response.headers.get(
-            'Content-Type', ''
-        ):
-            raise errors.ServiceError(
-                f'{self.service} answered {what} with a page that is not JSON'
+                f'{self.service.name} answered {what} with a page that is '
+                'not JSON'
             )
         return response
 
+    def _discard(self, token: str | None) -> None:
+        # A revoked token fails in many threads at once. Only the first one
+        # discards it, so that they all share a single new login.
+        with (
+            self._login_lock,
+            contextlib.suppress(ksa_exceptions.ClientException),
+        ):
+            if self._sender.get_token() == token:
+                self._sender.invalidate()
 
-class DiscoverySession(session.Session):
-    """Sends keystoneauth's version discovery through a ``Channel``.
-
-    On an ordinary session, keystoneauth hides why discovery failed, tries
-    other URLs and then guesses. Here a failed request is retried like any
-    other, and then ends discovery with a ``ServiceError``.
-    """
-
-    def __init__(self, channel: Channel) -> None:
-        # The auth plugin caches the version documents that the login fetched.
-        super().__init__(auth=channel.auth, session=channel.session)
-        self._channel = channel
-
-    @override
-    def request(  # type: ignore[override]
-        self, url: str, method: str, **kwargs: Any
-    ) -> requests.Response:
-        return self._channel.version_document(url)
+    def _error(self, what: str, response: requests.Response) -> ErrorReply:
+        name, status = self.service.name, response.status_code
+        if status == 406:  # The service lacks the microversion.
+            message = f'{name} is too old for osc-tenancy: {detail(response)}'
+        else:
+            message = f'{name} answered {status} to {what}: {detail(response)}'
+        if status == 403 and self._if_forbidden:
+            message = f'{message.rstrip(".")}. {self._if_forbidden}'
+        return ErrorReply(message, response)
 
 
 def retrying(
@@ -261,16 +280,16 @@ def retrying(
 ) -> tenacity.Retrying:
     """Return the retry policy. It honours Retry-After, and ``stopping``."""
 
-    def invited(state: tenacity.RetryCallState) -> float | None:
+    def asked_for(state: tenacity.RetryCallState) -> float | None:
         error = state.outcome.exception() if state.outcome else None
         return retry_after(error)
 
     def wait(state: tenacity.RetryCallState) -> float:
         # The backoff's jitter keeps the threads from all returning at once.
-        return min(invited(state) or 0, _LONGEST_WAIT) + _BACKOFF(state)
+        return min(asked_for(state) or 0, _LONGEST_WAIT) + _BACKOFF(state)
 
     def stop(state: tenacity.RetryCallState) -> bool:
-        most = attempts if invited(state) is None else _INVITED_ATTEMPTS
+        most = attempts if asked_for(state) is None else _RETRY_AFTER_ATTEMPTS
         busy_for = (state.seconds_since_start or 0) - state.idle_for
         return (
             state.attempt_number >= most
@@ -310,16 +329,6 @@ def retry_after(error: BaseException | None) -> float | None:
     return max((then - now).total_seconds(), 0)
 
 
-def unless_missing[T](action: Callable[[], T]) -> T | None:
-    """Return the result of an action, or None if it fails with 404."""
-    try:
-        return action()
-    except errors.ServiceError as error:
-        if error.status == 404:
-            return None
-        raise
-
-
 def _reply(error: BaseException | None) -> requests.Response | None:
     if isinstance(error, ErrorReply | ksa_exceptions.HttpError):
         return error.response
@@ -340,27 +349,19 @@ def _root_cause(error: BaseException) -> BaseException:
     return error
 
 
-def detail(response: requests.Response) -> str:
-    """Extract the message from the body of an error reply.
+def _is_json(response: requests.Response) -> bool:
+    return 'json' in response.headers.get('Content-Type', '')
 
-    Each service nests it differently in JSON, Ironic encodes it as JSON twice,
-    and a proxy sends HTML.
-    """
-    found: Any = response.text
-    with contextlib.suppress(*_MALFORMED, LookupError):
-        while not isinstance(found, str) or found.lstrip().startswith('{'):
-            if isinstance(found, str):
-                found = msgspec.json.decode(found)
-            elif isinstance(found, list):
-                found = found[0]
-            elif isinstance(found, dict):
-                named = {'detail', 'faultstring', 'message'} & found.keys()
-                found = (
-                    found[min(named)]
-                    if named
-                    else next(iter(found.values()), '')
-                )
-            else:
-                found = str(found)
-    words = html.unescape(re.sub('<[^>]*>', ' ', str(found))).split()
+
+def detail(response: requests.Response) -> str:
+    """Return the message in an error reply, as one short line of text."""
+    text = response.text
+    if _is_json(response):
+        # Each service nests its message differently. openstacksdk knows how.
+        try:
+            sdk_exceptions.raise_from_response(response)
+        except sdk_exceptions.HttpException as error:
+            text = error.details or ''
+    # A proxy sends a web page, and the services' own messages can have tags.
+    words = html.unescape(re.sub('<[^<>]*>', ' ', text)).split()
     return ' '.join(words)[:_LONGEST_DETAIL] or response.reason

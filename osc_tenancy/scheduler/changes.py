@@ -38,7 +38,7 @@ def since(get: node_list.Get, cutoff: float, least: int) -> Changes | None:
         last = nodes[-1]
         if _is_before(
             get,
-            last if whole else node_list.whole_node(get, last['uuid']),
+            last if whole else node_list.one_node(get, last['uuid']),
             cutoff,
         ):
             return Changes(nodes, depth)

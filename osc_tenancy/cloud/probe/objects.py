@@ -7,26 +7,16 @@ them after a success, after a lost reply, and after a killed run.
 from collections.abc import Callable
 import functools
 import secrets
-from typing import Any
 import uuid
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import transport
-from osc_tenancy.cloud.login import Endpoint
 from osc_tenancy.cloud.services import Services
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.snapshot import Aggregate
 
 #: It is always the same, so that a site with unified limits can register it.
 RESOURCE_CLASS = 'CUSTOM_TENANCY_PROBE'
-_HEADERS = {
-    'compute': {
-        'X-OpenStack-Nova-API-Version': '2.53',
-        'Accept-Language': 'en',
-    },
-    'placement': {'OpenStack-API-Version': 'placement 1.39'},
-    'identity': {},
-}
 # One server at a time, and room for retries. With only this many MiB of RAM,
 # a project that a killed probe leaves can boot no real flavor.
 _QUOTA = 8
@@ -35,46 +25,12 @@ _LIMITS = 'servers', f'class:{RESOURCE_CLASS}'
 _OWNER_NOVA = 'OWNER_NOVA'
 
 
-class Api:
-    """Plain requests to one service, for what only a probe does there."""
-
-    def __init__(self, service_type: str, endpoint: Endpoint) -> None:
-        self._headers, self._endpoint = _HEADERS[service_type], endpoint
-
-    def __call__(
-        self, method: str, path: str, body: object = None, **query: str
-    ) -> Any:
-        channel, url = self._endpoint
-        response = channel.request(
-            path,
-            method,
-            endpoint_override=url,
-            headers={'Accept': 'application/json', **self._headers},
-            params=query,
-            json=body,
-        )
-        if method == 'DELETE' or not response.content:
-            return None
-        return channel.decode(response, dict[str, Any])
-
-    def delete(self, path: str) -> None:
-        try:
-            transport.unless_missing(lambda: self('DELETE', path))
-        except errors.ServiceError as error:
-            # Policy is checked first, even for what was never made.
-            if error.status != 403 or transport.unless_missing(
-                lambda: self('GET', path)
-            ):
-                raise
-
-
 class Objects:
     def __init__(self, services: Services, name: str) -> None:
         self.name, self._services, self._login = name, services, services.login
-        self._keystone, self.nova, self._placement = (
-            Api(each, self._login.endpoint(each))
-            for each in ('identity', 'compute', 'placement')
-        )
+        self._keystone = self._login.channel(transport.KEYSTONE)
+        self.nova = self._login.channel(transport.NOVA)
+        self._placement = self._login.channel(transport.PLACEMENT)
         self.decoy = str(uuid.uuid5(uuid.NAMESPACE_URL, name))
         self.aggregate: Aggregate | None = None
 
@@ -88,7 +44,7 @@ class Objects:
             'domain_id': self._login.token.project_domain_id,
             'description': 'Made by "openstack tenancy probe", for seconds.',
         }
-        made = self._keystone('POST', '/projects', {'project': body})
+        made = self._keystone.call('POST', '/projects', {'project': body})
         return str(made['project']['id'])
 
     def name_in_aggregate(self, project: str | None) -> None:
@@ -97,25 +53,24 @@ class Objects:
         keys = {aggregates.TENANT_KEY: project}
         self._services.nova.set_keys(self.aggregate.id, keys)
 
-    def make_member(self, project: str) -> Api:
+    def make_member(self, project: str) -> transport.Channel:
         """Return Nova as a member of the project sees it."""
         # Bare metal clouds often give a new project no quota at all. Where
         # policy forbids raising it, the default may still be enough.
         _unless_forbidden(lambda: self._raise_quota(project))
         _unless_forbidden(lambda: self._raise_unified_limits(project))
-        nova = self._as_ourselves(project) or self._as_a_new_user(project)
-        return Api('compute', nova)
+        return self._as_ourselves(project) or self._as_a_new_user(project)
 
     def _raise_quota(self, project: str) -> None:
         path = f'/os-quota-sets/{project}'
         # Nova keeps a deleted project's quota, so set none that must stay.
-        self.nova('DELETE', path)
+        self.nova.call('DELETE', path)
         quota = dict.fromkeys(('instances', 'cores', 'ram'), _QUOTA)
-        self.nova('PUT', path, {'quota_set': quota})
+        self.nova.call('PUT', path, {'quota_set': quota})
 
     def _raise_unified_limits(self, project: str) -> None:
         """Keystone deletes a project's limits with the project."""
-        listed = self._keystone('GET', '/registered_limits')
+        listed = self._keystone.call('GET', '/registered_limits')
         limits = [
             {
                 'project_id': project,
@@ -129,16 +84,16 @@ class Objects:
             if each['resource_name'] in _LIMITS and not each['default_limit']
         ]
         if limits:
-            self._keystone('POST', '/limits', {'limits': limits})
+            self._keystone.call('POST', '/limits', {'limits': limits})
 
-    def _as_ourselves(self, project: str) -> Endpoint | None:
+    def _as_ourselves(self, project: str) -> transport.Channel | None:
         if not self._login.can_be_rescoped:
             return None
         self._admit(self._services.user.id, project)
         auth = self._login.rescoped(project_id=project)
         try:
-            nova = self._login.endpoint('compute', auth)
-            nova.channel.log_in()
+            nova = self._login.channel(transport.NOVA, auth)
+            nova.log_in()
         except errors.ServiceError as error:
             # Keystone's answer with [token]allow_rescope_scoped_token = False.
             if error.status != 403:
@@ -146,7 +101,7 @@ class Objects:
             return None
         return nova
 
-    def _as_a_new_user(self, project: str) -> Endpoint:
+    def _as_a_new_user(self, project: str) -> transport.Channel:
         # The ending is for sites that demand each kind of character.
         password = secrets.token_urlsafe(24) + 'aA1!'
         body = {
@@ -156,7 +111,7 @@ class Objects:
         }
         for domain in self._user_domains:
             create = functools.partial(
-                self._keystone,
+                self._keystone.call,
                 'POST',
                 '/users',
                 {'user': body | {'domain_id': domain}},
@@ -165,7 +120,7 @@ class Objects:
                 user = made['user']['id']
                 self._admit(user, project)
                 auth = self._login.with_password(user, password, project)
-                return self._login.endpoint('compute', auth)
+                return self._login.channel(transport.NOVA, auth)
         raise errors.Inconclusive(
             'this login cannot be rescoped to the temporary project, and '
             'Keystone refuses to make a temporary user, as it does where '
@@ -180,24 +135,25 @@ class Objects:
         return [*dict.fromkeys([own, 'default'])]
 
     def _admit(self, user: str, project: str) -> None:
-        roles = self._keystone('GET', '/roles', name='member')['roles']
+        query = {'name': 'member'}
+        roles = self._keystone.call('GET', '/roles', query=query)['roles']
         if not roles:
             raise errors.Inconclusive('Keystone has no role called member')
         for role in roles:
-            self._keystone(
+            self._keystone.call(
                 'PUT', f'/projects/{project}/users/{user}/roles/{role["id"]}'
             )
 
     def make_decoy(self, member_of: set[str]) -> None:
         """Make a provider that is no compute node, so nothing can be built."""
         placement, path = self._placement, f'/resource_providers/{self.decoy}'
-        placement('PUT', f'/resource_classes/{RESOURCE_CLASS}')
-        placement(
+        placement.call('PUT', f'/resource_classes/{RESOURCE_CLASS}')
+        placement.call(
             'POST',
             '/resource_providers',
             {'uuid': self.decoy, 'name': self.name},
         )
-        placement(
+        placement.call(
             'PUT',
             f'{path}/inventories',
             {
@@ -205,7 +161,8 @@ class Objects:
                 'inventories': {RESOURCE_CLASS: {'total': 1}},
             },
         )
-        known = placement('GET', '/traits', name=f'in:{_OWNER_NOVA}')['traits']
+        query = {'name': f'in:{_OWNER_NOVA}'}
+        known = placement.call('GET', '/traits', query=query)['traits']
         update = functools.partial(self._services.placement.update, self.decoy)
         if known:
             update('traits', lambda _: frozenset(known))
@@ -222,7 +179,7 @@ class Objects:
             'ram': 1,
             'disk': 0,
         }
-        self.nova(
+        self.nova.call(
             'POST',
             '/flavors',
             {'flavor': body | {'os-flavor-access:is_public': False}},
@@ -234,7 +191,7 @@ class Objects:
                 for each in ('VCPU', 'MEMORY_MB', 'DISK_GB')
             },
         }
-        reply = self.nova(
+        reply = self.nova.call(
             'POST', f'{path}/os-extra_specs', {'extra_specs': specs}
         )
         if reply != {'extra_specs': specs}:
@@ -242,7 +199,7 @@ class Objects:
                 "Nova did not keep the flavor's extra specs"
             )
         # Until now it would have fitted any VM host, so access comes last.
-        self.nova(
+        self.nova.call(
             'POST', f'{path}/action', {'addTenantAccess': {'tenant': project}}
         )
 
@@ -265,7 +222,10 @@ class Objects:
         )
         if not self.aggregate:
             return
-        found = self._keystone('GET', '/projects', name=self.name)['projects']
+        query = {'name': self.name}
+        found = self._keystone.call('GET', '/projects', query=query)[
+            'projects'
+        ]
         try:
             self._remove_the_request()
             for project in found:
@@ -278,7 +238,8 @@ class Objects:
         nova.delete(self.aggregate.id)
 
     def _some_servers(self) -> set[str]:
-        listed = self.nova('GET', '/servers', all_tenants='1', name=self.name)
+        query = {'all_tenants': '1', 'name': self.name}
+        listed = self.nova.call('GET', '/servers', query=query)
         # To Nova the name is a pattern, which other names could contain.
         return {s['id'] for s in listed['servers'] if s['name'] == self.name}
 
@@ -287,26 +248,38 @@ class Objects:
         deleted: set[str] = set()
         while more := self._some_servers() - deleted:
             for server in more:
-                self.nova.delete(f'/servers/{server}')
+                delete(self.nova, f'/servers/{server}')
             deleted |= more
-        self.nova.delete(f'/flavors/{self.name}')
-        self._placement.delete(f'/resource_providers/{self.decoy}')
-        listed = self._placement('GET', '/resource_classes')
+        delete(self.nova, f'/flavors/{self.name}')
+        delete(self._placement, f'/resource_providers/{self.decoy}')
+        listed = self._placement.call('GET', '/resource_classes')
         for each in listed['resource_classes']:
             # Before release 0.4.0, each probe had a class of its own.
             if each['name'] in (RESOURCE_CLASS, _as_a_class(self.name)):
-                self._placement.delete(f'/resource_classes/{each["name"]}')
+                delete(self._placement, f'/resource_classes/{each["name"]}')
 
     def _remove_project(self, project: str) -> None:
         _unless_forbidden(
-            lambda: self.nova('DELETE', f'/os-quota-sets/{project}')
+            lambda: self.nova.call('DELETE', f'/os-quota-sets/{project}')
         )
         for domain in self._user_domains:
-            for user in self._keystone(
-                'GET', '/users', name=self.name, domain_id=domain
-            )['users']:
-                self._keystone.delete(f'/users/{user["id"]}')
-        self._keystone.delete(f'/projects/{project}')
+            query = {'name': self.name, 'domain_id': domain}
+            listed = self._keystone.call('GET', '/users', query=query)
+            for user in listed['users']:
+                delete(self._keystone, f'/users/{user["id"]}')
+        delete(self._keystone, f'/projects/{project}')
+
+
+def delete(channel: transport.Channel, path: str) -> None:
+    """Delete an object, which may not exist."""
+    try:
+        errors.unless_missing(lambda: channel.call('DELETE', path))
+    except errors.ServiceError as error:
+        # Policy is checked first, even for what was never made.
+        if error.status != 403 or errors.unless_missing(
+            lambda: channel.call('GET', path)
+        ):
+            raise
 
 
 def _as_a_class(name: str) -> str:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import transport
-from osc_tenancy.cloud.probe.objects import RESOURCE_CLASS, Api, Objects
+from osc_tenancy.cloud.probe.objects import RESOURCE_CLASS, Objects, delete
 from osc_tenancy.cloud.services import Services
 from osc_tenancy.core import probe
 from osc_tenancy.core.probe import Agreement, LightCheck, Position
@@ -20,6 +20,8 @@ from osc_tenancy.core.state.record import Observation
 from osc_tenancy.core.state.snapshot import Aggregate
 
 _POLL_SECONDS = 0.05
+# The answer is read from the words of the server's fault.
+_IN_ENGLISH = {'Accept-Language': 'en'}
 # In place of an image. Nova asks neither Glance nor Cinder about such a
 # volume until it has chosen a host.
 _BLANK_VOLUME = {
@@ -133,7 +135,7 @@ class Prober:
         self._objects.make_flavor(project)
 
     def _fault(
-        self, member: Api, position: Position, shared: str | None
+        self, member: transport.Channel, position: Position, shared: str | None
     ) -> str:
         """Ask for a server, and return why it failed.
 
@@ -155,20 +157,20 @@ class Prober:
         while time.monotonic() < deadline and not self._stopping.wait(
             _POLL_SECONDS
         ):
-            now = objects.nova('GET', path)['server']
+            now = objects.nova.call('GET', path, headers=_IN_ENGLISH)['server']
             if now.get('hostId'):
                 raise errors.Inconclusive(
                     'the scheduler gave the request a host'
                 )
             if now['status'] == 'ERROR' and 'fault' in now:
                 # Even a server that has failed counts against the quota.
-                objects.nova.delete(path)
+                delete(objects.nova, path)
                 return str(now['fault']['message'])
         raise errors.Inconclusive(
             f'the scheduler did not answer in {self._patience:g} s'
         )
 
-    def _create_server(self, member: Api) -> str:
+    def _create_server(self, member: transport.Channel) -> str:
         name = self._objects.name
         body = {
             'server': {
@@ -182,11 +184,12 @@ class Prober:
         if self._stopping.is_set():
             raise errors.Inconclusive('it was interrupted')
         try:
-            return str(member('POST', '/servers', body)['server']['id'])
+            made = member.call('POST', '/servers', body, headers=_IN_ENGLISH)
         except transport.ErrorReply as error:
             if error.status != 403:
                 raise
             raise errors.ServiceError(self._refusal(error), 403) from error
+        return str(made['server']['id'])
 
     def _refusal(self, error: transport.ErrorReply) -> str:
         if f'class:{RESOURCE_CLASS}' in error.response.text:

@@ -14,7 +14,7 @@ from openstack.config import cloud_region
 import trustme
 import yaml
 
-from osc_tenancy.cloud import keystone, node_list
+from osc_tenancy.cloud import keystone, transport
 from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.run import Run
 from osc_tenancy.tests.functional import base
@@ -25,12 +25,12 @@ from tools.sandbox.proxy import json_error
 
 
 def ask_ironic_for_the_future():
-    node_list.MICROVERSION = '1.999'
+    transport.IRONIC = transport.IRONIC._replace(microversion='1.999')
 
 
 def keystone_for(logged_in):
     region = cloud_region.from_session(logged_in)
-    return keystone.Keystone(Login(region, Run(1)).endpoint('identity'))
+    return keystone.Keystone(Login(region, Run(1)).channel(transport.KEYSTONE))
 
 
 def rescopes(request):

@@ -11,11 +11,11 @@ import unittest
 import urllib.parse
 import uuid
 
-from keystoneauth1 import session, token_endpoint
+from keystoneauth1 import access, session
+from keystoneauth1.identity.access import AccessInfoPlugin
 import requests
 
 from osc_tenancy.cloud import grid, nova, placement, transport
-from osc_tenancy.cloud.login import Endpoint
 from osc_tenancy.cloud.run import Run
 
 URL = 'https://cloud.test/service'
@@ -66,14 +66,13 @@ class TestRequestSizes(unittest.TestCase):
         recorder, http, self.job = Recorder(), requests.Session(), Run(1)
         http.mount(URL, recorder)
         http.trust_env = False
-        channel = transport.Channel(
-            'A service',
-            session.Session(session=http),
-            token_endpoint.Token(URL, LONG_TOKEN),
-            self.job,
-        )
+        self._session, self.sent = session.Session(session=http), recorder.sent
         self.job.require_lock = lambda: None
-        self.endpoint, self.sent = Endpoint(channel, URL), recorder.sent
+
+    def channel(self, service):
+        body = {'token': {'expires_at': '2999-01-01T00:00:00Z'}}
+        auth = AccessInfoPlugin(access.AccessInfoV3(body, LONG_TOKEN))
+        return transport.Channel(service, URL, self._session, auth, self.job)
 
     def query(self, name):
         return [
@@ -82,7 +81,7 @@ class TestRequestSizes(unittest.TestCase):
         ]
 
     def test_lookups_in_placement(self):
-        service = placement.Placement(self.endpoint)
+        service = placement.Placement(self.channel(transport.PLACEMENT))
         traits = [f'CUSTOM_LESSEE_{each.hex.upper()}' for each in IDS]
         longest = [trait.ljust(255, 'X') for trait in traits[:40]]
         for attribute, keys in (
@@ -98,7 +97,7 @@ class TestRequestSizes(unittest.TestCase):
         for value in None, 'v' * 255, '\N{BANANA}' * 255:
             keys = {each.hex.ljust(255, 'k'): value for each in IDS[:700]}
             self.sent.clear()
-            nova.Nova(self.endpoint).set_keys(1, keys)
+            nova.Nova(self.channel(transport.NOVA)).set_keys(1, keys)
             self.assertLess(max(len(r.body) for r in self.sent), NOVA_BODY)
             received = {}
             for request in self.sent:
@@ -109,7 +108,7 @@ class TestRequestSizes(unittest.TestCase):
 
     def test_a_few_searches_cover_any_number_of_hypervisors(self):
         names = [*map(str, IDS), 'vm1', 'vm2']
-        nova.Nova(self.endpoint).hosts_of(names)
+        nova.Nova(self.channel(transport.NOVA)).hosts_of(names)
         patterns = self.query('hypervisor_hostname_pattern')
         self.assertLessEqual(len(patterns), 3)
         self.assertEqual(
@@ -118,5 +117,7 @@ class TestRequestSizes(unittest.TestCase):
 
     def test_an_owner_too_long_for_a_project_is_not_sent(self):
         owner = '\N{BANANA}' * 255
-        self.assertEqual([], nova.Nova(self.endpoint).instances_of(owner))
+        self.assertEqual(
+            [], nova.Nova(self.channel(transport.NOVA)).instances_of(owner)
+        )
         self.assertEqual([], self.sent)

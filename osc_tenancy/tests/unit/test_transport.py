@@ -9,6 +9,7 @@ import requests
 from osc_tenancy import errors
 from osc_tenancy.cloud import transport
 
+JSON = 'application/json'
 NOON = 'Fri, 01 Jan 2021 12:00:00 GMT'
 
 
@@ -86,16 +87,23 @@ class TestRetryAfter(unittest.TestCase):
 class TestErrorBodies(unittest.TestCase):
     def test_the_message_is_found_or_the_body_is_quoted(self):
         ironic = {'error_message': json.dumps({'faultstring': 'Locked.'})}
-        for body, words in (
-            (json.dumps(ironic).encode(), 'Locked.'),
-            (b'{"errors": [{"detail": "No."}]}', 'No.'),
-            (b'<h1>Bad &amp; gone</h1>', 'Bad & gone'),
-            (b'{"error": {"mess', '{"error": {"mess'),
-            (b'{"message": "{not JSON"}', '{not JSON'),
-            (b'{"errors": []}', '[]'),
-            (b'{"a":' * 100_000, '{"a":' * 40),
-            (b'{}', 'Reason'),
-            (b'', 'Reason'),
+        for kind, body, words in (
+            (JSON, json.dumps(ironic).encode(), 'Locked.'),
+            (JSON, b'{"errors": [{"detail": "No."}]}', 'No.'),
+            (
+                JSON,
+                b'{"itemNotFound": {"code": 404, "message": "No."}}',
+                'No.',
+            ),
+            ('text/html', b'<h1>Bad &amp; gone</h1>', 'Bad & gone'),
+            ('text/plain', b'no healthy\nupstream', 'no healthy upstream'),
+            (JSON, b'{"error": {"mess', '{"error": {"mess'),
+            (JSON, b'{"message": "{not JSON"}', '{not JSON'),
+            (JSON, b'{"errors": []}', 'Reason'),
+            (JSON, b'{"a":' * 100_000, '{"a":' * 40),
+            (JSON, b'{}', 'Reason'),
+            (JSON, b'', 'Reason'),
         ):
             with self.subTest(body[:30]):
-                self.assertEqual(words, transport.detail(reply(500, body)))
+                response = reply(500, body, Content_Type=kind)
+                self.assertEqual(words, transport.detail(response))

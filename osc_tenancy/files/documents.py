@@ -10,10 +10,13 @@ import tempfile
 import msgspec
 
 from osc_tenancy import errors
+from osc_tenancy.files import text_files
 
 VERSION = 2
-LARGEST_FILE = 512 << 20
+LARGEST_MIB = 512
 _FORMAT_PREFIX = 'osc-tenancy '
+# Each kind of file starts with its format. So one kind can be told from
+# another without parsing it, although a journal is not one JSON document.
 _OPENING = re.compile(r'\s*{\s*"format": ?"(osc-tenancy \w+)"')
 
 
@@ -28,17 +31,9 @@ def header(kind: str) -> tuple[str, int]:
 
 def read(path: str, kind: str) -> str:
     try:
-        with open(path, 'rb') as file:
-            too_large = os.fstat(file.fileno()).st_size > LARGEST_FILE
-            # A pipe has no size to check, so the read is bounded too.
-            data = b'' if too_large else file.read(LARGEST_FILE + 1)
-        if too_large or len(data) > LARGEST_FILE:
-            raise refusal(path, kind, f'it is over {LARGEST_FILE >> 20} MiB')
-        text = data.decode('utf-8-sig')
-    except OSError as error:
-        raise refusal(path, kind, error.strerror) from error
-    except UnicodeDecodeError as error:
-        raise refusal(path, kind, 'it is not UTF-8 text') from error
+        text = text_files.read(pathlib.Path(path), LARGEST_MIB)
+    except text_files.Unreadable as error:
+        raise refusal(path, kind, error.cause) from error
     if not text.strip():
         raise refusal(path, kind, 'it is empty')
     if other := _other_format(text, _FORMAT_PREFIX + kind):
@@ -55,8 +50,7 @@ def decode[T](
     except msgspec.ValidationError as error:
         raise refusal(path, kind, 'osc-tenancy did not write it') from error
     except (msgspec.DecodeError, RecursionError) as error:
-        cut = 'truncated' in str(error)
-        cause = 'it is cut short' if cut else f'it is not JSON ({error})'
+        cause = f'it is cut short, or is not JSON ({error})'
         raise refusal(path, kind, cause) from error
     if found.format != _FORMAT_PREFIX + kind:
         raise refusal(path, kind, f'its format is {found.format!r}')
@@ -81,7 +75,7 @@ def save(path: str, document: Header) -> None:
     """Save a document, readable by its owner alone."""
     encoded = msgspec.json.encode(document, order='deterministic')
     with replacing(path) as target:
-        # A slip of the hand must not put a plan in place of a journal.
+        # A mistyped path must not replace, say, a journal with a plan.
         with contextlib.suppress(FileNotFoundError), target.open('rb') as old:
             opening = old.read(64).decode(errors='replace')
             if other := _other_format(opening, document.format):

@@ -1,19 +1,19 @@
-"""The scheduler's settings, read from nova.conf as Nova reads them.
+"""The scheduler's settings, which oslo.config reads from nova.conf.
 
-No message here quotes a line or a value. Any line may hold a password, and an
-indented one becomes part of the value above it.
+No message here quotes a line or a value, as oslo.config's own do. Any line may
+hold a password, and an indented one becomes part of the value above it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 import contextlib
-import io
 import os
 import pathlib
+import re
 import sys
-import tempfile
-from typing import Any, override
+import threading
+from typing import Any, NamedTuple
 
-from oslo_config import cfg, iniparser, types
+from oslo_config import cfg, types
 
 from osc_tenancy import errors, options
 from osc_tenancy.core.state.entitlement import Rules
@@ -23,11 +23,13 @@ from osc_tenancy.core.state.settings import (
     REQUIRED_OPTION,
     Scheduler,
 )
-from osc_tenancy.files import config_file
+from osc_tenancy.files import text_files
 
 # What nova-scheduler reads from its directory without being told to.
 _DEFAULT_FILES = 'nova.conf', 'nova-scheduler.conf'
 _DEFAULT_DIRECTORIES = 'nova.conf.d', 'nova-scheduler.conf.d'
+# A line that is not blank, a comment or a [section].
+_OPTION_LINE = re.compile(r'(?:^|[\r\n])[^\s#;[]')
 
 _HOST_FILTER = 'AggregateMultiTenancyIsolation'
 _OWNER_FILTER = 'NodeOwnerFilter'
@@ -35,43 +37,42 @@ _OUR_PATHS = (
     'osc_tenancy.scheduler.NodeOwnerFilter',
     'osc_tenancy.scheduler.owner_filter.NodeOwnerFilter',
 )
-_ALL_FILTERS = 'nova.scheduler.filters.all_filters'
-# The module of each filter that Nova has had since Zed.
-_NOVA_FILTERS = {
-    'AggregateImagePropertiesIsolation': (
-        'aggregate_image_properties_isolation'
-    ),
-    'AggregateInstanceExtraSpecsFilter': 'aggregate_instance_extra_specs',
-    'AggregateIoOpsFilter': 'io_ops_filter',
-    _HOST_FILTER: 'aggregate_multitenancy_isolation',
-    'AggregateNumInstancesFilter': 'num_instances_filter',
-    'AggregateTypeAffinityFilter': 'type_filter',
-    'AllHostsFilter': 'all_hosts_filter',
-    'AvailabilityZoneFilter': 'availability_zone_filter',
-    'ComputeCapabilitiesFilter': 'compute_capabilities_filter',
-    'ComputeFilter': 'compute_filter',
-    'DifferentHostFilter': 'affinity_filter',
-    'ImagePropertiesFilter': 'image_props_filter',
-    'IoOpsFilter': 'io_ops_filter',
-    'IsolatedHostsFilter': 'isolated_hosts_filter',
-    'JsonFilter': 'json_filter',
-    'MetricsFilter': 'metrics_filter',
-    'NUMATopologyFilter': 'numa_topology_filter',
-    'NumInstancesFilter': 'num_instances_filter',
-    'PciPassthroughFilter': 'pci_passthrough_filter',
-    'SameHostFilter': 'affinity_filter',
-    'ServerGroupAffinityFilter': 'affinity_filter',
-    'ServerGroupAntiAffinityFilter': 'affinity_filter',
-    'SimpleCIDRAffinityFilter': 'affinity_filter',
-}
-_KNOWN_PATHS = {
-    _ALL_FILTERS,
+_NOVA_PACKAGE = 'nova.scheduler.filters.'
+_ALL_FILTERS = f'{_NOVA_PACKAGE}all_filters'
+# The filters that decide who lands where count only by their exact paths.
+_JUDGED_PATHS = (
+    f'{_NOVA_PACKAGE}aggregate_multitenancy_isolation.{_HOST_FILTER}',
     *_OUR_PATHS,
-    *(f'nova.scheduler.filters.{m}.{n}' for n, m in _NOVA_FILTERS.items()),
+)
+# The other filters that Nova has had since Zed.
+_NOVA_FILTERS = {
+    'AggregateImagePropertiesIsolation',
+    'AggregateInstanceExtraSpecsFilter',
+    'AggregateIoOpsFilter',
+    'AggregateNumInstancesFilter',
+    'AggregateTypeAffinityFilter',
+    'AllHostsFilter',
+    'AvailabilityZoneFilter',
+    'ComputeCapabilitiesFilter',
+    'ComputeFilter',
+    'DifferentHostFilter',
+    'ImagePropertiesFilter',
+    'IoOpsFilter',
+    'IsolatedHostsFilter',
+    'JsonFilter',
+    'MetricsFilter',
+    'NUMATopologyFilter',
+    'NumInstancesFilter',
+    'PciPassthroughFilter',
+    'SameHostFilter',
+    'ServerGroupAffinityFilter',
+    'ServerGroupAntiAffinityFilter',
+    'SimpleCIDRAffinityFilter',
 }
 
-_OPTIONS: dict[str, Sequence[cfg.Opt]] = {
-    'DEFAULT': [
+# By group, where None is [DEFAULT].
+_OPTIONS: dict[str | None, Sequence[cfg.Opt]] = {
+    None: [
         cfg.StrOpt('default_schedule_zone'),
         # This is here only because the one above may refer to it with a $.
         cfg.StrOpt('default_availability_zone', default='nova'),
@@ -101,6 +102,11 @@ _OPTIONS: dict[str, Sequence[cfg.Opt]] = {
     ],
     options.GROUP: options.OPTIONS,
 }
+_BY_NAME = {
+    option.dest: (group, option)
+    for group, its_options in _OPTIONS.items()
+    for option in its_options
+}
 
 
 def find(paths: Sequence[str]) -> list[pathlib.Path]:
@@ -118,8 +124,8 @@ def find(paths: Sequence[str]) -> list[pathlib.Path]:
             return []
         return [home / name for name in names if os.path.exists(home / name)]
 
-    # For each kind of argument that it is not given, oslo.config reads the
-    # defaults of that kind, and it reads them before any argument.
+    # Without a --config-file, oslo.config reads the default files. Without a
+    # --config-dir, it reads the default directories. It reads those first.
     if [path.name for path in given] == ['nova.conf']:
         given += beside(*names[1:])
     elif not any(map(os.path.isdir, given)):
@@ -129,7 +135,7 @@ def find(paths: Sequence[str]) -> list[pathlib.Path]:
     files = []
     for path in given:
         if os.path.isdir(path):
-            files += config_file.in_directory(path, '.conf')
+            files += text_files.in_directory(path, '.conf')
         else:
             files.append(path)
     if not files:
@@ -139,7 +145,15 @@ def find(paths: Sequence[str]) -> list[pathlib.Path]:
 
 def load(files: Sequence[pathlib.Path]) -> Scheduler:
     """Read the files in order; later settings win."""
-    conf = _Conf(files)
+    texts = [_File(path, text_files.read(path)) for path in files]
+    for path, text in texts:
+        if not text and path.is_fifo():
+            raise text_files.Unreadable(
+                path, 'the pipe is empty, so its command may have failed'
+            )
+    conf = _Conf(texts)
+    if not any(_OPTION_LINE.search(file.text) for file in texts):
+        raise _no_settings(files)
     known, site_filters = _filters(conf)
     zone = conf.get('default_schedule_zone') or None
     if zone and '\n' in zone:
@@ -164,101 +178,21 @@ def load(files: Sequence[pathlib.Path]) -> Scheduler:
     )
 
 
-class _Outline(iniparser.BaseParser):
-    """Notes which options a file sets, and words its syntax errors.
-
-    oslo.config's own errors quote the line, and for a bad value they name the
-    last file that has the section, whether or not it has the option.
-    """
-
-    def __init__(self, path: pathlib.Path, text: str) -> None:
-        self.path, self._section = path, ''
-        self.options: set[tuple[str, str]] = set()
-        if text.startswith('\N{BYTE ORDER MARK}'):
-            raise _refusal([path], 'it starts with a byte order mark')
-        # This splits lines as a file in text mode does.
-        lines = io.StringIO(text, newline=None).readlines()
-        try:
-            self.parse(lines)
-        except iniparser.ParseError:
-            line = lines[self.lineno - 1]
-            if line.lstrip().startswith(('{%', '{{', '{#', '<%')):
-                cause = 'is part of a template that was not rendered'
-            elif line.startswith((' ', '\t')):
-                cause = 'is indented, but has no option above it to continue'
-            else:
-                cause = 'is not a [section], an option or a comment'
-            raise _refusal([path], f'line {self.lineno} {cause}') from None
-
-    @override
-    def new_section(self, section: str) -> None:
-        self._section = section if section == 'DEFAULT' else section.lower()
-
-    @override
-    def assignment(self, key: str, value: list[str]) -> None:
-        if not self._section:
-            raise _refusal([self.path], 'an option comes before any [section]')
-        self.options.add((self._section, key))
+class _File(NamedTuple):
+    path: pathlib.Path
+    text: str
 
 
 class _Conf:
     """The options' values, with errors that name the file at fault."""
 
-    def __init__(self, files: Sequence[pathlib.Path]) -> None:
-        self._outlines: list[_Outline] = []
-        self._conf = cfg.ConfigOpts()
-        # A config_source in the files would make oslo.config fetch more
-        # settings from the network. An override takes precedence over a file.
-        self._conf.set_override('config_source', [])
-        self._known: dict[str, tuple[str, cfg.Opt]] = {}
-        for group, known in _OPTIONS.items():
-            self._conf.register_opts(known, _group(group))
-            self._known |= {option.dest: (group, option) for option in known}
-        try:
-            with contextlib.ExitStack() as stack:
-                self._conf(
-                    [f'--config-file={self._open(f, stack)}' for f in files],
-                    default_config_files=[],
-                    default_config_dirs=[],
-                    use_env=False,
-                )
-        except UnicodeDecodeError:
-            raise errors.TenancyError(
-                f'Cannot read {_listed(files)} in this locale. Use a UTF-8 '
-                'one, or set PYTHONUTF8=1.'
-            ) from None
-        except cfg.Error:
-            # It passed our check a moment ago. The error may quote a line.
-            raise errors.TenancyError(
-                f'Cannot read {_listed(files)}: it changed while it was read.'
-            ) from None
-        except OSError as error:
-            raise errors.TenancyError(
-                f'Cannot read {_listed(files)}: {error.strerror}.'
-            ) from error
-        if not any(outline.options for outline in self._outlines):
-            raise _no_settings(files)
-
-    def _open(self, path: pathlib.Path, stack: contextlib.ExitStack) -> str:
-        """Check a file, and return a name by which oslo.config can read it."""
-        text = config_file.read(path)
-        self._outlines.append(_Outline(path, text))
-        if not path.is_fifo():
-            return str(path)
-        if not text:
-            raise config_file.unreadable(
-                path, 'the pipe is empty, so its command may have failed'
-            )
-        # A pipe can be read only once. Only this user can read the copy.
-        copy = stack.enter_context(tempfile.NamedTemporaryFile())  # noqa: SIM115
-        copy.write(text.encode())
-        copy.flush()
-        return copy.name
+    def __init__(self, files: Sequence[_File]) -> None:
+        self._files, self._conf = files, _parse(files)
 
     def get(self, name: str) -> Any:
-        group, option = self._known[name]
+        group, option = _BY_NAME[name]
         try:
-            return (self._conf[group] if _group(group) else self._conf)[name]
+            return (self._conf if group is None else self._conf[group])[name]
         except ValueError:
             raise self.refusal(
                 f'{name} must be {_expected(option)}, with no comment after '
@@ -267,9 +201,9 @@ class _Conf:
             ) from None
         except cfg.Error, RecursionError:
             raise errors.TenancyError(
-                f'Cannot read {_listed(self._setting(name))}: a $ in {name} '
-                'refers to an option that is unknown here. Write out the '
-                'value, or write $$ for a dollar sign.'
+                f'Cannot read {_listed(self._files_that_set(name))}: a $ in '
+                f'{name} refers to an option that is unknown here. Write out '
+                'the value, or write $$ for a dollar sign.'
             ) from None
 
     def rules(self) -> Rules:
@@ -279,76 +213,136 @@ class _Conf:
         return options.rules(self._conf)
 
     def refusal(self, cause: str, *names: str) -> errors.TenancyError:
-        files = [path for name in names for path in self._setting(name)]
+        files = [path for name in names for path in self._files_that_set(name)]
         return _refusal(list(dict.fromkeys(files)), cause)
 
-    def _setting(self, name: str) -> list[pathlib.Path]:
-        """Return the files that give an option its value."""
-        group, option = self._known[name]
-        files = [o.path for o in self._outlines if (group, name) in o.options]
-        return files if option.multi else files[-1:]
+    def _files_that_set(self, name: str) -> list[pathlib.Path]:
+        """Return the files that give an option its value.
+
+        oslo.config would name the last file that has the option's section,
+        whether or not it has the option. So ask it about each file alone.
+        """
+        group, option = _BY_NAME[name]
+
+        def sets_it(file: _File) -> bool:
+            try:
+                found = _parse([file]).get_location(name, group)
+            except ValueError, cfg.Error, RecursionError:
+                return True  # No default is invalid.
+            return found is not None and found.location == cfg.Locations.user
+
+        paths = [file.path for file in self._files if sets_it(file)]
+        return paths if option.multi else paths[-1:]
+
+
+def _parse(files: Sequence[_File]) -> cfg.ConfigOpts:
+    conf = cfg.ConfigOpts()
+    # A config_source in the files would make oslo.config fetch more settings
+    # from the network. An override takes precedence over a file.
+    conf.set_override('config_source', [])
+    for group, its_options in _OPTIONS.items():
+        conf.register_opts(its_options, group)
+    with contextlib.ExitStack() as stack:
+        paths = {stack.enter_context(_pipe(f.text)): f.path for f in files}
+        try:
+            conf(
+                [f'--config-file={pipe}' for pipe in paths],
+                default_config_files=[],
+                default_config_dirs=[],
+                use_env=False,
+            )
+        except cfg.ConfigFileParseError as error:
+            # Its own message ends with the text of the line.
+            found = error.__context__
+            cause = (
+                f'line {found.lineno}: {found.msg}'
+                if isinstance(found, cfg.ParseError)
+                else 'its syntax is wrong'
+            )
+            raise _refusal([paths[error.config_file]], cause) from None
+        except cfg.Error, RecursionError:
+            raise errors.TenancyError(
+                f'Cannot read {_listed([*paths.values()])}: a $ in '
+                'config_file or config_dir refers to an unknown option.'
+            ) from None
+    return conf
+
+
+@contextlib.contextmanager
+def _pipe(text: str) -> Iterator[str]:
+    """Yield a path from which a text can be read once.
+
+    oslo.config reads only from paths. The original may itself be a pipe, which
+    is now empty, and a temporary file would put passwords on the disk.
+    """
+    reading, writing = os.pipe()
+
+    def feed() -> None:
+        with (
+            contextlib.suppress(BrokenPipeError),
+            open(writing, 'w', errors='replace') as pipe,
+        ):
+            pipe.write(text)
+
+    threading.Thread(target=feed).start()
+    try:
+        yield f'/dev/fd/{reading}'
+    finally:
+        os.close(reading)
 
 
 def _filters(conf: _Conf) -> tuple[list[str], list[str]]:
-    """Return the enabled filters that are Nova's or ours, and the others."""
-    available, enabled = 'available_filters', 'enabled_filters'
-    # By class name, whether we know the code. A later entry replaces another.
-    offered: dict[str, bool] = {}
-    site_function = False
-    for path in conf.get(available):
-        *module, name = path.split('.')
-        if not module or not all(map(str.isidentifier, [*module, name])):
-            raise conf.refusal(
-                f'each {available} line must hold one dotted path and nothing '
-                'else',
-                available,
-            )
-        is_function = name.islower()
-        if path not in _KNOWN_PATHS and (
-            module[0] == 'osc_tenancy'
-            or (module[0] == 'nova' and (is_function or name in _NOVA_FILTERS))
-        ):
-            raise conf.refusal(
-                f'{available} names {path}, which does not exist', available
-            )
-        if path == _ALL_FILTERS:
-            offered |= dict.fromkeys(_NOVA_FILTERS, True)
-        elif is_function:
-            site_function = True
-        else:
-            offered[name] = path in _KNOWN_PATHS
-    names = list(dict.fromkeys(conf.get(enabled)))
-    if not all(map(str.isidentifier, names)):
+    """Return the enabled filters that are Nova's or ours, and the site's."""
+    paths = conf.get('available_filters')
+    if not all(map(_is_a_dotted_path, paths)):
         raise conf.refusal(
-            f'{enabled} must be class names with commas between them, and '
+            'each available_filters line must hold one dotted path and '
             'nothing else',
-            enabled,
+            'available_filters',
         )
-    # all_filters also offers any filter that a site has put among Nova's own.
-    open_ended = _ALL_FILTERS in conf.get(available)
-    for name in names:
-        if name in offered or site_function:
-            continue
-        if name == _OWNER_FILTER or not open_ended:
-            raise conf.refusal(
-                f'{name} is enabled, but is not available. [filter_scheduler] '
-                f'needs one {available} line for {_ALL_FILTERS}, and one for '
-                + (
-                    _OUR_PATHS[0]
-                    if name == _OWNER_FILTER
-                    else 'each other class'
-                ),
-                enabled,
-                available,
-            )
+    enabled = list(dict.fromkeys(conf.get('enabled_filters')))
+    if not all(map(str.isidentifier, enabled)):
+        raise conf.refusal(
+            'enabled_filters must be class names with commas between them, '
+            'and nothing else',
+            'enabled_filters',
+        )
+
+    # Nova keeps the classes by name, so a later one replaces an earlier one.
+    is_known: dict[str, bool] = {}
+    has_a_site_function = False
+    for path in paths:
+        name = path.rpartition('.')[2]
+        if path == _ALL_FILTERS:
+            is_known |= dict.fromkeys({_HOST_FILTER, *_NOVA_FILTERS}, True)
+        elif name.islower():
+            has_a_site_function = True
+        else:
+            is_novas = path.startswith(_NOVA_PACKAGE) and name in _NOVA_FILTERS
+            is_known[name] = is_novas or path in _JUDGED_PATHS
+
+    # A site's function may return any class. all_filters returns any that the
+    # site has put into Nova's package, where ours never is.
+    missing = set() if has_a_site_function else {*enabled} - {*is_known}
+    if _OWNER_FILTER in missing or (missing and _ALL_FILTERS not in paths):
+        other = (
+            _OUR_PATHS[0] if _OWNER_FILTER in missing else 'each other class'
+        )
+        raise conf.refusal(
+            'a filter is enabled, but is not available. [filter_scheduler] '
+            f'needs one available_filters line for {_ALL_FILTERS}, and one '
+            f'for {other}',
+            'enabled_filters',
+            'available_filters',
+        )
     return (
-        [name for name in names if offered.get(name)],
-        [name for name in names if not offered.get(name)],
+        [name for name in enabled if is_known.get(name)],
+        [name for name in enabled if not is_known.get(name)],
     )
 
 
-def _group(name: str) -> str | None:
-    return None if name == 'DEFAULT' else name
+def _is_a_dotted_path(text: str) -> bool:
+    return '.' in text and all(map(str.isidentifier, text.split('.')))
 
 
 def _expected(option: cfg.Opt) -> str:

@@ -208,9 +208,6 @@ INVALID_CONF = {
     'available filters with a comma': filters(HOST, f'{ALL},{OURS}'),
     'an empty available filter': filters(HOST, ALL, ''),
     'an available filter with no module': filters(HOST, ALL, HOST),
-    'a wrong path to ours': filters(HOST, ALL, 'osc_tenancy.NodeOwnerFilter'),
-    "a wrong path to Nova's": filters(HOST, f'nova.scheduler.filters.{HOST}'),
-    'a wrong function': filters(HOST, ALL.removesuffix('s')),
     'an enabled filter by its path': filters(OURS, ALL, OURS),
     'filters without commas': filters(f'ComputeFilter {HOST}'),
     'a gap among the filters': filters(f'ComputeFilter,,{HOST}'),
@@ -227,7 +224,6 @@ INVALID_CONF = {
     'a limit of 0': limit(0),
     'a limit with a comma': limit('20,000'),
     'no section': f'{LIMIT} = true\n',
-    'a byte order mark': f'\ufeff{ON}',
     'Latin-1': f'# Zürich\n{ON}'.encode('latin-1'),
     '$ of nothing': zone('$nowhere'),
     '$ of itself': zone('$default_schedule_zone'),
@@ -319,10 +315,8 @@ INVALID_PROVIDERS = {
     'no version': 'meta: {}',
     **{
         f'version {version!r}': document(version=version)
-        for version in (1.0, 1, '1', '2.0', '1.00', '1.x', '1.0.0', None)
+        for version in ('1', '2.0', None)
     },
-    'the reserved key': document(**{'__source_file': 'a'}),
-    'the reserved key, null': document(**{'__source_file': None}),
     'null providers': "meta: {schema_version: '1.0'}\nproviders:",
     'no identification': document({}),
     'null identification': document({'identification': None}),
@@ -335,10 +329,7 @@ INVALID_PROVIDERS = {
         f'UUID {uuid!r}': identified(uuid=uuid)
         for uuid in ('rack-1', UUID.replace('-', ''), '$compute_node', None)
     },
-    **{
-        f'name {name!r}': identified(name=name)
-        for name in ('', None, 7, 'n' * 201)
-    },
+    **{f'name {name!r}': identified(name=name) for name in (None, 7)},
     **{
         f'trait {trait!r}': document(provider('CUSTOM_A', trait))
         for trait in (
@@ -353,16 +344,6 @@ INVALID_PROVIDERS = {
     'null traits': document(provider(traits=None)),
     'traits as a list': document(provider(traits=['CUSTOM_A'])),
     'null additions': document(provider(traits={'additional': None})),
-    'no total': fans(),
-    **{f'total {n!r}': fans(total=n) for n in ('4', 1.5, True, None)},
-    'a ratio in words': fans(total=1, allocation_ratio='two'),
-    'an unknown inventory field': fans(total=1, used=1),
-    'one bad inventory of two': inventory(
-        {'CUSTOM_A': {'total': 1}}, {'CUSTOM_B': {}}
-    ),
-    'a standard class': inventory({'VCPU': {'total': 1}}),
-    'a class in lower case': inventory({'CUSTOM_fan': {'total': 1}}),
-    'a class by itself': inventory('CUSTOM_FAN'),
     'twice in a file': document(provider('CUSTOM_A'), provider('CUSTOM_B')),
     'in two files': {'a.yaml': GOOD, 'b.yaml': GOOD},
     'a directory as a file': {'a.yaml/b': ''},

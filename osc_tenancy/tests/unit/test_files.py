@@ -233,7 +233,7 @@ class TestBadFiles(FileTest):
 
     def test_oversized(self):
         path = self.write('')
-        os.truncate(path, documents.LARGEST_FILE + 1)
+        os.truncate(path, (documents.LARGEST_MIB << 20) + 1)
         for _, load in self.each():
             self.assert_refused('over 512 MiB', load, path)
 

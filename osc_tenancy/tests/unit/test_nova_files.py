@@ -20,6 +20,7 @@ providers:
   - identification: {name: rack-1}
     traits: {additional: [CUSTOM_A]}
 """
+HOST = 'AggregateMultiTenancyIsolation'
 FILTERS = (
     '[filter_scheduler]\n'
     'available_filters = nova.scheduler.filters.all_filters\n'
@@ -105,10 +106,10 @@ class TestNovaConf(test_files.FileTest):
 
     def test_each_mistake_is_named_with_its_file_and_without_its_text(self):
         for text, cause in (
-            ('[scheduler]\n{% if hunter2 %}', 'line 2 is part of a template'),
-            ('[scheduler]\n hunter2 = 1', 'line 2 is indented'),
-            ('password = hunter2', 'before any .section.'),
-            (f'\ufeff{PREFILTER}', 'byte order mark'),
+            ('[scheduler]\n{% if hunter2 %}', "line 2: No ':' or '=' found"),
+            ('[scheduler]\n hunter2 = 1', 'line 2: Unexpected continuation'),
+            ('[scheduler] # hunter2', 'line 1: Invalid section'),
+            ('password = hunter2', 'Section must be started before'),
             (PREFILTER.encode('utf-16'), 'not UTF-8'),
             (PREFILTER.replace('True', 'True # hunter2'), 'true or false'),
             (f'{PREFILTER} password = hunter2', 'no indented line'),
@@ -134,9 +135,32 @@ class TestNovaConf(test_files.FileTest):
                 )
                 self.assertNotRegex(message, 'hunter2|good.conf')
 
+    def test_a_file_saved_on_windows(self):
+        windows = '\ufeff' + PREFILTER.replace('\n', '\r\n')
+        self.assertEqual(['prefilter'], read_conf([self.write(windows)]).modes)
+
+    def test_files_larger_than_a_pipes_buffer(self):
+        large = self.write('# A comment.\n' * 50_000 + PREFILTER, 'large')
+        self.assertEqual(['prefilter'], read_conf([large, large]).modes)
+        paths = [self.write('oops', 'bad'), large]
+        self.assert_refused('bad: line 1', read_conf, paths)
+
+    def test_a_filter_that_is_not_available_is_not_quoted(self):
+        path = self.write(
+            '[filter_scheduler]\navailable_filters = site.Filter\n'
+            'enabled_filters = Filter,\n hunter2'
+        )
+        message = self.assert_refused('not available', read_conf, [path])
+        self.assertNotIn('hunter2', message)
+
     def test_a_filter_whose_code_is_unknown_is_the_sites(self):
         for lines, expected in (
             ('enabled_filters = ComputeFilter,BlazarFilter', 'BlazarFilter'),
+            (
+                f'available_filters = nova.scheduler.filters.{HOST}\n'
+                f'enabled_filters = {HOST}',
+                HOST,
+            ),
             (
                 'available_filters = site.filters.every_filter\n'
                 'enabled_filters = NodeOwnerFilter',
@@ -206,12 +230,19 @@ class TestProviderConfig(test_files.FileTest):
             self.load(),
         )
 
+    def test_what_does_not_bear_on_traits_is_not_checked(self):
+        text = PROVIDER.replace("'", '') + '    inventories: {additional: [a]}'
+        path = self.write(text, 'a.yaml')
+        self.assertEqual(
+            {'rack-1': StaticTraits(path, frozenset(['CUSTOM_A']))},
+            self.load(),
+        )
+
     def test_what_nova_would_refuse(self):
         self.write(PROVIDER, 'a.yaml')
         for text, cause in (
             (PROVIDER, 'also in'),
             (PROVIDER.replace('1.0', '2.0'), 'a later 1.x'),
-            (PROVIDER.replace("'", ''), 'in quotes'),
             (PROVIDER.replace('_A', '_a'), "trait 'CUSTOM_a' must"),
             (PROVIDER.replace('[CUSTOM_A]', 'CUSTOM_A'), 'Expected `array`'),
             ('providers: [', 'line 1'),

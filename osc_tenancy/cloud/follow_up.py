@@ -1,4 +1,8 @@
-"""Asking after whatever one list mentions and another lacks."""
+"""Completing a snapshot, with requests for what its lists leave open.
+
+The four services are listed at slightly different times, and some lists can
+omit rows. So what one list mentions and another lacks is asked for by itself.
+"""
 
 import collections
 import functools
@@ -34,6 +38,7 @@ def complete(
 
 
 def _without_probes(services: Services, snapshot: Snapshot) -> Snapshot:
+    """Leave out the temporary objects of running and killed probes."""
     found = {a.name for a in snapshot.aggregates if probes.is_a_name(a.name)}
     # A probe runs only under the lock.
     killed = () if locks.find(snapshot.aggregates) else tuple(sorted(found))
@@ -43,7 +48,8 @@ def _without_probes(services: Services, snapshot: Snapshot) -> Snapshot:
         if probes.is_a_name(p.name) and p.name not in found
     ]
     if unexplained:
-        # A probe may have begun since the aggregates were listed, or ended.
+        # A project named like a probe's has no aggregate in the list. It is a
+        # probe's if the aggregate has since appeared, or the project has gone.
         found.update(
             a.name
             for a in services.nova.aggregates()
@@ -57,7 +63,7 @@ def _without_probes(services: Services, snapshot: Snapshot) -> Snapshot:
 
 
 def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
-    """Settle what each provider is, where the lists leave that open."""
+    """Find out what each provider is, where the lists leave that open."""
     listed = {node.uuid for node in snapshot.nodes}
     late: list[Node] = []
 
@@ -84,7 +90,7 @@ def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
         is_novas = in_doubt and services.nova.has_hypervisor(provider.name)
         return 'compute' if is_novas else 'other'
 
-    unsettled = [
+    unknown = [
         p
         for p in snapshot.providers
         if p.kind == 'other'
@@ -96,7 +102,7 @@ def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
     revised = {
         provider.uuid: replace(provider, kind=kind)
         for provider, kind in zip(
-            unsettled, services.run.map(identify, unsettled), strict=True
+            unknown, services.run.map(identify, unknown), strict=True
         )
     }
     return replace(
@@ -141,7 +147,7 @@ def _shared_disks(services: Services, snapshot: Snapshot) -> Snapshot:
 
 
 def _every_host(services: Services, snapshot: Snapshot) -> Snapshot:
-    """Ask Nova after each machine whose nova-compute host is not yet known.
+    """Ask Nova for each machine whose nova-compute host is not yet known.
 
     Its list of hypervisors can leave some out. A host that seemed to have one
     tenant's nodes only would then be closed to the owners of the others.
@@ -169,21 +175,21 @@ def _occupants(
     node's lessee or owner, and one listing finds all of a project's.
     """
     rules = Rules(lessee='exclusive')
-    holders = {
+    likely_occupants = {
         node.instance.uuid: min(rules.claimants(node), default=None)
         for node in snapshot.nodes
         if node.instance
         and not node.instance.project
         and (on_shared_nodes or rules.claimants(node))
     }
-    counts = collections.Counter(filter(None, holders.values()))
+    counts = collections.Counter(filter(None, likely_occupants.values()))
     common = [p for p, count in counts.items() if count >= _WORTH_A_LISTING]
     occupants: dict[str, str | None] = {}
     if common and services.nova.lists_instances_by_project():
         listings = services.run.map(services.nova.instances_of, common)
         for project, instances in zip(common, listings, strict=True):
             occupants |= dict.fromkeys(instances, project)
-    rest = [uuid for uuid in holders if uuid not in occupants]
+    rest = [uuid for uuid in likely_occupants if uuid not in occupants]
     occupants |= zip(
         rest,
         services.run.map(services.placement.project_of, rest),
@@ -191,7 +197,7 @@ def _occupants(
     )
 
     def occupied(node: Node) -> Node:
-        if not node.instance or node.instance.uuid not in holders:
+        if not node.instance or node.instance.uuid not in likely_occupants:
             return node
         project = occupants[node.instance.uuid]
         return replace(

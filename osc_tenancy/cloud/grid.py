@@ -76,7 +76,8 @@ class Index:
         rows = self._matches([*itertools.batched(keys, side)])
         # Each provider in several rows may need a request of its own. If they
         # outnumber the keys, a request for each key is the cheaper way.
-        if sum(len(matches) > 1 for matches in rows.values()) > len(keys):
+        in_several = [uuid for uuid in rows if len(rows[uuid]) > 1]
+        if len(in_several) > len(keys):
             return False
         columns = self._matches([keys[i::side] for i in range(side)])
 
@@ -114,7 +115,8 @@ class Index:
 
 def _grids(keys: Sequence[str]) -> Iterator[Sequence[str]]:
     """Split keys into squares whose every line fits in one request."""
-    # With the longest first, one long key makes only one grid small.
+    # A grid's longest key limits its side. Sorting by length keeps a few long
+    # keys from making every grid small.
     rest = sorted(keys, key=len, reverse=True)
     while rest:
         side = _LONGEST_QUERY // (len(rest[0]) + _SEPARATOR)

@@ -37,7 +37,7 @@ _FIELDS = (
 )
 # The first microversion with child nodes.
 _WITH_CHILDREN = '1.83'
-# For more, one listing of every node is quicker.
+# With more parents than this, one listing of every node is quicker.
 _MOST_PARENTS_ONE_BY_ONE = 200
 # The names and UUIDs that a node can have. Ironic would take anything else,
 # such as 'detail' or '..', for another route of its API.
@@ -171,7 +171,8 @@ class _Api:
         self, identity: str, fields: tuple[str, ...], right: _Right
     ) -> dict[str, Any] | None:
         """Return a node, or None only if it is proven not to exist."""
-        # It takes two rounds to tell a hidden node from one just enrolled.
+        # A node that cannot be read and yet exists is hidden, or was enrolled
+        # between the two requests. A second round tells which.
         for _ in range(2):
             try:
                 raw = node_list.one_node(self.get, identity, fields)
@@ -219,7 +220,7 @@ class Ironic:
     def children(
         self, run: Run, parents: list[str], project: str | None
     ) -> list[Child]:
-        """Return these nodes' children, and any that this project holds."""
+        """Return these nodes' children, and any of this project's."""
         queries = [{'parent_node': parent} for parent in parents]
         if len(parents) > _MOST_PARENTS_ONE_BY_ONE:
             queries = [{'include_children': 'true'}]
@@ -264,7 +265,7 @@ class Ironic:
             try:
                 return action(api)
             except _Refused as refused:
-                # However many threads are refused, there is only one login.
+                # Many threads may be refused at once. Only one logs in.
                 with self._lock:
                     if not self._system_tried:
                         self._try_the_system()

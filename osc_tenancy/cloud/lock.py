@@ -32,8 +32,8 @@ LOG = logging.getLogger(__name__)
 #: All in seconds.
 LEASE = 60
 RENEWAL = 5
-# The holder stops this soon after a renewal. The rest of the lease is the
-# margin in which its last write has to land.
+# The holder begins writes for only this long after its last renewal. The rest
+# of the lease is the margin in which its last write has to land.
 _TRUSTED = 45
 _POLL = 0.5
 
@@ -75,7 +75,8 @@ class Lock:
         signals, deadline = self._run.signals, time.monotonic() + timeout
         announced = None
 
-        # Cut off in a try, we would leave a lock that the next must sit out.
+        # A signal in the middle of a try could leave the lock behind, and the
+        # next command would have to wait for its lease to run out.
         attempt = signals.postponed()(self._try)
         while True:
             if self._nova.despite_faults(attempt):
@@ -112,6 +113,7 @@ class Lock:
         self._renewed = None
 
     def _try(self) -> bool:
+        """Take one step towards the lock, and return whether it is ours."""
         asked = _Moment.now()
         lock = self._look() or self._create()
         if not lock:
@@ -119,7 +121,8 @@ class Lock:
         if self._is_ours_to_claim(lock):
             return self._claim(lock)
         if self._is_fresh() and self._names_us(lock):
-            # Whichever of two takers came second has overwritten the first.
+            # We have taken it over, but another command may be doing the same
+            # and overwrite our name. So wait until the name has lasted.
             return asked.monotonic - self._unchanged_since >= RENEWAL
         is_abandoned = asked.monotonic - self._unchanged_since >= LEASE
         if is_abandoned and asked.age < RENEWAL:
@@ -135,7 +138,8 @@ class Lock:
             self._note(made := self._nova.create_new(LOCK_NAME))
             self._renewed, self._created = asked, made.uuid
         except errors.ServiceError as error:
-            # The loser of a true race gets 500, and the others get 409.
+            # Nova answers 409 if the name is taken, but 500 if another request
+            # takes it at the same moment.
             if error.status not in (409, 500):
                 raise
             found = filter(locks.has_its_name, self._nova.aggregates())
@@ -196,7 +200,10 @@ class Lock:
             self._seen, self._unchanged_since = lock, time.monotonic()
 
     def _is_ours_to_claim(self, lock: Aggregate) -> bool:
-        """Nova creates an aggregate blank, so naming us takes a request."""
+        """Did we just create this lock, and have yet to put our name on it?
+
+        Nova cannot create an aggregate and set its keys in one request.
+        """
         is_blank = not locks.holder(lock).run
         return is_blank and lock.uuid == self._created and self._is_fresh()
 

@@ -28,8 +28,8 @@ _MARKERS_TO_TRY = 20
 Get = Callable[[str], Any]
 # Takes a node, or None for the start of the list. Returns the page after it.
 PageAfter = Callable[['str | None'], Any]
-# Takes that, and the last page's nodes if there was one. Returns a page that
-# goes on from them if it has one, and else None.
+# Fetches pages in advance, as pages_ahead.py does. Takes a PageAfter and the
+# UUIDs on the previous page. Returns the next page if it has it, or else None.
 Ahead = Callable[[PageAfter, list[str]], Any]
 
 

@@ -263,7 +263,10 @@ def _hosts(hypervisors: Iterable[dict[str, Any]]) -> dict[str, str]:
 
 
 def _searches(names: Iterable[str]) -> Iterator[str]:
-    """Yield a few texts, such that each name contains one of them."""
+    """Yield a few texts, such that each name contains one of them.
+
+    Nova searches by substring, so one common letter finds many names at once.
+    """
     rest = {_NOT_IN_A_SEARCH.sub('_', name) for name in names if name}
     while len(rest) > _MOST_SEARCHES_BY_NAME:
         counts = collections.Counter(c for name in rest for c in set(name))

@@ -2,8 +2,8 @@
 
 Ironic gives a page only after a node that exists, so pages normally come one
 by one. But Placement knows most nodes' UUIDs, and any of those can start a
-page. Such a page is used only once the list has come to its node without a
-break. So a wrong or missing guess costs time, and never a node.
+page, as its marker. Such a page is used only if the previous page includes its
+marker, so that no gap is left. A wrong guess costs time, and never a node.
 """
 
 from collections.abc import Callable, Iterable
@@ -13,7 +13,8 @@ from typing import Any
 from osc_tenancy import errors
 from osc_tenancy.cloud import node_list
 
-# Pages overlap by this share, since some nodes have no provider yet.
+# Markers are this share less than a page apart. Otherwise a few nodes that
+# Placement does not know would push the next marker off the page.
 _OVERLAP = 0.02
 
 
@@ -47,7 +48,8 @@ class PagesAhead:
         page = first.result()
         listed = {node['uuid'] for node in page['nodes']}
         known = len(listed.intersection(likely))
-        # Ironic's pages are shorter than usual, or many nodes lack a provider.
+        # The first page fell short of the first marker: Ironic's pages are
+        # small, or many nodes lack a provider. So choose closer markers.
         if page.get('next') and 0 < known < stride:
             for unwanted in self._asked.values():
                 unwanted.cancel()

@@ -39,7 +39,7 @@ class Wanted(NamedTuple):
     # UUIDs or names of aggregates whose members are needed, whatever their
     # metadata.
     members_of: Collection[str] = ()
-    # Nodes that are needed even if they are children, which no list has.
+    # Nodes to read one by one if the list lacks them, as it does child nodes.
     children: Collection[str] = ()
 
     @classmethod
@@ -47,7 +47,7 @@ class Wanted(NamedTuple):
         return cls(settings.traits, settings.host_filter)
 
 
-#: Says what is wanted, given the aggregates, which hold the stored settings.
+#: Says what is wanted, given the aggregates, which have the stored settings.
 type Choose = Callable[[list[Aggregate]], Wanted]
 
 
@@ -58,7 +58,12 @@ class Reader:
         self._placement = services.placement
 
     def everything(self, aggregates_first: bool = False) -> Snapshot:
-        """A writer needs ``aggregates_first``: ``cloud/turn.py`` says why."""
+        """Read the whole cloud.
+
+        A command that will write needs ``aggregates_first``. The aggregates
+        have the lock and the counter of writers, which show that another
+        command wrote during the rest of the read only if they are read first.
+        """
         services = self._services
         with services.run.threads(6) as pool:
             logged_in = pool.submit(lambda: services.ironic)
@@ -230,9 +235,9 @@ class Reader:
         services, now = self._services, datetime.datetime.now(datetime.UTC)
         wanted = self._choose(found)
 
-        def is_anothers(aggregate: Aggregate) -> bool:
+        def is_our_lock(aggregate: Aggregate) -> bool:
             """This run's own lock is no part of the cloud that it judges."""
-            return not (
+            return (
                 locks.is_lock(aggregate)
                 and locks.holder(aggregate).run == services.run.request_id
             )
@@ -244,7 +249,7 @@ class Reader:
             projects=tuple(projects),
             nodes=tuple(nodes),
             providers=tuple(providers),
-            aggregates=tuple(filter(is_anothers, found)),
+            aggregates=tuple(a for a in found if not is_our_lock(a)),
             domains=domains,
             nova_version=services.nova.version() if wanted.hosts else None,
         )

@@ -50,7 +50,8 @@ def _having(services: Services, **filters: str) -> set[str]:
     try:
         return {row.uuid for row in services.placement.providers(**filters)}
     except errors.ServiceError as error:
-        # That is its answer to a trait or a resource class that nothing has.
+        # Placement answers 400 for a trait or a resource class that is not
+        # defined, which no provider can then have.
         if error.status != 400:
             raise
         return set()

@@ -30,7 +30,8 @@ class Run:
     def for_the_lock(self) -> Run:
         """Return a run for the lock's own requests, which need no lock.
 
-        They go on after this run stops, and do not count as its activity.
+        They are not retried. They go on after this run stops, so that the lock
+        can be released, and ``has_been_requesting`` does not count them.
         """
         other = Run(1, self.signals)
         other.request_id, other.retries = self.request_id, False

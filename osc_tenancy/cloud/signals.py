@@ -22,8 +22,9 @@ class Signals:
         try:
             yield
         finally:
-            for number, handler in previous.items():
-                if not self.received:
+            # After one signal, the next must still end the process at once.
+            if not self.received:
+                for number, handler in previous.items():
                     signal.signal(number, handler)
 
     @contextlib.contextmanager

@@ -48,7 +48,8 @@ def decode[T](
     try:
         found = msgspec.json.decode(text, type=Header)
     except msgspec.ValidationError as error:
-        raise refusal(path, kind, 'osc-tenancy did not write it') from error
+        cause = f'osc-tenancy did not write it ({error})'
+        raise refusal(path, kind, cause) from error
     except (msgspec.DecodeError, RecursionError) as error:
         cause = f'it is cut short, or is not JSON ({error})'
         raise refusal(path, kind, cause) from error
@@ -98,7 +99,11 @@ def write_whole(target: pathlib.Path, data: bytes, mode: int) -> None:
 
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[pathlib.Path]:
-    """Yield a path to rename a new file onto: never a device or a link."""
+    """Yield the real path of a file that is about to be replaced.
+
+    A link is followed and a device is refused, since a rename would put the
+    new file in their place. The block's ``OSError`` is reworded.
+    """
     target = pathlib.Path(path).expanduser().resolve()
     try:
         if target.exists() and not target.is_file():

@@ -1,6 +1,7 @@
 """Reading the nodes that changed lately, without listing the fleet.
 
-Ironic sets a node's ``updated_at`` on every write, and can sort by it.
+Ironic sets a node's ``updated_at`` (its stamp) on every write, and can sort
+by it.
 """
 
 from __future__ import annotations
@@ -16,19 +17,20 @@ _DEPTHS = 10, 25, 60, 150, 300, 600, 1000
 
 class Changes(NamedTuple):
     nodes: list[dict[str, Any]]
-    # The page that was needed, and so the one to try first the next time.
+    # How many nodes had to be asked for. The next reading starts with that.
     depth: int
 
 
 def since(get: node_list.Get, cutoff: float, least: int) -> Changes | None:
     """Return all nodes stamped at or after a time, and perhaps some others.
 
-    Return None if one page cannot be shown to hold them all. A second page
+    Return None if one page cannot be shown to have them all. A second page
     would not help: a node that is written again between two pages moves to the
     first, and so appears on neither.
     """
     for depth in (each for each in _DEPTHS if each >= least):
-        # Only whole nodes show their stamps, and a long page of those is slow.
+        # Ironic shows a stamp only with all of a node's fields. A long page of
+        # those is slow, so there only the last node's stamp is fetched.
         whole = depth == _DEPTHS[0]
         nodes, more = node_list.last_updated(get, depth, whole)
         if not more:
@@ -54,12 +56,12 @@ def spans_projects(nodes: list[dict[str, Any]]) -> bool:
     Any other login gets just the nodes that its one project owns or leases.
     """
     # The database may ignore case, trailing spaces and accents in that match.
-    holders = [
+    projects = [
         {name.strip().lower() for name in (n['owner'], n['lessee']) if name}
         for n in nodes
     ]
-    plain = all(name.isascii() for names in holders for name in names)
-    return bool(holders) and plain and not set.intersection(*holders)
+    plain = all(name.isascii() for names in projects for name in names)
+    return bool(projects) and plain and not set.intersection(*projects)
 
 
 def _is_before(

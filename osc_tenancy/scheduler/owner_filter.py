@@ -61,7 +61,7 @@ class NodeOwnerFilter(filters.BaseHostFilter):
             return nodes
         max_age = CONF[options.GROUP].cache_seconds
         try:
-            holdings = self._owners.look_up(nodes, max_age)
+            by_node = self._owners.look_up(nodes, max_age)
         except Exception as error:
             # An exception would fail the whole request. Refuse only the bare
             # metal candidates, so that VM hosts can still be chosen.
@@ -71,7 +71,7 @@ class NodeOwnerFilter(filters.BaseHostFilter):
                 error,
             )
             return set()
-        unknown = sorted(uuid for uuid, held in holdings.items() if not held)
+        unknown = sorted(uuid for uuid in by_node if not by_node[uuid])
         if unknown:
             LOG.warning(
                 'Refusing %d bare metal nodes that Ironic does not know or '
@@ -79,17 +79,13 @@ class NodeOwnerFilter(filters.BaseHostFilter):
                 len(unknown),
                 unknown[0],
             )
-        # Thousands of nodes have few holdings between them.
-        usable = {
-            held
-            for held in set(holdings.values())
-            if held
-            and (
-                (admitted := rules.admitted(held)) is None
-                or project in admitted
-            )
-        }
-        return {uuid for uuid, held in holdings.items() if held in usable}
+        # Thousands of nodes share a few owners, so judge each owner only once.
+        usable = set()
+        for ownership in filter(None, set(by_node.values())):
+            admitted = rules.admitted(ownership)
+            if admitted is None or project in admitted:
+                usable.add(ownership)
+        return {uuid for uuid in by_node if by_node[uuid] in usable}
 
 
 def _is_rebuild(spec: Any) -> bool:

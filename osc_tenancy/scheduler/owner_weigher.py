@@ -17,7 +17,8 @@ from osc_tenancy.scheduler import owners
 CONF = nova.conf.CONF
 
 _OWN, _SHARED, _FOREIGN = 1.0, 0.5, 0.0
-# A weight admits nobody, so what the filter has just read is fresh enough.
+# A stale weight cannot cause a leak, so the weigher may use what the filter
+# read up to this many seconds ago.
 _MAX_AGE = 1
 
 
@@ -49,8 +50,8 @@ class NodeOwnerWeigher(weights.BaseHostWeigher):
             max_age = max(CONF[options.GROUP].cache_seconds, _MAX_AGE)
             try:
                 by_node = {
-                    uuid: _weight(rules, held, project)
-                    for uuid, held in self._owners.look_up(
+                    uuid: _weight(rules, ownership, project)
+                    for uuid, ownership in self._owners.look_up(
                         nodes, max_age
                     ).items()
                 }

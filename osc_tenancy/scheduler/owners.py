@@ -16,16 +16,17 @@ from oslo_utils import uuidutils
 
 from osc_tenancy import errors, options
 from osc_tenancy.scheduler import ironic_client
-from osc_tenancy.scheduler.ownership_cache import Holding, OwnershipCache
+from osc_tenancy.scheduler.ownership_cache import NodeOwnership, OwnershipCache
 
 LOG = log.getLogger(__name__)
 CONF = nova.conf.CONF
 CONF.register_opts(options.OPTIONS, options.GROUP)
 
-# Catching up this often leaves a request little to read after a long lull.
+# A thread reads the changes this often, so that the first request after a
+# quiet spell does not have many to read.
 _UPKEEP_SECONDS = 30
-# Every so many rounds list afresh, which finds what leaves no stamp: a deleted
-# node, or an edit in Ironic's database.
+# Every so many rounds it lists all nodes instead. That finds what does not
+# change updated_at: a deleted node, or an edit in Ironic's database.
 _ROUNDS_PER_LISTING = 20
 
 
@@ -38,12 +39,15 @@ class Owners:
 
     @classmethod
     def shared(cls) -> Owners:
-        """Return the filter's, if it is on. Nova builds the filters first."""
+        """Return the filter's instance, or a new one if the filter is off.
+
+        Nova builds its filters before its weighers.
+        """
         return (cls._latest() if cls._latest else None) or cls()
 
     def look_up(
         self, nodes: Collection[str], max_age: float
-    ) -> dict[str, Holding | None]:
+    ) -> dict[str, NodeOwnership | None]:
         # nova-scheduler forks its workers. Each process gets its own cache, so
         # that it does not share its parent's lock or sockets.
         process = os.getpid()
@@ -83,7 +87,7 @@ def _is_ironic(host: Any) -> bool:
 
 
 def _keep_up(reference: weakref.ref[OwnershipCache]) -> None:
-    """Maintain a cache for as long as anything else holds it."""
+    """Maintain a cache for as long as anything else refers to it."""
     relist = False
     for number in itertools.count(1):
         time.sleep(_UPKEEP_SECONDS)

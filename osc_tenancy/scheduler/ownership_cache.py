@@ -17,7 +17,7 @@ from osc_tenancy.scheduler import changes
 
 # Up to this many nodes are fetched one by one, which is cheaper than a list.
 _FEW = 20
-# Up to this many are listed as fast as their changes, with no need of stamps.
+# Up to this many free nodes, listing them is as fast as reading the changes.
 _SMALL_FLEET = 32
 # For this long after Ironic fails, look-ups fail without asking it. Waiting
 # for it would tie up the scheduler's threads, which VM requests need too.
@@ -32,7 +32,7 @@ class Ironic(Protocol):
         """Return a Unix time that Ironic's API has already reached."""
 
 
-class Holding(NamedTuple):
+class NodeOwnership(NamedTuple):
     """Who owns a node, and who leases it."""
 
     owner: str | None
@@ -41,19 +41,19 @@ class Holding(NamedTuple):
 
 
 class _View(NamedTuple):
-    """Holdings that lack no change made before the reading began.
+    """The nodes' ownership, with every change from before it was read.
 
     A view is never altered, so threads share it without a lock.
     """
 
     # None for a node that Ironic does not know or does not offer.
-    holdings: Mapping[str, Holding | None]
+    ownership: Mapping[str, NodeOwnership | None]
     # When the reading began, by the monotonic clock and by Ironic's.
     started: float
     ironic_time: float
     # When the last listing began, by the monotonic clock.
     listed: float
-    # How long a page of changes the reading needed.
+    # How many of the latest nodes it took to reach back to the last reading.
     depth: int = 0
 
 
@@ -64,7 +64,7 @@ class _Failure(NamedTuple):
 
 class OwnershipCache:
     def __init__(self, ironic: Ironic, timeout: float, skew: float) -> None:
-        """``skew`` is how long before a write Ironic may date it."""
+        """``skew`` is how far a conductor's clock may be behind the API's."""
         self._ironic, self._timeout, self._skew = ironic, timeout, skew
         self._refreshing = threading.Lock()
         self._view: _View | None = None
@@ -72,8 +72,8 @@ class OwnershipCache:
 
     def look_up(
         self, nodes: Collection[str], max_age: float = 0
-    ) -> dict[str, Holding | None]:
-        """Return each node's holding, or raise ``TenancyError``.
+    ) -> dict[str, NodeOwnership | None]:
+        """Return each node's ownership, or raise ``TenancyError``.
 
         The answer has every change that is more than ``max_age`` seconds old.
         """
@@ -84,7 +84,7 @@ class OwnershipCache:
             and view.started > asked - max_age
             and not _missing(view, nodes)
         ):
-            return {uuid: view.holdings[uuid] for uuid in nodes}
+            return {uuid: view.ownership[uuid] for uuid in nodes}
         if not self._refreshing.acquire(timeout=self._timeout):
             raise errors.ServiceError('Ironic is too slow')
         try:
@@ -99,21 +99,21 @@ class OwnershipCache:
         # Try the shortest page again, in case a burst of changes is over.
         old = self._view._replace(depth=0) if self._view else None
         view = self._read(get, old, relist)
-        # This may replace a later view. That is safe, since each view says
-        # from when it has to catch up.
+        # A look-up may have stored a later view meanwhile. Replacing it is
+        # safe: the next look-up reads the changes since this one was begun.
         with self._refreshing:
             self._view = view
 
     def _refresh(
         self, nodes: Collection[str], asked: float, max_age: float
-    ) -> dict[str, Holding | None]:
+    ) -> dict[str, NodeOwnership | None]:
         get = functools.partial(self._get_before, asked + self._timeout)
         paused = self._failure
         if paused and time.monotonic() < paused.retry_at:
             raise errors.ServiceError(paused.message)
         try:
             view = self._view
-            # Threads that waited together share the reading of the first.
+            # Another thread may have read while this one waited for the lock.
             if not view or view.started <= asked - max_age:
                 view = self._read(get, view, relist=False)
             missing = _missing(view, nodes)
@@ -126,11 +126,14 @@ class OwnershipCache:
             retry_at = time.monotonic() + _PAUSE_SECONDS
             self._failure = _Failure(retry_at, str(error))
             raise
-        # Only refusals are kept. Ironic's lists leave some nodes out, such as
-        # child nodes, so a change to one that was fetched could go unseen.
-        if refusals := _refusals(others):
-            self._view = view._replace(holdings={**view.holdings, **refusals})
-        return {uuid: view.holdings.get(uuid) for uuid in nodes} | others
+        # Of the nodes fetched one by one, cache only that some are missing.
+        # Ironic's lists leave out child nodes, so a cached owner of such a
+        # node would never be corrected.
+        if unavailable := _unavailable(others):
+            self._view = view._replace(
+                ownership={**view.ownership, **unavailable}
+            )
+        return {uuid: view.ownership.get(uuid) for uuid in nodes} | others
 
     def _get_before(self, deadline: float, path: str) -> Any:
         if (remaining := deadline - time.monotonic()) <= 0:
@@ -141,17 +144,17 @@ class OwnershipCache:
         self, get: node_list.Get, old: _View | None, relist: bool
     ) -> _View:
         started = time.monotonic()
-        known = old.holdings if old else {}
+        known = old.ownership if old else {}
         if old and not relist and len(known) > _SMALL_FLEET:
             # The clock may have been set back since the last reading.
             cutoff = min(old.ironic_time, self._ironic.clock()) - self._skew
             if changed := changes.since(get, cutoff, old.depth):
-                # A login that loses its role would see no more changes, and no
-                # error either.
+                # If the login has lost its role, Ironic silently shows it only
+                # its own project's nodes, and other changes would be missed.
                 if not changes.spans_projects(changed.nodes):
                     _require_whole_fleet(get)
                 return _View(
-                    {**known, **_holdings(changed.nodes)},
+                    {**known, **_ownership(changed.nodes)},
                     started,
                     self._ironic_time_at(started),
                     old.listed,
@@ -164,8 +167,8 @@ class OwnershipCache:
         free = node_list.each_node(
             get, node_list.OWNERSHIP_FIELDS, provision_state='available'
         )
-        holdings = {**_refusals(known), **_holdings(free)}
-        return _View(holdings, started, ironic_time, listed=started)
+        ownership = {**_unavailable(known), **_ownership(free)}
+        return _View(ownership, started, ironic_time, listed=started)
 
     def _ironic_time_at(self, moment: float) -> float:
         return self._ironic.clock() - (time.monotonic() - moment)
@@ -179,25 +182,29 @@ def _require_whole_fleet(get: node_list.Get) -> None:
 
 
 def _missing(view: _View, nodes: Collection[str]) -> list[str]:
-    return [uuid for uuid in nodes if uuid not in view.holdings]
+    return [uuid for uuid in nodes if uuid not in view.ownership]
 
 
-def _fetch(get: node_list.Get, nodes: list[str]) -> dict[str, Holding | None]:
+def _fetch(
+    get: node_list.Get, nodes: list[str]
+) -> dict[str, NodeOwnership | None]:
     if len(nodes) > _FEW:
         # The free nodes were just listed, so these are gone or in use.
         return dict.fromkeys(nodes)
     fields = node_list.OWNERSHIP_FIELDS
     found = (node_list.one_node(get, uuid, fields) for uuid in nodes)
-    return {**dict.fromkeys(nodes), **_holdings(filter(None, found))}
+    return {**dict.fromkeys(nodes), **_ownership(filter(None, found))}
 
 
-def _refusals(holdings: Mapping[str, Holding | None]) -> dict[str, None]:
-    return {uuid: None for uuid, held in holdings.items() if held is None}
+def _unavailable(
+    ownership: Mapping[str, NodeOwnership | None],
+) -> dict[str, None]:
+    return {uuid: None for uuid, known in ownership.items() if known is None}
 
 
-def _holdings(nodes: Iterable[dict[str, Any]]) -> dict[str, Holding]:
+def _ownership(nodes: Iterable[dict[str, Any]]) -> dict[str, NodeOwnership]:
     return {
-        raw['uuid']: Holding(
+        raw['uuid']: NodeOwnership(
             raw['owner'], raw['lessee'], node_list.has_automatic_lessee(raw)
         )
         for raw in nodes

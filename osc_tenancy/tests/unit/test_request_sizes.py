@@ -61,7 +61,7 @@ def in_uwsgi(request):
     )
 
 
-class TestRequestSizes(unittest.TestCase):
+class RecordingTest(unittest.TestCase):
     def setUp(self):
         recorder, http, self.job = Recorder(), requests.Session(), Run(1)
         http.mount(URL, recorder)
@@ -74,6 +74,8 @@ class TestRequestSizes(unittest.TestCase):
         auth = AccessInfoPlugin(access.AccessInfoV3(body, LONG_TOKEN))
         return transport.Channel(service, URL, self._session, auth, self.job)
 
+
+class TestRequestSizes(RecordingTest):
     def query(self, name):
         return [
             urllib.parse.parse_qs(urllib.parse.urlsplit(r.url).query)[name][0]

@@ -1,13 +1,15 @@
-"""Waiting for a busy service, and reading error bodies of any shape."""
+"""Sending requests, waiting for a busy service, and reading error bodies."""
 
 import json
 import threading
 import unittest
+from unittest import mock
 
 import requests
 
 from osc_tenancy import errors
-from osc_tenancy.cloud import transport
+from osc_tenancy.cloud import ironic, nova, placement, transport
+from osc_tenancy.tests.unit import test_request_sizes
 
 JSON = 'application/json'
 NOON = 'Fri, 01 Jan 2021 12:00:00 GMT'
@@ -35,6 +37,50 @@ class Clock(threading.Event):
     def wait(self, timeout=None):
         self.waits.append(timeout)
         return self.interrupted
+
+
+class TestChannel(test_request_sizes.RecordingTest):
+    def test_a_call_has_its_services_microversion_or_its_own(self):
+        for service, given, expected in (
+            (transport.KEYSTONE, None, None),
+            (transport.NOVA, None, 'compute 2.53'),
+            (transport.NOVA, '2.61', 'compute 2.61'),
+            (transport.PLACEMENT, None, 'placement 1.39'),
+            (transport.IRONIC, None, 'baremetal 1.65'),
+        ):
+            self.channel(service).call('GET', '/', microversion=given)
+            headers = self.sent[-1].headers
+            self.assertEqual(expected, headers.get('OpenStack-API-Version'))
+
+    def test_a_call_sends_json_and_decodes_it(self):
+        answer = self.channel(transport.NOVA).call(
+            'POST', '/things', {'a': 1}, query={'b': 'c d'}
+        )
+        [request] = self.sent
+        self.assertEqual([], answer['hypervisors'])
+        self.assertEqual('/service/things?b=c+d', request.path_url)
+        self.assertEqual({'a': 1}, json.loads(request.body))
+        self.assertEqual(
+            self.job.request_id, request.headers['X-OpenStack-Request-ID']
+        )
+
+    def test_a_reply_of_another_shape_is_an_error(self):
+        with self.assertRaisesRegex(errors.ServiceError, 'makes no sense'):
+            self.channel(transport.NOVA).call('GET', '/', shape=list)
+
+    def test_no_client_writes_without_the_lock(self):
+        self.job.require_lock = mock.Mock(side_effect=errors.LockLost)
+        compute = self.channel(transport.NOVA)
+        providers = placement.Placement(self.channel(transport.PLACEMENT))
+        nodes = ironic.Ironic(mock.Mock(channel=self.channel))
+        for write in (
+            lambda: compute.call('DELETE', '/things/1'),
+            lambda: nova.Nova(compute).delete(1),
+            lambda: providers.create_trait('CUSTOM_A'),
+            lambda: nodes.add_trait('n1', 'CUSTOM_A'),
+        ):
+            self.assertRaises(errors.LockLost, write)
+        self.assertEqual([], self.sent)
 
 
 class TestRetryAfter(unittest.TestCase):

@@ -1,4 +1,4 @@
-"""Ironic, through python-ironicclient.
+"""Ironic's nodes. python-ironicclient makes the writes.
 
 Ironic's policy has a rule each for listing nodes, reading one, showing its
 internal details and writing its traits, and any may depend on the node. So
@@ -18,7 +18,7 @@ from ironicclient.v1 import client
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import node_list, transport
-from osc_tenancy.cloud.login import Endpoint, Login
+from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.pages_ahead import PagesAhead
 from osc_tenancy.cloud.run import Run
 from osc_tenancy.core.state import evidence
@@ -37,7 +37,7 @@ _FIELDS = (
 )
 # The first microversion with child nodes.
 _WITH_CHILDREN = '1.83'
-# For more, one listing of every node is quicker.
+# With more parents than this, one listing of every node is quicker.
 _MOST_PARENTS_ONE_BY_ONE = 200
 # The names and UUIDs that a node can have. Ironic would take anything else,
 # such as 'detail' or '..', for another route of its API.
@@ -90,12 +90,12 @@ class _Refused(Exception):
 class _Api:
     """Ironic as one token sees it. Every refusal is a ``_Refused``."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._channel = endpoint.channel
+    def __init__(self, channel: transport.Channel) -> None:
+        self._channel = channel
         self._client = client.Client(
-            endpoint_override=endpoint.url,
-            session=endpoint.channel,
-            os_ironic_api_version=node_list.MICROVERSION,
+            endpoint_override=channel.url,
+            session=channel,
+            os_ironic_api_version=channel.service.microversion,
             max_retries=0,
         )
 
@@ -165,17 +165,14 @@ class _Api:
             raise
 
     def get(self, path: str, microversion: str | None = None) -> Any:
-        version = microversion or node_list.MICROVERSION
-        response = self._client.http_client.raw_request(
-            'GET', path, headers={'X-OpenStack-Ironic-API-Version': version}
-        )
-        return self._channel.decode(response, dict[str, Any])
+        return self._channel.call('GET', path, microversion=microversion)
 
     def _read(
         self, identity: str, fields: tuple[str, ...], right: _Right
     ) -> dict[str, Any] | None:
         """Return a node, or None only if it is proven not to exist."""
-        # It takes two rounds to tell a hidden node from one just enrolled.
+        # A node that cannot be read and yet exists is hidden, or was enrolled
+        # between the two requests. A second round tells which.
         for _ in range(2):
             try:
                 raw = node_list.one_node(self.get, identity, fields)
@@ -197,7 +194,7 @@ class _Api:
 class Ironic:
     def __init__(self, login: Login) -> None:
         self._login = login
-        self._api = _Api(login.endpoint('baremetal'))
+        self._api = _Api(login.channel(transport.IRONIC))
         self._lock = threading.Lock()
         self._system_tried = False
         self._system_roles: list[str] = []
@@ -223,7 +220,7 @@ class Ironic:
     def children(
         self, run: Run, parents: list[str], project: str | None
     ) -> list[Child]:
-        """Return these nodes' children, and any that this project holds."""
+        """Return these nodes' children, and any of this project's."""
         queries = [{'parent_node': parent} for parent in parents]
         if len(parents) > _MOST_PARENTS_ONE_BY_ONE:
             queries = [{'include_children': 'true'}]
@@ -268,7 +265,7 @@ class Ironic:
             try:
                 return action(api)
             except _Refused as refused:
-                # However many threads are refused, there is only one login.
+                # Many threads may be refused at once. Only one logs in.
                 with self._lock:
                     if not self._system_tried:
                         self._try_the_system()
@@ -288,9 +285,9 @@ class Ironic:
             )
             return
         auth = login.rescoped(system_scope='all')
-        endpoint = login.endpoint('baremetal', auth)
+        channel = login.channel(transport.IRONIC, auth)
         try:
-            endpoint.channel.log_in()
+            token = channel.log_in()
         except transport.ErrorReply as error:
             if error.status == 403:
                 self._obstacle = (
@@ -302,8 +299,8 @@ class Ironic:
             elif error.status != 401:
                 raise
             return
-        self._system_roles = auth.get_access(endpoint.channel).role_names or []
-        if (system := _Api(endpoint)).lists_everything:
+        self._system_roles = token.role_names or []
+        if (system := _Api(channel)).lists_everything:
             self._api = system
 
     def _explain(self, right: _Right) -> errors.TenancyError:

@@ -210,10 +210,11 @@ class Channel(session.Session):
             return errors.ServiceError(
                 f'{lead} gave no token: {_root_cause(error)}'
             )
-        return ErrorReply(
-            f'{lead} answered {response.status_code}: {detail(response)}',
-            response,
-        )
+        message = f'{lead} answered {response.status_code}: {detail(response)}'
+        if response.status_code == 404:
+            # The caller would take that to say that its own object is gone.
+            return errors.ServiceError(message, 401)
+        return ErrorReply(message, response)
 
     def _send(
         self, url: str, method: str, kwargs: dict[str, Any], is_discovery: bool

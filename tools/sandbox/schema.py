@@ -66,12 +66,13 @@ def install(db: databases.Database, python: releases.Interpreter) -> None:
 
 def register_endpoints(db: databases.Database, urls: dict[str, str]) -> None:
     """Write the catalog to the database, since services need it to start."""
+    ids = {kind: uuid.uuid5(uuid.NAMESPACE_URL, kind).hex for kind in urls}
     db.insert(
         'keystone',
         'service',
         (
             {
-                'id': kind,
+                'id': ids[kind],
                 'type': kind,
                 'enabled': True,
                 'extra': f'{{"name": "{config.NAMES[kind]}"}}',
@@ -85,7 +86,7 @@ def register_endpoints(db: databases.Database, urls: dict[str, str]) -> None:
         (
             {
                 'id': uuid.uuid4().hex,
-                'service_id': kind,
+                'service_id': ids[kind],
                 'interface': interface,
                 'region_id': config.REGION,
                 'url': url,

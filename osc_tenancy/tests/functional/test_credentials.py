@@ -334,8 +334,11 @@ class TestVersionDiscovery(base.FleetTest):
         self.edit_cloud(**{f'{service}_endpoint_override': url}, **options)
 
     def put_in_catalog(self, service, url):
+        listed = self.box.keystone.get('/services', params={'type': service})
+        [found] = listed.json()['services']
         endpoints = self.box.keystone.get(
-            '/endpoints', params={'service_id': service, 'interface': 'public'}
+            '/endpoints',
+            params={'service_id': found['id'], 'interface': 'public'},
         )
         [endpoint] = endpoints.json()['endpoints']
         self.box.keystone.patch(

@@ -139,7 +139,8 @@ class TestAwkwardClouds(ProbeTest):
         self.assertIn('Could not tell', self.probe(expect=1).stderr)
 
     def test_with_a_system_scoped_login(self):
-        self.edit_cloud(auth=self.credentials('admin', system_scope='all'))
+        self.box.create_user('ops', 'secret', system_role='admin')
+        self.edit_cloud(auth=self.credentials('ops', system_scope='all'))
         self.assertIn('a login to a project', self.probe(expect=1).stderr)
         self.assertEqual([], self.box.aggregates())
 

@@ -1,12 +1,8 @@
 """``tenancy access list``."""
 
-import argparse
-
 from osc_tenancy.cli import digest, summaries
-from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Cell, Report, Table
-from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.core.access import pairs
 from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.access.pairs import Pair
@@ -27,11 +23,12 @@ _WORST_FIRST = Verdict.LEAK, Verdict.LOCKOUT, Verdict.OWN, Verdict.SHARED
 _EXAMPLES = 3
 
 
-def run(
-    options: argparse.Namespace, connection: Connection, console: Console
-) -> Report:
-    stated = Stated(options)
-    audit = stated.audit(stated.read(connection, stated.wanted(traits=False)))
+def list_pairs(run: Invocation) -> Report:
+    _, connection, console = run
+    criteria = run.criteria()
+    audit = criteria.audit(
+        criteria.read(connection, criteria.wanted(traits=False))
+    )
     cloud, explain = audit.cloud, Explainer(audit.verdicts)
     found = [
         (pair, explain.route(*pair))
@@ -53,7 +50,7 @@ def run(
         table = Table(
             _SHORT_COLUMNS, [_short_row(cloud, [each]) for each in found]
         )
-    return Report(table, summaries.caveats(audit, options.snapshot))
+    return Report(table, summaries.caveats(audit, connection.is_a_file))
 
 
 def _row(cloud: CloudIndex, pair: Pair, route: str) -> list[Cell]:

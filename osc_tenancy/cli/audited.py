@@ -1,13 +1,11 @@
 """What the jobs share that go by the operator's settings, and an audit."""
 
-import argparse
 from typing import override
 
 from osc_tenancy import errors
 from osc_tenancy.cli import summaries
-from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.job import Job
-from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.state import layers
@@ -18,23 +16,18 @@ class AuditedJob(Job):
     #: The audit that the latest plan came from.
     audit: Audit
 
-    def __init__(
-        self,
-        options: argparse.Namespace,
-        connection: Connection,
-        stated: Stated,
-    ) -> None:
-        super().__init__(connection)
-        self.options, self.stated = options, stated
+    def __init__(self, run: Invocation) -> None:
+        super().__init__(run)
+        self.criteria = run.criteria()
         self._refusals: list[str] = []
 
     @override
     def wanted(self, found: list[Aggregate]) -> Wanted:
-        return self.stated.wanted()(found)
+        return self.criteria.wanted()(found)
 
     @override
     def read(self) -> Snapshot:
-        return self.stated.as_asked(super().read())
+        return self.criteria.read(self.connection, self.wanted, to_write=True)
 
     def judge(self, audit: Audit) -> Audit:
         """Go by this audit, unless its settings contradict the stored ones.
@@ -44,12 +37,12 @@ class AuditedJob(Job):
         try:
             layers.refuse_contradictions(audit.settings, audit.snapshot)
         except errors.TenancyError as refusal:
-            if not self.options.dry_run:
+            if not self.is_a_dry_run:
                 raise
             self._refusals = [f'A real run would stop here. {refusal}']
         self.audit = audit
         return audit
 
     def caveats(self) -> list[str]:
-        from_file = self.options.snapshot
+        from_file = self.connection.is_a_file
         return self._refusals + summaries.caveats(self.audit, from_file)

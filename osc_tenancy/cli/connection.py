@@ -1,6 +1,5 @@
 """The cloud that a command is about: a login made on first use, or a file."""
 
-import argparse
 from collections.abc import Callable, Iterator
 import contextlib
 import functools
@@ -14,6 +13,7 @@ from osc_lib.exceptions import CommandError
 
 from osc_tenancy import errors
 from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.options import Connecting
 from osc_tenancy.cloud import transport
 from osc_tenancy.cloud.login import Login
 from osc_tenancy.cloud.reader import Choose, Reader, Wanted
@@ -35,7 +35,7 @@ class Connection:
         self,
         shell: Any,
         log_in: Callable[[], None],
-        options: argparse.Namespace,
+        options: Connecting,
         command: str,
         signals: Signals,
     ) -> None:
@@ -43,6 +43,7 @@ class Connection:
         self._shell, self._log_in, self._options = shell, log_in, options
         self._command, self._signals = command, signals
         self._run: Run | None = None
+        self.is_a_file = bool(options.snapshot)
 
     @functools.cached_property
     def timeout(self) -> float:

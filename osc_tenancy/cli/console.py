@@ -23,7 +23,7 @@ class Console:
     def __init__(
         self,
         args: argparse.Namespace,
-        streams: tuple[TextIO, TextIO, TextIO],
+        streams: Sequence[TextIO],
         command_line: Callable[[str], str],
     ) -> None:
         self._args = args

@@ -1,19 +1,16 @@
 """``tenancy heal``."""
 
-import argparse
 from typing import override
 
 from msgspec.structs import replace
 
-from osc_tenancy import errors
+from osc_tenancy import errors, flags
 from osc_tenancy.cli import summaries
 from osc_tenancy.cli.audited import AuditedJob
 from osc_tenancy.cli.checks import Due
-from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Written
 from osc_tenancy.cli.report import Report
-from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core import exit_codes, heal, next_step, prognosis
@@ -21,31 +18,30 @@ from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import preview
-from osc_tenancy.core.state import labels, lookup
+from osc_tenancy.core.state import labels, layers, lookup
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 from osc_tenancy.files import plans
 
+# A saved plan carries these settings.
+_IN_A_PLAN = *flags.JUDGING, *flags.NARROWING, flags.MODE, flags.ADOPT
 
-def run(
-    options: argparse.Namespace,
-    connection: Connection,
-    console: Console,
-    settings_typed: bool,
-) -> Report:
-    _check_flags(options)
-    path, stated = WritePath(options, connection, console), Stated(options)
-    if options.plan and options.dry_run and not connection.has_a_login:
-        return _saved_plan_alone(options.plan, path)
-    job = (
-        _HealByPlan(options, connection, stated, settings_typed)
-        if options.plan
-        else _Heal(options, connection, stated, console.command_line('audit'))
-    )
+
+def run_heal(run: Invocation) -> Report:
+    options, connection, console = run
+    healing, is_a_dry_run = options.healing, options.writing.dry_run
+    if healing.plan and connection.is_a_file:
+        raise errors.TenancyError('Give either --plan or --snapshot.')
+    if healing.save_plan and not is_a_dry_run:
+        raise errors.TenancyError('--save-plan needs --dry-run.')
+    path = WritePath(run)
+    if healing.plan and is_a_dry_run and not connection.has_a_login:
+        return _saved_plan_alone(healing.plan, path)
+    job = _HealByPlan(run, healing.plan) if healing.plan else _Heal(run)
     written = path.carry_out(job)
     audit, after = job.audit, job.after or job.audit
-    if options.save_plan:
-        user = None if options.snapshot else connection.services.user
-        plans.save(options.save_plan, audit, written.plan, user)
+    if healing.save_plan:
+        user = None if connection.is_a_file else connection.services.user
+        plans.save(healing.save_plan, audit, written.plan, user)
 
     remarks = []
     if after.ignored:
@@ -55,8 +51,8 @@ def run(
     done = written.after or not written.plan.ready
     if done and (step := next_step.after_heal(after, console.command_line)):
         remarks.append(step)
-    report = path.report(written, remarks, stated.fail_on)
-    if not options.metrics_file:
+    report = path.report(written, remarks, options.reporting.failing_severity)
+    if not options.reporting.metrics_file:
         return report
     report = report._replace(monitored=after.monitored())
     if not written.after:
@@ -68,22 +64,18 @@ def run(
 class _Heal(AuditedJob):
     can_do_without_a_probe = True
 
-    def __init__(
-        self,
-        options: argparse.Namespace,
-        connection: Connection,
-        stated: Stated,
-        audit_command: str | None,
-    ) -> None:
-        super().__init__(options, connection, stated)
-        self._see = f' See: {audit_command}' if audit_command else ''
+    def __init__(self, run: Invocation) -> None:
+        super().__init__(run)
+        self._max_revoke = run.options.healing.max_revoke
+        self._fail_on = run.options.reporting.failing_severity
+        self._see = f' See: {run.console.command_line("audit")}'
         #: The audit of the cloud that the run leaves, or would leave.
         self.after: Audit | None = None
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        audit = self.judge(self.stated.audit(snapshot))
-        return heal.plan(audit, self.options.max_revoke, shown)
+        audit = self.judge(self.criteria.audit(snapshot))
+        return heal.plan(audit, self._max_revoke, shown)
 
     @override
     def check_due(self, plan: Plan) -> Due | None:
@@ -94,13 +86,13 @@ class _Heal(AuditedJob):
         after = self.audit
         if written.after:
             after = after.again(written.after)
-        elif self.options.dry_run:
+        elif self.is_a_dry_run:
             after = after.following(written.plan.ready)
         self.after = after
-        left = exit_codes.failing(after.findings, self.stated.fail_on)
+        left = exit_codes.failing(after.findings, self._fail_on)
         if not left:
             return []
-        lead = 'It would leave' if self.options.dry_run else 'Left over:'
+        lead = 'It would leave' if self.is_a_dry_run else 'Left over:'
         return [
             f'{lead} {summaries.of_findings(left)}.{self._see}',
             *summaries.first_few([f'{f.code}: {f.problem}' for f in left]),
@@ -108,17 +100,16 @@ class _Heal(AuditedJob):
 
 
 class _HealByPlan(_Heal):
-    def __init__(
-        self,
-        options: argparse.Namespace,
-        connection: Connection,
-        stated: Stated,
-        settings_typed: bool,
-    ) -> None:
-        super().__init__(options, connection, stated, audit_command=None)
-        self._saved = plans.load(options.plan)
-        self._settings_typed = settings_typed
-        connection.require_cloud(self._saved.cloud, options.plan)
+    def __init__(self, run: Invocation, file: str) -> None:
+        super().__init__(run)
+        self._file, self._saved = file, plans.load(file)
+        self._given = run.options.given
+        # An audit would not know the settings that the plan carries.
+        self._see = ''
+        self._settings_typed = any(
+            flag.name in run.options.typed for flag in _IN_A_PLAN
+        )
+        run.connection.require_cloud(self._saved.cloud, file)
 
     @override
     def wanted(self, found: list[Aggregate]) -> Wanted:
@@ -126,7 +117,7 @@ class _HealByPlan(_Heal):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        saved, stated = self._saved, self.stated
+        saved, criteria = self._saved, self.criteria
         # A plan of format 1 has the names of the aggregates to adopt.
         names = lookup.Lookup(snapshot)
         adopt = frozenset(
@@ -134,17 +125,17 @@ class _HealByPlan(_Heal):
         )
         settings = replace(saved.settings, adopt=adopt)
         if self._settings_typed and (
-            stated.settings(snapshot) != settings
-            or stated.selection != saved.selection
+            criteria.settings(snapshot) != settings
+            or criteria.selection != saved.selection
         ):
             raise errors.TenancyError(
-                f'{self.options.plan} was made with other settings than '
+                f'{self._file} was made with other settings than '
                 'these. It carries its own, so leave them out.'
             )
-        checking = stated.checking(snapshot)
+        checking = layers.checking(self._given, snapshot)
         return heal.plan(
             self.judge(Audit(snapshot, settings, saved.selection, checking)),
-            self.options.max_revoke,
+            self._max_revoke,
             saved.changes if shown is None else shown,
         )
 
@@ -162,10 +153,3 @@ def _saved_plan_alone(file: str, path: WritePath) -> Report:
         'not checked against the cloud as it is now.'
     )
     return path.report(Written(plan, preview(plan.changes)), [remark])
-
-
-def _check_flags(options: argparse.Namespace) -> None:
-    if options.plan and options.snapshot:
-        raise errors.TenancyError('Give either --plan or --snapshot.')
-    if options.save_plan and not options.dry_run:
-        raise errors.TenancyError('--save-plan needs --dry-run.')

@@ -5,7 +5,7 @@ import dataclasses
 from typing import ClassVar
 
 from osc_tenancy.cli.checks import Due
-from osc_tenancy.cli.connection import Connection
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core.plan import steps
 from osc_tenancy.core.plan.changes import Change
@@ -37,8 +37,11 @@ class Job(abc.ABC):
     #: If a probe fails, it may go by the modes that were stated or recorded.
     can_do_without_a_probe: ClassVar[bool] = False
 
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
+    def __init__(self, run: Invocation) -> None:
+        self.connection, self.is_a_dry_run = (
+            run.connection,
+            run.options.writing.dry_run,
+        )
 
     @abc.abstractmethod
     def wanted(self, found: list[Aggregate]) -> Wanted:

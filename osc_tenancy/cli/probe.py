@@ -21,7 +21,7 @@ _OWNER_FILTER = (
 )
 
 
-def run(connection: Connection, console: Console) -> Report:
+def run_probe(connection: Connection, console: Console) -> Report:
     console.require_columns(_COLUMNS)
     with connection.turn(console) as turn:
         checks = Checks(connection, console, turn)

@@ -1,17 +1,14 @@
 """``tenancy purge``."""
 
-import argparse
 from typing import override
 
 from msgspec.structs import replace
 
 from osc_tenancy.cli import rows, summaries
 from osc_tenancy.cli.audited import AuditedJob
-from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Written
 from osc_tenancy.cli.report import Report
-from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud import leftovers
 from osc_tenancy.cloud.leftovers import Leftovers
@@ -26,11 +23,9 @@ from osc_tenancy.core.state.settings import REQUIRED_OPTION
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 
-def run(
-    options: argparse.Namespace, connection: Connection, console: Console
-) -> Report:
-    path = WritePath(options, connection, console)
-    job = _Purge(options, connection, Stated(options))
+def run_purge(run: Invocation) -> Report:
+    path = WritePath(run)
+    job = _Purge(run)
     written, remarks = path.carry_out(job), job.warnings()
     if written.after:
         remarks.append('Stop cron too, or the next heal brings it all back.')
@@ -53,7 +48,7 @@ class _Purge(AuditedJob):
     @override
     def read(self) -> Snapshot:
         snapshot, self._required = super().read(), {}
-        if not self.options.snapshot:
+        if not self.connection.is_a_file:
             services = self.connection.services
             self._required = services.nova.flavors_by_required_trait()
             self._leftovers = leftovers.find(services, CloudIndex(snapshot))
@@ -61,7 +56,7 @@ class _Purge(AuditedJob):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        audit = self.stated.audit(snapshot)
+        audit = self.criteria.audit(snapshot)
         # Purge removes the same under any settings, so it has no what-if.
         layers.refuse_contradictions(audit.settings, snapshot)
         return purge.plan(self.judge(audit).verdicts, self._required, shown)

@@ -1,15 +1,29 @@
-"""How every command ends: with a summary, an exit code and its metrics."""
+"""What a command is given, and how it ends: summary, exit code, metrics."""
 
 from collections.abc import Callable
 import gc
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from osc_tenancy import errors
+from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.criteria import Criteria
+from osc_tenancy.cli.options import Options
 from osc_tenancy.cli.report import Report
 from osc_tenancy.cloud.signals import Signals
 from osc_tenancy.core import exit_codes
+
+
+class Invocation(NamedTuple):
+    """One run of a command."""
+
+    options: Options
+    connection: Connection
+    console: Console
+
+    def criteria(self) -> Criteria:
+        return Criteria(self.options.given, self.options.nova_files)
 
 
 def run(

@@ -1,47 +1,44 @@
 """``tenancy settings set``, ``unset`` and ``show``."""
 
-import argparse
 from collections.abc import Collection
 
-from osc_tenancy import errors
+from osc_tenancy import errors, flags
 from osc_tenancy.cli import probe
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.report import Cell, Report, Table
-from osc_tenancy.cli.stated import Given
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core.state import record, stored
+from osc_tenancy.core.state import layers, record, stored
 
 
-def set_some(
-    typed: argparse.Namespace, connection: Connection, console: Console
-) -> Report:
-    given = Given(typed)
-    if not given.values:
+def set_some(run: Invocation) -> Report:
+    # Only what was typed is stored, and nothing from clouds.yaml.
+    values = run.options.typed
+    if values.keys().isdisjoint(flags.STORED):
         raise errors.TenancyError('Give at least one setting to store.')
-    values: stored.Values = given.values
-    if given.names_projects:
-        snapshot = connection.snapshot(Wanted(traits=False, hosts=False))
-        values = given.looked_up(snapshot)
-    return _store(values, connection, console)
+    if any(flags.ALL[name].takes.names for name in values):
+        snapshot = run.connection.snapshot(Wanted(traits=False, hosts=False))
+        values = layers.looked_up(values, snapshot)
+    values = {k: v for k, v in values.items() if k in flags.STORED}
+    return _store(values, run.connection, run.console)
 
 
-def unset(
-    names: Collection[str], connection: Connection, console: Console
-) -> Report:
+def unset(run: Invocation, names: Collection[str]) -> Report:
     if not names:
         raise errors.TenancyError('Give at least one setting to remove.')
-    return _store(dict.fromkeys(names, ()), connection, console)
+    return _store(dict.fromkeys(names, ()), run.connection, run.console)
 
 
-def show(connection: Connection, console: Console) -> Report:
+def show(run: Invocation) -> Report:
+    _, connection, console = run
     found = connection.services.nova.aggregates()
     values, known = stored.values(found), record.read(found)
     fields: dict[str, Cell] = {
-        name.replace('-', '_'): list(values.get(name, ()))
-        if storable.is_list
+        flag.key: list(values.get(name, ()))
+        if flag.repeatable
         else min(values.get(name, ()), default=None)
-        for name, storable in stored.STORABLE.items()
+        for name, flag in flags.STORED.items()
     }
     seen, checked_at = known.probe, known.checked_at
     fields['probed_modes'] = probe.modes_cell(seen, console) if seen else None
@@ -51,7 +48,7 @@ def show(connection: Connection, console: Console) -> Report:
 
 
 def _store(
-    values: stored.Values, connection: Connection, console: Console
+    values: flags.Values, connection: Connection, console: Console
 ) -> Report:
     nova = connection.services.nova
     with connection.turn(console) as turn:

@@ -1,16 +1,13 @@
 """``tenancy node show`` and ``tenancy project show``."""
 
-import argparse
-
 from msgspec.structs import replace
 
 from osc_tenancy import errors
 from osc_tenancy.cli import summaries
 from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.fields import Fields
 from osc_tenancy.cli.report import Cell, Report, Structured, Table
-from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cloud import room
 from osc_tenancy.cloud.reader import Reader
 from osc_tenancy.core import prognosis
@@ -24,34 +21,30 @@ from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Instance, Node, Snapshot
 
 
-def node(
-    text: str,
-    options: argparse.Namespace,
-    connection: Connection,
-    console: Console,
-) -> Report:
-    stated = Stated(options)
-    wanted = stated.wanted(all_occupants=True)
-    if options.snapshot:
-        snapshot = stated.read(connection)
+def node(run: Invocation, text: str) -> Report:
+    options, connection, console = run
+    criteria = run.criteria()
+    wanted = criteria.wanted(all_occupants=True)
+    if connection.is_a_file:
+        snapshot = criteria.read(connection)
     else:
         snapshot = Reader(connection.services, wanted).some([text])
     # The host filter makes a node's fate depend on its neighbours, and
     # Placement's limit on the size of the fleet. Otherwise one node will do.
     judged_by = Enforcement(
-        stated.outline(snapshot.aggregates), snapshot
+        criteria.outline(snapshot.aggregates), snapshot
     ).settings
     alone = not (judged_by.host_filter or judged_by.placement_limit)
-    if not (alone or options.snapshot):
-        snapshot = stated.read(connection, wanted)
+    if not (alone or connection.is_a_file):
+        snapshot = criteria.read(connection, wanted)
     uuid = lookup.one('node', text, lookup.Lookup(snapshot).machines(text))
     if alone:
         snapshot = _only(snapshot, uuid)
-    stated.selection = replace(stated.selection, nodes=(uuid,))
-    audit = stated.audit(snapshot, whole=False)
+    criteria.selection = replace(criteria.selection, nodes=(uuid,))
+    audit = criteria.audit(snapshot, whole=False)
     found = [
         finding
-        for finding in prognosis.findings(audit, options.max_revoke)
+        for finding in prognosis.findings(audit, options.healing.max_revoke)
         if uuid in finding.nodes or uuid == finding.provider
     ]
     cells = Fields(audit.cloud, console.lists_all)
@@ -59,25 +52,20 @@ def node(
     for field in ('owner', 'lessee') if console.compact else ():
         if project := audit.cloud.projects.get(str(fields[field])):
             fields[field] = f'{project.id} ({project.name})'
-    return _report(options, audit, fields, cells.findings(found))
+    return _report(connection, audit, fields, cells.findings(found))
 
 
-def project(
-    text: str,
-    flavor: str | None,
-    options: argparse.Namespace,
-    connection: Connection,
-    console: Console,
-) -> Report:
-    if flavor is not None and options.snapshot:
+def project(run: Invocation, text: str, flavor: str | None) -> Report:
+    options, connection, console = run
+    if flavor is not None and connection.is_a_file:
         raise errors.TenancyError('A snapshot has no flavors.')
-    stated = Stated(options)
-    snapshot = stated.read(
-        connection, stated.wanted(all_occupants=True, room=True)
+    criteria = run.criteria()
+    snapshot = criteria.read(
+        connection, criteria.wanted(all_occupants=True, room=True)
     )
-    stated.selection = replace(stated.selection, projects=(text,))
-    audit = stated.audit(snapshot)
-    names = lookup.Lookup(snapshot, options.project_domain)
+    criteria.selection = replace(criteria.selection, projects=(text,))
+    audit = criteria.audit(snapshot)
+    names = lookup.Lookup(snapshot, criteria.selection.project_domain)
     shown = audit.cloud.projects[names.project(text)]
     rules, explain = audit.settings.rules, Explainer(audit.verdicts)
     cells, nodes = Fields(audit.cloud, console.lists_all), snapshot.nodes
@@ -111,10 +99,10 @@ def project(
         fields['flavor_fits'] = cells.availability(fitting)
     found = [
         finding
-        for finding in prognosis.findings(audit, options.max_revoke)
+        for finding in prognosis.findings(audit, options.healing.max_revoke)
         if finding.code is not Code.IGNORE_UNUSED
     ]
-    return _report(options, audit, fields, cells.findings(found))
+    return _report(connection, audit, fields, cells.findings(found))
 
 
 def _only(snapshot: Snapshot, machine: str) -> Snapshot:
@@ -174,7 +162,7 @@ def _occupant(cloud: CloudIndex, instance: Instance | None) -> Cell:
 
 
 def _report(
-    options: argparse.Namespace,
+    connection: Connection,
     audit: Audit,
     fields: dict[str, Cell],
     findings: Cell,
@@ -185,4 +173,4 @@ def _report(
     )
     fields['findings'] = findings
     table = Table(tuple(fields), [tuple(fields.values())])
-    return Report(table, summaries.caveats(audit, options.snapshot))
+    return Report(table, summaries.caveats(audit, connection.is_a_file))

@@ -1,6 +1,5 @@
 """``tenancy node transfer``."""
 
-import argparse
 from typing import NamedTuple, override
 
 from msgspec.structs import replace
@@ -9,11 +8,9 @@ from osc_tenancy import errors
 from osc_tenancy.cli import summaries
 from osc_tenancy.cli.audited import AuditedJob
 from osc_tenancy.cli.checks import Due
-from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Written
 from osc_tenancy.cli.report import Report
-from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core import handover, transfer
@@ -33,16 +30,11 @@ class Request(NamedTuple):
     holders: Holders
 
 
-def run(
-    request: Request,
-    options: argparse.Namespace,
-    connection: Connection,
-    console: Console,
-) -> Report:
+def run_transfer(run: Invocation, request: Request) -> Report:
     if bool(request.nodes) == (request.former is not None):
         raise errors.TenancyError('Give either nodes or --from.')
-    path = WritePath(options, connection, console)
-    job = _Transfer(options, connection, request)
+    path = WritePath(run)
+    job = _Transfer(run, request)
     written = path.carry_out(job)
     report = path.report(written, job.warnings() + job.caveats())
     return report._replace(
@@ -53,13 +45,8 @@ def run(
 class _Transfer(AuditedJob):
     can_do_without_a_probe = True
 
-    def __init__(
-        self,
-        options: argparse.Namespace,
-        connection: Connection,
-        request: Request,
-    ) -> None:
-        super().__init__(options, connection, Stated(options))
+    def __init__(self, run: Invocation, request: Request) -> None:
+        super().__init__(run)
         self._request, self._handover = request, Handover({})
 
     @override
@@ -72,7 +59,7 @@ class _Transfer(AuditedJob):
         """Read the cloud, and find in it the nodes that are to move."""
         self._handover = Handover({})
         snapshot = super().read()
-        names = lookup.Lookup(snapshot, self.options.project_domain)
+        names = lookup.Lookup(snapshot, self.criteria.selection.project_domain)
         holders = {
             field: None if text is None else names.project(text)
             for field, text in self._request.holders.items()
@@ -96,7 +83,7 @@ class _Transfer(AuditedJob):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        audit = self.judge(self.stated.audit(snapshot))
+        audit = self.judge(self.criteria.audit(snapshot))
         return transfer.plan(audit, self._handover, shown)
 
     @override
@@ -135,7 +122,7 @@ class _Transfer(AuditedJob):
         return sorted(found)
 
     def _children(self, parents: list[str], former: str | None) -> list[Child]:
-        if self.options.snapshot:
+        if self.connection.is_a_file:
             return []  # A snapshot has no child nodes.
         services = self.connection.services
         return services.ironic.children(services.run, parents, former)

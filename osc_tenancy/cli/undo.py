@@ -1,13 +1,11 @@
 """``tenancy undo``."""
 
-import argparse
 from typing import override
 
 from osc_tenancy.cli import rows, summaries
-from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Job, Written
 from osc_tenancy.cli.report import Report
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core import undo
@@ -19,20 +17,15 @@ from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 from osc_tenancy.files import journal
 
 
-def run(
-    file: str,
-    options: argparse.Namespace,
-    connection: Connection,
-    console: Console,
-) -> Report:
-    path, record = WritePath(options, connection, console), journal.load(file)
-    connection.require_cloud(record.cloud, file)
-    return path.report(path.carry_out(_Undo(connection, record)))
+def run_undo(run: Invocation, file: str) -> Report:
+    path, record = WritePath(run), journal.load(file)
+    run.connection.require_cloud(record.cloud, file)
+    return path.report(path.carry_out(_Undo(run, record)))
 
 
 class _Undo(Job):
-    def __init__(self, connection: Connection, record: undo.Record) -> None:
-        super().__init__(connection)
+    def __init__(self, run: Invocation, record: undo.Record) -> None:
+        super().__init__(run)
         self._record = record
 
     @override

@@ -1,24 +1,21 @@
 """The one path for every plan: ask, lock, write, read back and judge."""
 
-import argparse
 from collections.abc import Sequence
 import logging
 
 from osc_tenancy import errors
 from osc_tenancy.cli import applying, digest, rows, summaries
 from osc_tenancy.cli.checks import Checks, Due
-from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
 from osc_tenancy.cli.job import Job, Written
 from osc_tenancy.cli.report import Report
-from osc_tenancy.cli.stated import Given
+from osc_tenancy.cli.running import Invocation
 from osc_tenancy.cloud.turn import Turn, was_overlapped
 from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Severity
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Result, having, preview
-from osc_tenancy.core.state import labels, stored
+from osc_tenancy.core.state import labels, layers, stored
 from osc_tenancy.core.state.belief import Check
 from osc_tenancy.core.state.snapshot import Snapshot
 from osc_tenancy.files.journal import require_default_folder
@@ -33,16 +30,13 @@ _NEEDS_A_YES = 'To go ahead without a terminal, give --yes.'
 
 
 class WritePath:
-    def __init__(
-        self,
-        options: argparse.Namespace,
-        connection: Connection,
-        console: Console,
-    ) -> None:
-        self._options, self._connection = options, connection
-        self._console, self._asked = console, False
+    def __init__(self, run: Invocation) -> None:
+        options, console = run.options.writing, run.console
+        self._options, self._given = options, run.options.given
+        self._connection, self._console = run.connection, console
+        self._asked = False
         console.require_columns(rows.CHANGE_COLUMNS)
-        if options.snapshot and not options.dry_run:
+        if run.connection.is_a_file and not options.dry_run:
             raise errors.TenancyError('--snapshot needs --dry-run.')
         if not (options.dry_run or options.journal):
             # Better to fail today than on the day that there is a leak.
@@ -113,7 +107,7 @@ class WritePath:
         )
 
     def _due(self, job: Job, plan: Plan) -> Due | None:
-        checking = Given(self._options).checking(plan.cloud.snapshot)
+        checking = layers.checking(self._given, plan.cloud.snapshot)
         return job.check_due(plan) if checking.is_on else None
 
     def _was_overlapped(self, snapshot: Snapshot) -> bool:

@@ -10,7 +10,7 @@ from osc_tenancy.core import probe
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.findings import leaks, lockouts, records, scheduler
 from osc_tenancy.core.findings.catalogue import (
-    TRUE_UNDER_ANY_MODE,
+    Basis,
     Code,
     Finding,
     Found,
@@ -205,7 +205,7 @@ class Audit:
 
     def _what_is_certain(self, found: list[Finding]) -> list[Finding]:
         """Say to probe first, in place of all that depends on the mode."""
-        certain = [f for f in found if f.code in TRUE_UNDER_ANY_MODE]
+        certain = [f for f in found if f.code.basis is Basis.RECORDS]
         if len(certain) == len(found) and not self.verdicts.ownership.private:
             return certain
         # Whoever ignores that advice must not get a clean audit by it.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import (
-    OF_THE_SCHEDULER,
+    Basis,
     Code,
     Finding,
     Severity,
@@ -57,7 +57,7 @@ def after_heal(audit: Audit, command: Command) -> str | None:
     if settings.enforces_nothing:
         return _prepare(command)
     if any(
-        f.severity <= Severity.LOCKOUT and f.code not in OF_THE_SCHEDULER
+        f.severity <= Severity.LOCKOUT and f.code.basis is not Basis.SCHEDULER
         for f in left
     ):
         return None

@@ -18,8 +18,8 @@ from prometheus_client.registry import Collector
 from osc_tenancy.core.audit import Monitored
 from osc_tenancy.core.findings.catalogue import Code, Finding
 from osc_tenancy.core.plan.outcomes import Outcome, Result
-from osc_tenancy.core.state.settings import MODES
 from osc_tenancy.files import documents
+from osc_tenancy.flags import MODES
 
 _PREFIX = 'osc_tenancy_'
 _ENDED = 'run_timestamp_seconds'

@@ -33,8 +33,7 @@ from osc_tenancy.core import heal, prognosis, undo
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import excerpt, simulate
 from osc_tenancy.core.plan.selection import Selection
-from osc_tenancy.core.state import record, stored
-from osc_tenancy.core.state.belief import Checking
+from osc_tenancy.core.state import layers, record, stored
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Scheduler, Settings
@@ -243,7 +242,7 @@ class Cloud:
             for flag, text in self.flags.items()
             if flag in Selection.__struct_fields__
         }
-        checking = Checking.by(stored.values(self.snapshot.aggregates))
+        checking = layers.checking({}, self.snapshot)
         return Audit(
             self.snapshot, self.settings, Selection(**chosen), checking
         )

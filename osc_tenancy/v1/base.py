@@ -7,24 +7,23 @@ import contextlib
 import io
 import os
 import shlex
-import sys
 from typing import TYPE_CHECKING, Any, ClassVar, override
 
 from osc_lib.command import command
 
-from osc_tenancy.v1 import flags
+from osc_tenancy import flags
+from osc_tenancy.v1 import arguments
 
 if TYPE_CHECKING:
-    from osc_tenancy.cli.connection import Connection
-    from osc_tenancy.cli.console import Console
     from osc_tenancy.cli.report import Report
+    from osc_tenancy.cli.running import Invocation
     from osc_tenancy.cloud.signals import Signals
 
 # A command that we suggest repeats these flags, if they were given.
 _CARRIED_OVER = (
     *flags.JUDGING,
     *flags.NARROWING,
-    *flags.HOLDING,
+    *flags.REMOVING,
     *flags.CHECKING,
     *flags.CONNECTING,
     flags.SNAPSHOT,
@@ -38,13 +37,18 @@ class Command(command.Command):
     accepts: ClassVar[Sequence[flags.Flag]] = ()
     #: What follows ``openstack tenancy`` in the example that --help shows.
     example: ClassVar[str]
+    #: The metavar and the help of its one positional argument.
+    subject: ClassVar[tuple[str, str] | None] = None
 
     @override
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser = super().get_parser(prog_name)
         # An example must stay on its own line, to be copied.
         parser.formatter_class = argparse.RawDescriptionHelpFormatter
-        flags.add_all(parser, self.accepts)
+        arguments.add(parser, self.accepts)
+        if self.subject:
+            metavar, text = self.subject
+            parser.add_argument('subject', metavar=metavar, help=text)
         return parser
 
     @override
@@ -56,54 +60,44 @@ class Command(command.Command):
         )
 
     @abc.abstractmethod
-    def report(
-        self,
-        options: argparse.Namespace,
-        connection: Connection,
-        console: Console,
-    ) -> Report:
+    def report(self, run: Invocation) -> Report:
         """Do the work. Import what that takes here, not at the top."""
 
     @override
     def run(self, parsed_args: argparse.Namespace) -> int:
-        from osc_tenancy.cli import running
+        from osc_tenancy.cli import options, running
         from osc_tenancy.cli.connection import Connection
         from osc_tenancy.cli.console import Console
-        from osc_tenancy.v1 import block, monitoring
 
         self.args, shell = parsed_args, self._shell
+        self._typed = typed = arguments.typed(parsed_args, self.accepts)
         # Python has None for a stream that was closed when it started.
-        for stream in 'stdin', 'stdout', 'stderr':
-            if getattr(shell, stream) is None:
-                setattr(sys, stream, io.StringIO())
-                setattr(shell, stream, getattr(sys, stream))
-        console = Console(
-            parsed_args,
-            (shell.stdin, shell.stdout, shell.stderr),
-            self._suggest,
-        )
+        streams = [
+            each or io.StringIO()
+            for each in (shell.stdin, shell.stdout, shell.stderr)
+        ]
+        shell.stdin, shell.stdout, shell.stderr = streams
+        console = Console(parsed_args, streams, self._suggest)
         name = (self.cmd_name or '').removeprefix('tenancy ')
         in_block = shell.cloud.config.get('tenancy')
 
         def work(signals: Signals) -> Report:
-            options = block.merge(parsed_args, self.accepts, in_block)
+            chosen = options.merge(typed, in_block, self.accepts)
             connection = Connection(
-                shell, self._log_in, options, name, signals
+                shell, self._log_in, chosen.connecting, name, signals
             )
             with contextlib.closing(connection):
-                report = self.report(options, connection, console)
+                run = running.Invocation(chosen, connection, console)
+                report = self.report(run)
             if report.table and console.prints(report.table):
                 self._cells = console.cells(report.table)
                 super(Command, self).run(parsed_args)
             return report
 
-        return running.run(
-            work,
-            console,
-            monitoring.metrics_file(parsed_args, in_block),
-            name,
-            shell.cloud,
-        )
+        metrics_file = None
+        if flags.ALL['metrics-file'] in self.accepts:
+            metrics_file = options.metrics_file(typed, in_block)
+        return running.run(work, console, metrics_file, name, shell.cloud)
 
     @override
     def take_action(self, parsed_args: argparse.Namespace) -> Any:
@@ -127,8 +121,8 @@ class Command(command.Command):
             if value and value != os.environ.get(variable):
                 words += flag, shlex.quote(value)
         carried = flags.CONNECTING if name == 'probe' else _CARRIED_OVER
-        typed = flags.as_typed(self.args, carried)
-        return ' '.join([*words, 'tenancy', name, *typed])
+        typed = {f.name: self._typed.get(f.name, ()) for f in carried}
+        return ' '.join([*words, 'tenancy', name, *flags.as_typed(typed)])
 
 
 class Lister(Command, command.Lister):

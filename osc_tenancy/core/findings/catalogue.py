@@ -21,20 +21,48 @@ class Severity(enum.IntEnum):
         return self.name.lower()
 
 
-class Code(enum.StrEnum):
-    severity: Severity
+class Basis(enum.Enum):
+    """What a finding rests on."""
 
-    def __new__(cls, value: str, severity: Severity) -> Code:
+    #: Who can land where, which depends on the scheduler's mode.
+    REACH = enum.auto()
+    #: The services' records alone, so it is true under any mode.
+    RECORDS = enum.auto()
+    #: nova.conf. It concerns every node and project.
+    SCHEDULER = enum.auto()
+
+
+class Code(enum.StrEnum):
+    """The table of findings, in the order in which they are reported."""
+
+    severity: Severity
+    basis: Basis
+
+    def __new__(
+        cls, value: str, severity: Severity, basis: Basis = Basis.REACH
+    ) -> Code:
         code = str.__new__(cls, value)
         code._value_ = value
-        code.severity = severity
+        code.severity, code.basis = severity, basis
         return code
 
-    NOT_ENFORCED = 'not-enforced', Severity.LEAK
-    ENFORCEMENT_WEAKENED = 'enforcement-weakened', Severity.LEAK
-    ENFORCEMENT_MISMATCH = 'enforcement-mismatch', Severity.LEAK
-    ENFORCEMENT_UNVERIFIED = 'enforcement-unverified', Severity.LEAK
-    FOREIGN_INSTANCE = 'foreign-instance', Severity.LEAK
+    NOT_ENFORCED = 'not-enforced', Severity.LEAK, Basis.SCHEDULER
+    ENFORCEMENT_WEAKENED = (
+        'enforcement-weakened',
+        Severity.LEAK,
+        Basis.SCHEDULER,
+    )
+    ENFORCEMENT_MISMATCH = (
+        'enforcement-mismatch',
+        Severity.LEAK,
+        Basis.SCHEDULER,
+    )
+    ENFORCEMENT_UNVERIFIED = (
+        'enforcement-unverified',
+        Severity.LEAK,
+        Basis.SCHEDULER,
+    )
+    FOREIGN_INSTANCE = 'foreign-instance', Severity.LEAK, Basis.RECORDS
     UNCONFINED_PROJECTS = 'unconfined-projects', Severity.LEAK
     FOREIGN_GRANT = 'foreign-grant', Severity.LEAK
     NODE_IN_POOL = 'node-in-pool', Severity.LEAK
@@ -53,59 +81,30 @@ class Code(enum.StrEnum):
     DEFAULT_ZONE_INCOMPLETE = 'default-zone-incomplete', Severity.LOCKOUT
     PLACEMENT_LIMIT = 'placement-limit', Severity.LOCKOUT
 
-    UNKNOWN_PROJECT = 'unknown-project', Severity.DRIFT
-    LEASE_IN_DOUBT = 'lease-in-doubt', Severity.DRIFT
-    DUPLICATE_MARKER = 'duplicate-marker', Severity.DRIFT
+    UNKNOWN_PROJECT = 'unknown-project', Severity.DRIFT, Basis.RECORDS
+    LEASE_IN_DOUBT = 'lease-in-doubt', Severity.DRIFT, Basis.RECORDS
+    DUPLICATE_MARKER = 'duplicate-marker', Severity.DRIFT, Basis.RECORDS
     STALE_AGGREGATE = 'stale-aggregate', Severity.DRIFT
     STALE_KEY = 'stale-key', Severity.DRIFT
     STALE_MEMBER = 'stale-member', Severity.DRIFT
     UNFINISHED = 'unfinished', Severity.DRIFT
-    TRAIT_FROM_CONFIG = 'trait-from-config', Severity.DRIFT
-    TRAIT_STALE = 'trait-stale', Severity.DRIFT
-    TRAIT_MISSING = 'trait-missing', Severity.DRIFT
+    TRAIT_FROM_CONFIG = 'trait-from-config', Severity.DRIFT, Basis.RECORDS
+    TRAIT_STALE = 'trait-stale', Severity.DRIFT, Basis.RECORDS
+    TRAIT_MISSING = 'trait-missing', Severity.DRIFT, Basis.RECORDS
 
     INERT_VALUE = 'inert-value', Severity.NOTE
     TRAIT_REQUIRED = 'trait-required', Severity.NOTE
-    ZONE_INCOMPLETE = 'zone-incomplete', Severity.NOTE
-    NO_PROVIDER = 'no-provider', Severity.NOTE
-    ORPHAN_PROVIDER = 'orphan-provider', Severity.NOTE
+    ZONE_INCOMPLETE = 'zone-incomplete', Severity.NOTE, Basis.RECORDS
+    NO_PROVIDER = 'no-provider', Severity.NOTE, Basis.RECORDS
+    ORPHAN_PROVIDER = 'orphan-provider', Severity.NOTE, Basis.RECORDS
     SHARED_UNREACHABLE = 'shared-unreachable', Severity.NOTE
-    PROJECT_DISABLED = 'project-disabled', Severity.NOTE
-    OCCUPANT_UNKNOWN = 'occupant-unknown', Severity.NOTE
+    PROJECT_DISABLED = 'project-disabled', Severity.NOTE, Basis.RECORDS
+    OCCUPANT_UNKNOWN = 'occupant-unknown', Severity.NOTE, Basis.RECORDS
     AGGREGATES_UNUSED = 'aggregates-unused', Severity.NOTE
     DORMANT_AGGREGATE = 'dormant-aggregate', Severity.NOTE
-    PROBE_LEFTOVER = 'probe-leftover', Severity.NOTE
-    RUN_IN_PROGRESS = 'run-in-progress', Severity.NOTE
+    PROBE_LEFTOVER = 'probe-leftover', Severity.NOTE, Basis.RECORDS
+    RUN_IN_PROGRESS = 'run-in-progress', Severity.NOTE, Basis.RECORDS
     IGNORE_UNUSED = 'ignore-unused', Severity.NOTE
-
-
-#: These are mended in nova.conf, and concern every node and project.
-OF_THE_SCHEDULER = frozenset(
-    [
-        Code.NOT_ENFORCED,
-        Code.ENFORCEMENT_WEAKENED,
-        Code.ENFORCEMENT_MISMATCH,
-        Code.ENFORCEMENT_UNVERIFIED,
-    ]
-)
-TRUE_UNDER_ANY_MODE = frozenset(
-    [
-        Code.FOREIGN_INSTANCE,
-        Code.UNKNOWN_PROJECT,
-        Code.LEASE_IN_DOUBT,
-        Code.DUPLICATE_MARKER,
-        Code.TRAIT_FROM_CONFIG,
-        Code.TRAIT_STALE,
-        Code.TRAIT_MISSING,
-        Code.ZONE_INCOMPLETE,
-        Code.NO_PROVIDER,
-        Code.ORPHAN_PROVIDER,
-        Code.PROJECT_DISABLED,
-        Code.OCCUPANT_UNKNOWN,
-        Code.PROBE_LEFTOVER,
-        Code.RUN_IN_PROGRESS,
-    ]
-)
 
 
 class Finding(NamedTuple):

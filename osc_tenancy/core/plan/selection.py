@@ -9,7 +9,7 @@ import functools
 import shlex
 from typing import NamedTuple, override
 
-from osc_tenancy.core.findings.catalogue import OF_THE_SCHEDULER, Code, Finding
+from osc_tenancy.core.findings.catalogue import Basis, Code, Finding
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.state import lookup
 from osc_tenancy.core.state.index import CloudIndex
@@ -129,7 +129,8 @@ class Narrowing:
         if not (self.machines or self.projects):
             return True
         subject = self._subjects.of(item)
-        return subject.code in OF_THE_SCHEDULER or (
+        is_of_all = subject.code and subject.code.basis is Basis.SCHEDULER
+        return is_of_all or (
             self._about_machines(subject) and self._about_projects(subject)
         )
 

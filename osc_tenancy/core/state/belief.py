@@ -10,7 +10,6 @@ import datetime
 import enum
 from typing import NamedTuple
 
-from osc_tenancy.core.state import stored
 from osc_tenancy.core.state.record import Record, lost
 
 HOUR = datetime.timedelta(hours=1)
@@ -47,14 +46,6 @@ class Checking(NamedTuple):
 
     is_on: bool = True
     interval: datetime.timedelta = HOUR
-
-    @classmethod
-    def by(cls, values: stored.Values) -> Checking:
-        [seconds] = values.get('check-interval', [HOUR.seconds])
-        return cls(
-            'false' not in values.get('probe', ()),
-            datetime.timedelta(seconds=int(seconds)),
-        )
 
 
 class Claim(NamedTuple):

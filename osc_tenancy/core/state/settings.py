@@ -11,7 +11,6 @@ NOVA_DEFAULT_MAX_RESULTS = 1000
 # The [scheduler] options that turn the pre-filter on, and make it strict.
 PREFILTER_OPTION = 'limit_tenants_to_placement_aggregate'
 REQUIRED_OPTION = 'placement_aggregate_required_for_tenants'
-MODES = 'prefilter', 'prefilter-required', 'host-filter', 'owner-filter'
 
 
 class Scheduler(Value, frozen=True):

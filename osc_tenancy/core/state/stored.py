@@ -18,14 +18,13 @@ lacking some of these keys. The first writer raises the version, so that an
 older release refuses to run from then on.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 import hashlib
 import shlex
-from typing import NamedTuple
 
 import msgspec
 
-from osc_tenancy import errors
+from osc_tenancy import errors, flags
 from osc_tenancy.core.state.aggregates import (
     MARKER_KEY,
     SETTINGS_MARKER,
@@ -33,8 +32,8 @@ from osc_tenancy.core.state.aggregates import (
     holds_settings,
     not_yet_created,
 )
-from osc_tenancy.core.state.settings import MODES, Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
+from osc_tenancy.flags import Values
 
 VERSION = '3'
 _READABLE = '1', '2', VERSION
@@ -45,6 +44,7 @@ LONGEST_VALUE = 255
 
 _PREFIX = f'{MARKER_KEY}:'
 _VERSION_KEY, _COUNTER_KEY = f'{_PREFIX}version', f'{_PREFIX}writers'
+_BY_KEY = {f.stored_as: name for name, f in flags.STORED.items()}
 #: The key of each field of ``record.Record``.
 RECORD_KEYS = tuple(
     _PREFIX + name
@@ -58,37 +58,8 @@ RECORD_KEYS = tuple(
     )
 )
 
-#: By the name of its flag: a setting's values, sorted.
-type Values = Mapping[str, tuple[str, ...]]
 #: Metadata to merge into the aggregate. None removes a key.
 type Edits = dict[str, str | None]
-
-
-class Storable(NamedTuple):
-    is_list: bool
-    choices: tuple[str, ...] = ()
-    #: If it is a whole number: the largest.
-    most: int | None = None
-
-    @property
-    def names_projects(self) -> bool:
-        return not (self.choices or self.most)
-
-
-STORABLE = {
-    'scheduler': Storable(True, MODES),
-    'lessee': Storable(False, ('both', 'exclusive', 'ignore')),
-    'shared-owner': Storable(True),
-    'exempt-project': Storable(True),
-    'confine': Storable(True),
-    'unowned-nodes': Storable(False, ('open', 'closed')),
-    'shared-pool': Storable(False, ('true', 'false')),
-    'traits': Storable(False, ('on', 'off')),
-    'probe': Storable(False, ('true', 'false')),
-    'check-interval': Storable(False, most=86400),
-}
-# The record had the key ``probe`` before the setting could be stored.
-_STORED_AS = {'probe': 'probing'}
 
 
 def find(found: Iterable[Aggregate]) -> Aggregate | None:
@@ -143,23 +114,16 @@ def values(found: Iterable[Aggregate]) -> Values:
         if not is_setting(key):
             continue
         name = _setting_of(key)
-        if name not in STORABLE:
+        if not (flag := flags.STORED.get(name)):
             raise _damaged(aggregate, key, f'{name!r} is not a setting')
-        is_list, choices, most = STORABLE[name]
-        # An owner is free text, which may have commas and spaces of its own.
-        parts = [text] if name == 'shared-owner' else _split(text, choices)
+        parts = _split(text, flag.takes)
         read.setdefault(name, set()).update(parts)
-        if not all(parts):
-            raise _damaged(aggregate, key, 'a value is empty')
-        if choices and not read[name].issubset(choices):
-            raise _damaged(
-                aggregate, key, f'it must be {" or ".join(choices)}'
-            )
-        if most and not all(p.isdecimal() and int(p) <= most for p in parts):
-            raise _damaged(
-                aggregate, key, f'it must be a whole number up to {most}'
-            )
-        if not is_list and len(read[name]) > 1:
+        try:
+            for part in parts:
+                flag.takes.parse(part)
+        except ValueError as error:
+            raise _damaged(aggregate, key, str(error)) from error
+        if not flag.repeatable and len(read[name]) > 1:
             raise _damaged(aggregate, key, f'{name} takes only one value')
     return {name: tuple(sorted(each)) for name, each in read.items()}
 
@@ -180,8 +144,9 @@ def edits_to_set(aggregate: Aggregate | None, new: Values) -> Edits:
                 )
             # A key for each value, since a whole list would not fit in one.
             suffix = hashlib.sha256(value.encode()).hexdigest()[:12]
-            key = _PREFIX + _STORED_AS.get(name, name)
-            edits[f'{key}:{suffix}' if STORABLE[name].is_list else key] = value
+            flag = flags.STORED[name]
+            key = _PREFIX + (flag.stored_as or name)
+            edits[f'{key}:{suffix}' if flag.repeatable else key] = value
     return edits
 
 
@@ -212,32 +177,18 @@ def put(snapshot: Snapshot, new: Aggregate) -> Snapshot:
     return msgspec.structs.replace(snapshot, aggregates=(*others, new))
 
 
-def values_of(settings: Settings) -> Values:
-    """Express a run's settings as they would be stored."""
-    rules, scheduler = settings.rules, settings.scheduler
-    plain: dict[str, Iterable[str]] = {
-        'scheduler': scheduler.modes if scheduler else [],
-        'lessee': [rules.lessee],
-        'shared-owner': rules.shared_owners,
-        'exempt-project': rules.exempt_projects,
-        'confine': settings.confine,
-        'unowned-nodes': ['open' if rules.unowned_open else 'closed'],
-        'shared-pool': ['true' if settings.shared_pool else 'false'],
-        'traits': ['on' if settings.traits else 'off'],
-    }
-    return {name: tuple(sorted(each)) for name, each in plain.items()}
-
-
 def _setting_of(key: str) -> str:
     name, _, _suffix = key.removeprefix(_PREFIX).partition(':')
     name = name.strip().lower().replace('_', '-')
-    return next((k for k, v in _STORED_AS.items() if v == name), name)
+    return _BY_KEY.get(name, name)
 
 
-def _split(text: str, choices: tuple[str, ...]) -> list[str]:
+def _split(text: str, takes: flags.Type) -> list[str]:
     """Read a value as a person might have typed it into the aggregate."""
+    if takes.names == 'owner':
+        return [text]  # Free text may have commas and spaces of its own.
     parts = [part.strip() for part in text.split(',')]
-    return [part.lower() for part in parts] if choices else parts
+    return [part.lower() for part in parts] if takes.choices else parts
 
 
 def _damaged(

@@ -3,15 +3,16 @@
 import argparse
 import unittest
 
-from osc_tenancy import errors
-from osc_tenancy.v1 import block, flags
+from osc_tenancy import errors, flags
+from osc_tenancy.cli import options
+from osc_tenancy.v1 import arguments
 
 
-def merged(settings, *argv):
-    parser = argparse.ArgumentParser()
-    for flag in flags.ALL:
-        flag.add_to(parser)
-    return block.merge(parser.parse_args(argv), flags.ALL, settings)
+def merged(block, *argv):
+    parser, every = argparse.ArgumentParser(), flags.ALL.values()
+    arguments.add(parser, every)
+    typed = arguments.typed(parser.parse_args(argv), every)
+    return options.merge(typed, block, every)
 
 
 class TestBlock(unittest.TestCase):
@@ -26,15 +27,15 @@ class TestBlock(unittest.TestCase):
             }
         )
         self.assertEqual(
-            (['prefilter'], 'off', 50, ['2024'], None),
-            (
-                chosen.scheduler,
-                chosen.traits,
-                chosen.max_revoke,
-                chosen.shared_owner,
-                chosen.lessee,
-            ),
+            {
+                'scheduler': ('prefilter',),
+                'traits': ('off',),
+                'max-revoke': ('50%',),
+                'shared-owner': ('2024',),
+            },
+            chosen.given,
         )
+        self.assertEqual(50, chosen.healing.max_revoke)
 
     def test_flags_win(self):
         settings = {
@@ -51,16 +52,20 @@ class TestBlock(unittest.TestCase):
             'b',
         )
         self.assertEqual(
-            ([], False, ['b']),
-            (chosen.scheduler, chosen.shared_pool, chosen.ignore_node),
+            {
+                'nova-conf': ('f',),
+                'shared-pool': ('false',),
+                'ignore-node': ('b',),
+            },
+            chosen.given,
         )
 
     def test_mistakes_are_named(self):
         for settings, cause in (
             (['scheduler'], 'must be a mapping'),
             ({'shared_owners': 'a'}, 'Did you mean shared_owner'),
-            ({'scheduler': 'prefilter, host-filter'}, 'must be one of'),
-            ({'lessee': ['both']}, 'must be one of'),
+            ({'scheduler': 'prefilter, host-filter'}, 'must be prefilter or'),
+            ({'lessee': ['both']}, 'must be both or'),
             ({'concurrency': '0'}, 'between 1 and 64'),
             ({'max_revoke': 'nan'}, 'between 0 and 100'),
             ({'shared_owner': [False]}, 'quote it'),

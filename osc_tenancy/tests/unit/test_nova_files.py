@@ -1,17 +1,15 @@
 """nova.conf and provider.yaml, read as Nova reads them."""
 
-import argparse
 import http.server
 import os
 import threading
 from unittest import mock
 
-from osc_tenancy.cli.stated import Stated
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, StaticTraits
 from osc_tenancy.files import nova_conf, provider_config
 from osc_tenancy.tests.unit import test_files
-from osc_tenancy.v1 import block, flags
+from osc_tenancy.tests.unit.test_criteria import criteria
 
 PREFILTER = '[scheduler]\nlimit_tenants_to_placement_aggregate = True\n'
 PROVIDER = """
@@ -212,9 +210,7 @@ class TestEitherKindOfFile(test_files.FileTest):
             'nova_conf': files[0],
             'provider_config': str(self.folder / 'providers'),
         }
-        unset = argparse.Namespace(**{flag.key: None for flag in flags.ALL})
-        stated = Stated(block.merge(unset, flags.ALL, settings))
-        self.assertEqual(files, stated.files_read)
+        self.assertEqual(files, criteria('', settings).files_read)
 
 
 class TestProviderConfig(test_files.FileTest):

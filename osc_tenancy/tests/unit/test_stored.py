@@ -2,6 +2,7 @@
 
 import datetime
 
+from osc_tenancy import flags
 from osc_tenancy.core.state import layers, record, stored
 from osc_tenancy.core.state.belief import Checking
 from osc_tenancy.tests.vocabulary import EMPTY, HEALED, NOW, TestCase, table
@@ -91,9 +92,11 @@ class TestWriting(TestCase):
             .settings
         )
         checks = {'probe': ('false',), 'check-interval': ('0',)}
-        kept = values(setting(EMPTY, stored.values_of(given) | checks))
-        self.assertEqual((False, datetime.timedelta(0)), Checking.by(kept))
-        self.assertCountEqual(stored.STORABLE, kept)
+        kept = values(setting(EMPTY, layers.values_of(given) | checks))
+        self.assertEqual(
+            (False, datetime.timedelta(0)), flags.applied(Checking(), kept)
+        )
+        self.assertCountEqual(flags.STORED, kept)
         base = EMPTY.under(None).given(traits=True).settings
         self.assertEqual(given, layers.applied(base, kept))
 

@@ -14,6 +14,7 @@ CHECKOUT = pathlib.Path(__file__).parents[3]
 # Each may import only from itself and from those before it.
 LAYERS = (
     'errors',
+    'flags',
     'core.state',
     'core.access',
     'core.findings',
@@ -110,12 +111,17 @@ class TestStructure(unittest.TestCase):
             after='import osc_lib.command.command',
         )
         self.assert_only(
-            names, 'osc_tenancy.errors', 'osc_tenancy.plugin', 'osc_tenancy.v1'
+            names, 'osc_tenancy.flags', 'osc_tenancy.plugin', 'osc_tenancy.v1'
         )
 
     def test_the_core_knows_no_client(self):
         names = imported_by(import_all('core'), after='import msgspec')
-        self.assert_only(names, 'osc_tenancy.core', 'osc_tenancy.errors')
+        self.assert_only(
+            names,
+            'osc_tenancy.core',
+            'osc_tenancy.errors',
+            'osc_tenancy.flags',
+        )
 
     def test_the_filters_helpers_need_only_the_standard_library(self):
         names = imported_by(

@@ -1,17 +1,13 @@
 """From flags to the core's settings."""
 
-import argparse
-
-from osc_tenancy.cli.stated import Stated
+from osc_tenancy.cli.criteria import Criteria
+from osc_tenancy.tests.unit.test_block import merged
 from osc_tenancy.tests.vocabulary import HEALED, TWO_DOMAINS, TestCase, table
-from osc_tenancy.v1 import block, flags
 
 
-def stated(line):
-    parser = argparse.ArgumentParser()
-    for flag in flags.ALL:
-        flag.add_to(parser)
-    return Stated(block.merge(parser.parse_args(line.split()), flags.ALL, {}))
+def criteria(line, block=None):
+    options = merged(block, *line.split())
+    return Criteria(options.given, options.nova_files)
 
 
 REFUSED = {
@@ -26,20 +22,22 @@ REFUSED = {
 }
 
 
-class TestStated(TestCase):
+class TestCriteria(TestCase):
     @table(REFUSED)
     def refused(self, line, message):
-        self.assert_fails(message, lambda: stated(line).audit(HEALED.snapshot))
+        self.assert_fails(
+            message, lambda: criteria(line).audit(HEALED.snapshot)
+        )
 
     def test_a_flag_outranks_a_stored_setting(self):
         cloud = HEALED.storing(lessee='ignore', traits='off')
-        settings = stated('--lessee exclusive').settings(cloud.snapshot)
+        settings = criteria('--lessee exclusive').settings(cloud.snapshot)
         self.assertEqual(
             ('exclusive', False), (settings.rules.lessee, settings.traits)
         )
 
     def test_names_are_found_in_the_project_domain(self):
-        given = stated('--confine acme --project-domain heat')
+        given = criteria('--confine acme --project-domain heat')
         self.assertEqual({'d'}, given.settings(TWO_DOMAINS.snapshot).confine)
 
     def test_names_become_ids(self):
@@ -49,5 +47,5 @@ class TestStated(TestCase):
         )
         expected = HEALED.given(confine='c', exempt_projects='b', adopt='@a')
         self.assertEqual(
-            expected.settings, stated(line).settings(HEALED.snapshot)
+            expected.settings, criteria(line).settings(HEALED.snapshot)
         )

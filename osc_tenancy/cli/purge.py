@@ -22,6 +22,7 @@ from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import labels, layers
 from osc_tenancy.core.state.aggregates import MARKER_KEY
 from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.project_sets import NOBODY
 from osc_tenancy.core.state.settings import REQUIRED_OPTION
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
@@ -42,6 +43,7 @@ class _Purge(AuditedJob):
     # By trait: the flavors that require it.
     _required: dict[str, list[str]]
     _leftovers = Leftovers((), frozenset(), None)
+    _stranded = NOBODY
 
     @override
     def wanted(self, found: list[Aggregate]) -> Wanted:
@@ -64,7 +66,9 @@ class _Purge(AuditedJob):
         audit = self.stated.audit(snapshot)
         # Purge removes the same under any settings, so it has no what-if.
         layers.refuse_contradictions(audit.settings, snapshot)
-        return purge.plan(self.judge(audit).verdicts, self._required, shown)
+        plan = purge.plan(self.judge(audit).verdicts, self._required, shown)
+        self._stranded = plan.stranded
+        return plan
 
     @override
     def has_work(self, plan: Plan) -> bool:
@@ -72,8 +76,8 @@ class _Purge(AuditedJob):
 
     @override
     def warnings(self) -> list[str]:
-        cloud, verdicts = self.audit.cloud, self.audit.verdicts
-        if not (stranded := cloud.numbering.ids(purge.stranded(verdicts))):
+        cloud = self.audit.cloud
+        if not (stranded := cloud.numbering.ids(self._stranded)):
             return []
         return [
             f'Purge keeps what {labels.projects(cloud, stranded)} need, who '

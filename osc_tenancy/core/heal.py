@@ -10,7 +10,7 @@ from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import prerequisites, related, review
 from osc_tenancy.core.plan.changes import Change, Kind, ready
-from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.state.aggregates import TENANT_KEY
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Settings
@@ -25,58 +25,35 @@ def plan(
     reviewed: list[Change] | None = None,
 ) -> Plan:
     """Plan a heal, and keep to the ``reviewed`` changes if there are any."""
-    gate = Gate(audit.verdicts, Exceptions(audit), max_revoke)
-    return through(gate, audit, reviewed)
+    gate = Gate(audit.verdicts, capacity_given_up(audit), max_revoke)
+    return plan_repairs(gate, audit, reviewed)
 
 
-def through(
+def plan_repairs(
     gate: Gate,
     audit: Audit,
     reviewed: list[Change] | None,
-    extra: Sequence[Change] = (),
+    asked: Sequence[Change] = (),
 ) -> Plan:
-    """Pass an audit's chosen repairs, and any ``extra``, through a gate."""
-    repairs = [
-        *extra,
-        *(c for c in audit.repairs if c not in audit.ignored_repairs),
-    ]
-    outdated: list[Change] = []
-    if reviewed is not None:
-        ownership = gate.verdicts.ownership
-        repairs, outdated = review.restrict(ownership, repairs, reviewed)
-    if audit.settings.append_only:
-        repairs = [
-            change if change.old is None else change.hold(_APPEND_ONLY)
-            for change in repairs
-        ]
+    """Plan the changes ``asked`` for, and the repairs that an audit chose."""
     # The gate sees these as held, so that it can name the rule to blame.
-    ignored = {
-        change.fact: change.hold(f'{min(rules)} leaves it out')
+    ignored = [
+        change.hold(f'{min(rules)} leaves it out')
         for change, rules in audit.ignored_repairs.items()
-    }
-    choice = _Choice(audit, repairs)
-    choice.add(repairs[: len(extra)])
-    while True:
-        judged = gate.judge([*choice.changes, *ignored.values()])
-        if not choice.add_what_prevents(judged.harms):
-            break
-    shown = judged.changes
-    if ignored:
-        # An aggregate that only ignored nodes call for is ignored with them.
-        waits = {
-            prerequisites.waiting_for(c.held or '') for c in ignored.values()
-        }
-        shown = [
-            change
-            for change in shown
-            if change.fact not in ignored
-            and (
-                change.held not in waits
-                or not change.aggregate
-                or change.aggregate in audit.cloud.aggregates
-            )
-        ]
-    return dataclasses.replace(judged, changes=shown + outdated)
+    ]
+    changes = [*asked, *_heeded(audit)]
+    changes, outdated = review.restrict(
+        gate.verdicts.ownership, changes, reviewed
+    )
+    changes = _within_mode(audit.settings, changes)
+    choice = _Choice(audit, changes, always=changes[: len(asked)])
+    judged = until_stable(
+        choice.changes,
+        lambda chosen: gate.judge(chosen + ignored),
+        lambda _, planned: choice.with_what_prevents(planned.harms),
+    )
+    changes = _without_ignored(audit, judged.changes, ignored)
+    return dataclasses.replace(judged, changes=changes + outdated)
 
 
 def as_saved(
@@ -87,25 +64,55 @@ def as_saved(
     return Plan(gate, saved, [ready(saved)] if before.providers else [], {})
 
 
-class Exceptions:
-    """The shared capacity that the operator has asked by name to take."""
+def capacity_given_up(audit: Audit) -> Waiver:
+    """Waive the shared capacity that the operator has asked to take."""
+    kept_out = audit.kept_out_of_pool
+    confined = audit.cloud.numbering.set_of(audit.settings.confine)
 
-    def __init__(self, audit: Audit) -> None:
-        self._kept_out = audit.kept_out_of_pool
-        self._confined = audit.cloud.numbering.set_of(audit.settings.confine)
-
-    def __call__(self, _set_up: SetUp, harm: Effect) -> ProjectSet:
+    def waiver(_set_up: SetUp, harm: Effect) -> ProjectSet:
         if harm.shift is not Shift.SHARED_LOST:
             return NOBODY
-        if harm.provider.uuid in self._kept_out:
-            return harm.projects
-        return self._confined
+        return harm.projects if harm.provider.uuid in kept_out else confined
+
+    return waiver
+
+
+def _heeded(audit: Audit) -> list[Change]:
+    return [c for c in audit.repairs if c not in audit.ignored_repairs]
+
+
+def _within_mode(settings: Settings, changes: list[Change]) -> list[Change]:
+    if not settings.append_only:
+        return changes
+    return [c if c.old is None else c.hold(_APPEND_ONLY) for c in changes]
+
+
+def _without_ignored(
+    audit: Audit, changes: list[Change], ignored: list[Change]
+) -> list[Change]:
+    """Leave out what is ignored, and new aggregates that only it calls for."""
+    if not ignored:
+        return changes
+    facts = {change.fact for change in ignored}
+    waits = {prerequisites.waiting_for(c.held or '') for c in ignored}
+    return [
+        change
+        for change in changes
+        if change.fact not in facts
+        and (
+            change.held not in waits
+            or not change.aggregate
+            or change.aggregate in audit.cloud.aggregates
+        )
+    ]
 
 
 class _Choice:
     """The repairs that a run is about, and others that they depend on."""
 
-    def __init__(self, audit: Audit, repairs: list[Change]) -> None:
+    def __init__(
+        self, audit: Audit, repairs: list[Change], always: list[Change]
+    ) -> None:
         self._cloud, self._repairs = audit.cloud, repairs
         self._chosen: set[Change] = set()
         #: By aggregate: what must come along if a change to it is chosen.
@@ -118,7 +125,8 @@ class _Choice:
                 not change.finding or change.is_marker or names_its_project
             ):
                 self._setting_up[change.aggregate].append(change)
-        self.add(
+        self._add(always)
+        self._add(
             change
             for change in repairs
             if change.finding and audit.narrowing.includes(change)
@@ -128,16 +136,15 @@ class _Choice:
     def changes(self) -> list[Change]:
         return [change for change in self._repairs if change in self._chosen]
 
-    def add_what_prevents(self, harms: dict[Change, Effect]) -> bool:
-        """Add repairs that may prevent these harms. Were there any?"""
-        size = len(self._chosen)
-        if size < len(self._repairs):
+    def with_what_prevents(self, harms: dict[Change, Effect]) -> list[Change]:
+        """Also choose the repairs that may prevent these harms."""
+        if len(self._chosen) < len(self._repairs):
             for change, harm in harms.items():
                 for topic in related.wanted(self._cloud, change, harm):
-                    self.add(self._by_topic.pop(topic, ()))
-        return len(self._chosen) > size
+                    self._add(self._by_topic.pop(topic, ()))
+        return self.changes
 
-    def add(self, changes: Iterable[Change]) -> None:
+    def _add(self, changes: Iterable[Change]) -> None:
         for change in changes:
             self._chosen.add(change)
             if self._setting_up:

@@ -1,6 +1,9 @@
 """The plan that removes all that osc-tenancy has made."""
 
 from collections.abc import Iterator, Mapping, Sequence
+import dataclasses
+
+from msgspec.structs import replace
 
 from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Effect, Shift
@@ -8,7 +11,7 @@ from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes, simulate
 from osc_tenancy.core.plan.changes import PRESENT, TRAIT_KINDS, Change, Kind
-from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.state import aggregates, labels, stored
 from osc_tenancy.core.state.aggregates import MARKER_KEY, SETTINGS_NAME, Role
 from osc_tenancy.core.state.index import CloudIndex
@@ -18,46 +21,44 @@ from osc_tenancy.core.state.traits import OwnerTraits
 
 _FLAVORS_TO_NAME = 3
 _STILL_NEEDED = 'the settings stay for as long as any aggregate of ours does'
+# A project may have shared capacity through several aggregates of ours. It
+# lacks some from the first key that goes until the last one sets it free.
+_GAP_LOSSES = Shift.OWN_LOST, Shift.SHARED_LOST
+
+
+@dataclasses.dataclass(frozen=True)
+class PurgePlan(Plan):
+    #: The projects that a whole purge would leave nowhere to boot.
+    stranded: ProjectSet
 
 
 def plan(
     verdicts: Verdicts,
     required: Mapping[str, Sequence[str]],
     reviewed: list[Change] | None = None,
-) -> Plan:
+) -> PurgePlan:
     """``required`` has the names of the flavors that require each trait."""
-    wanted = [
-        change.hold(required_by(required[change.item]))
-        if change.kind in TRAIT_KINDS and change.item in required
-        else change
-        for change in removals(verdicts)
-    ]
-    spared = stranded(verdicts)
-    while True:
-        judged = _judge(verdicts, wanted, spared, reviewed)
+    wanted = _keeping_required_traits(removals(verdicts), required)
+    ends = [(r, simulate.reach(r, wanted)) for r in verdicts.reaches]
+    stranded = _left_with_nothing(verdicts, ends)
+
+    def sparing(spared: ProjectSet) -> Plan:
+        waiver = _lasting_harm(verdicts, ends, spared)
+        gate = Gate(verdicts, waiver, gap_losses=_GAP_LOSSES)
+        return gate.judge(wanted, reviewed)
+
+    def also_spared(spared: ProjectSet, planned: Plan) -> ProjectSet:
         # What is kept for one project can go on confining another.
-        more = _left_with_nothing(verdicts, judged.before_and_after) & ~spared
-        if not more:
-            break
-        spared |= more
-    if not any(c.held and c.aggregate for c in judged.changes):
-        return judged
-    # Without its settings, the next heal would misjudge what is kept.
-    wanted = [c.hold(_STILL_NEEDED) if c.is_setting else c for c in wanted]
-    return _judge(verdicts, wanted, spared, reviewed)
+        return spared | _left_with_nothing(verdicts, planned.before_and_after)
+
+    judged = _keeping_settings(until_stable(stranded, sparing, also_spared))
+    return PurgePlan(
+        judged.gate, judged.changes, judged.steps, judged.harms, stranded
+    )
 
 
 def removals(verdicts: Verdicts) -> list[Change]:
     return [*_aggregates(verdicts), *_traits(verdicts)]
-
-
-def stranded(verdicts: Verdicts) -> ProjectSet:
-    """Return the projects that a whole purge would leave nowhere to boot."""
-    everything = [*_aggregates(verdicts)]
-    return _left_with_nothing(
-        verdicts,
-        [(r, simulate.reach(r, everything)) for r in verdicts.reaches],
-    )
 
 
 def required_by(flavors: Sequence[str]) -> str:
@@ -83,33 +84,50 @@ def spent_settings(cloud: CloudIndex) -> Aggregate | None:
     return stored.find(found) or next(blank, None)
 
 
-def _judge(
-    verdicts: Verdicts,
-    wanted: list[Change],
-    spared: ProjectSet,
-    reviewed: list[Change] | None,
-) -> Plan:
-    end = {r.set_up: (r, simulate.reach(r, wanted)) for r in verdicts.reaches}
+def _keeping_required_traits(
+    wanted: list[Change], required: Mapping[str, Sequence[str]]
+) -> list[Change]:
+    return [
+        change.hold(required_by(required[change.item]))
+        if change.kind in TRAIT_KINDS and change.item in required
+        else change
+        for change in wanted
+    ]
 
-    def bearable(_set_up: SetUp, harm: Effect) -> ProjectSet:
-        is_a_loss = harm.shift is not Shift.LEAK_OPENED
-        return harm.projects & ~spared if is_a_loss else harm.projects
 
-    def lasts(set_up: SetUp, harm: Effect) -> ProjectSet:
-        return bearable(set_up, harm) & effects.projects(
-            verdicts, *end[set_up], harm.provider, harm.shift
-        )
-
-    # Only the harm that the end state has is asked for. That makes the gate
-    # set projects free before it empties the aggregates that confine them.
-    judged = Gate(verdicts, lasts).judge(wanted, reviewed)
-    if not judged.harms:
+def _keeping_settings(judged: Plan) -> Plan:
+    """Without its settings, the next heal would misjudge what is kept."""
+    if not any(c.held and c.aggregate for c in judged.changes):
         return judged
-    # Some tangles have no such order. A passing harm is then better than never
-    # finishing, but only if the plan does finish.
-    forced = Gate(verdicts, bearable).judge(wanted, reviewed)
-    is_held = any(c.held and c.aggregate for c in forced.changes)
-    return judged if is_held else forced
+    steps = [[c for c in step if not c.is_setting] for step in judged.steps]
+    return dataclasses.replace(
+        judged,
+        changes=[
+            replace(c, held=_STILL_NEEDED) if c.is_setting else c
+            for c in judged.changes
+        ],
+        steps=[step for step in steps if step],
+    )
+
+
+def _lasting_harm(
+    verdicts: Verdicts, ends: list[tuple[Reach, Reach]], spared: ProjectSet
+) -> Waiver:
+    """Waive the harm that a whole purge leaves, but no loss to the ``spared``.
+
+    Harm along the way is not waived. So the gate sets projects free before it
+    empties the aggregates that confine them.
+    """
+    by_set_up = {before.set_up: (before, after) for before, after in ends}
+
+    def waiver(set_up: SetUp, harm: Effect) -> ProjectSet:
+        lasting = effects.projects(
+            verdicts, *by_set_up[set_up], harm.provider, harm.shift
+        )
+        is_a_leak = harm.shift is Shift.LEAK_OPENED
+        return lasting if is_a_leak else lasting & ~spared
+
+    return waiver
 
 
 def _left_with_nothing(

@@ -17,8 +17,8 @@ from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.handover import Handover, held_by
 from osc_tenancy.core.plan import prerequisites, simulate
-from osc_tenancy.core.plan.changes import Change, Kind
-from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.changes import Change, Kind, ready
+from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.repairs import closed_hosts
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
@@ -28,28 +28,14 @@ from osc_tenancy.core.state.snapshot import Provider
 def plan(
     audit: Audit, handover: Handover, reviewed: list[Change] | None = None
 ) -> Plan:
-    asked = prerequisites.of_holders(audit.cloud, [*_draft(audit, handover)])
-    nodes = frozenset(handover.moves.keys() - handover.parents.keys())
-    while True:
-        # A node that cannot change hands must not be prepared for it either.
-        left_out = {change.node for change in asked if change.held}
-        going = [change for change in asked if change.node not in left_out]
-        judged = _plan(audit, nodes - left_out, going, reviewed)
-        newly_held = {
-            change.fact: change
-            for change in judged.changes
-            if change.kind is Kind.HOLDER
-            and change.held
-            and change.node not in left_out
-        }
-        if newly_held.keys().isdisjoint(change.fact for change in going):
-            held = [change for change in asked if change.node in left_out]
-            shown = [c for c in judged.changes if c.node not in left_out]
-            return dataclasses.replace(judged, changes=shown + held)
-        asked = prerequisites.of_holders(
-            audit.cloud,
-            [newly_held.get(change.fact, change) for change in asked],
-        )
+    cloud = audit.cloud
+    return until_stable(
+        prerequisites.of_holders(cloud, [*_draft(audit, handover)]),
+        lambda asked: _plan_moves(audit, handover, asked, reviewed),
+        lambda asked, planned: prerequisites.of_holders(
+            cloud, _as_judged(asked, planned)
+        ),
+    )
 
 
 def shortfalls(before: Audit, after: Audit, handover: Handover) -> list[str]:
@@ -115,25 +101,36 @@ def _draft(audit: Audit, handover: Handover) -> Iterator[Change]:
                 )
 
 
-def _plan(
+def _plan_moves(
     audit: Audit,
-    nodes: frozenset[str],
-    going: list[Change],
+    handover: Handover,
+    asked: list[Change],
     reviewed: list[Change] | None,
 ) -> Plan:
-    # The repairs are those that these nodes would need once they had moved.
+    """Plan the new holders that are not held, and the repairs they need."""
+    # A node that cannot change hands must not be prepared for it either.
+    held, going = [c for c in asked if c.held], ready(asked)
+    staying = {change.node for change in held}
+    nodes = handover.moves.keys() - handover.parents.keys() - staying
     moved = Audit(
         simulate.snapshot(audit.snapshot, going),
         audit.settings,
         replace(audit.selection, nodes=tuple(sorted(nodes))),
     )
-    losers = _Losers(moved, {change.target for change in going})
-    gate = Gate(audit.verdicts, losers)
-    if not nodes:
-        return gate.judge(going, reviewed)
-    hosts = [*closed_hosts.draft(audit.verdicts, moved.verdicts)]
-    extra = [*going, *hosts, *_clearing_up(moved, hosts)]
-    return heal.through(gate, moved, reviewed, extra)
+    gate = Gate(audit.verdicts, _nodes_given_up(moved, going))
+    if nodes:
+        hosts = [*closed_hosts.draft(audit.verdicts, moved.verdicts)]
+        going = [*going, *hosts, *_clearing_up(moved, hosts)]
+        judged = heal.plan_repairs(gate, moved, reviewed, going)
+    else:
+        judged = gate.judge(going, reviewed)
+    shown = [c for c in judged.changes if c.node not in staying]
+    return dataclasses.replace(judged, changes=shown + held)
+
+
+def _as_judged(asked: list[Change], planned: Plan) -> list[Change]:
+    held = {change.fact: change for change in planned.changes if change.held}
+    return [held.get(change.fact, change) for change in asked]
 
 
 def _clearing_up(moved: Audit, hosts: list[Change]) -> list[Change]:
@@ -152,21 +149,17 @@ def _clearing_up(moved: Audit, hosts: list[Change]) -> list[Change]:
     ]
 
 
-class _Losers:
-    """Excuses the loss of a moving node, to all who will not be entitled."""
+def _nodes_given_up(moved: Audit, going: list[Change]) -> Waiver:
+    """Waive the loss of a moving node, to all who will not be entitled."""
+    nodes = {change.target for change in going}
+    as_in_a_heal = heal.capacity_given_up(moved)
 
-    def __init__(self, moved: Audit, nodes: set[str]) -> None:
-        self._cloud, self._nodes = moved.cloud, nodes
-        self._private = moved.verdicts.ownership.private
-        self._heals = heal.Exceptions(moved)
-
-    def __call__(self, set_up: SetUp, harm: Effect) -> ProjectSet:
-        node = self._cloud.node_of.get(harm.provider.uuid)
-        if (
-            harm.shift is Shift.LEAK_OPENED
-            or not node
-            or node.uuid not in self._nodes
-        ):
-            return self._heals(set_up, harm)
-        private = self._private.get(harm.provider.uuid)
+    def waiver(set_up: SetUp, harm: Effect) -> ProjectSet:
+        node = moved.cloud.node_of.get(harm.provider.uuid)
+        is_moving = node is not None and node.uuid in nodes
+        if harm.shift is Shift.LEAK_OPENED or not is_moving:
+            return as_in_a_heal(set_up, harm)
+        private = moved.verdicts.ownership.private.get(harm.provider.uuid)
         return harm.projects & ~(private.entitled_set if private else NOBODY)
+
+    return waiver

@@ -2,6 +2,8 @@
 
 import uuid
 
+from msgspec.structs import replace
+
 from osc_tenancy.core.state import aggregates, traits
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, Settings
@@ -32,6 +34,8 @@ PROJECTS = tuple(
 GONE = 'e1' * 16
 IRONIC_HOSTS = 'ironic-1', 'ironic-2'
 UNKNOWN_AGGREGATE = '99999999-9999-4999-8999-999999999999'
+# Only Placement has it. It links a sharing provider to the hosts it serves.
+DISK_AGGREGATE = '88888888-8888-4888-8888-888888888888'
 
 
 def numbered_uuid(kind, number):
@@ -45,6 +49,36 @@ VM_HOST = Provider(numbered_uuid(3, 0), 'vm-1', host='vm-1')
 
 def cloud(rng, projects=PROJECTS, most_nodes=5):
     return _Dice(rng, projects).cloud(most_nodes)
+
+
+def with_shared_disk(rng, snapshot):
+    """Have the VM host get its only disk from one or two sharing providers."""
+    if all(each.uuid != VM_HOST.uuid for each in snapshot.providers):
+        return snapshot
+    found = [aggregate.uuid for aggregate in snapshot.aggregates]
+    disks = [
+        Provider(
+            numbered_uuid(5, number),
+            f'nfs-{number}',
+            'auxiliary',
+            frozenset(
+                [DISK_AGGREGATE, *(a for a in found if _chance(rng, 70))]
+            ),
+            frozenset(['MISC_SHARES_VIA_AGGREGATE']),
+        )
+        for number in range(rng.choice((1, 1, 2)))
+    ]
+    providers = [
+        replace(
+            each,
+            aggregates=each.aggregates | {DISK_AGGREGATE},
+            disk_from=frozenset(disk.uuid for disk in disks),
+        )
+        if each.uuid == VM_HOST.uuid
+        else each
+        for each in snapshot.providers
+    ]
+    return replace(snapshot, providers=(*providers, *disks))
 
 
 def settings(rng, snapshot, modes=None):

@@ -72,6 +72,7 @@ class Nova:
             for provider in cloud.providers
             if provider.kind == 'compute'
             and self.passes_prefilter(its, provider)
+            and self._gets_disk(cloud, its, provider)
             and self._passes_filters(cloud, project.id, provider)
         }
 
@@ -81,6 +82,14 @@ class Nova:
         if not its_aggregates:
             return 'prefilter-required' not in self.modes
         return any(a.uuid in provider.aggregates for a in its_aggregates)
+
+    def _gets_disk(self, cloud, its_aggregates, provider):
+        """Placement asks the same of the provider that shares its disk."""
+        return not provider.disk_from or any(
+            self.passes_prefilter(its_aggregates, disk)
+            for disk in cloud.providers
+            if disk.uuid in provider.disk_from
+        )
 
     def _passes_filters(self, cloud, project, provider):
         if 'host-filter' in self.modes:

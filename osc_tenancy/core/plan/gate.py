@@ -8,12 +8,13 @@ It holds each change that would
    operator's aggregates, or by being in no aggregate.
 
 It goes by effect alone, so it makes no difference whether the plan was
-narrowed, filtered, loaded from a file or made by undo. ``order`` says how it
-finds the changes that are safe, and why their order is.
+narrowed, filtered, loaded from a file or made by undo. A command may waive
+the harm that the operator has asked for, but no command plans without the
+rules. ``order`` says why the order of the other changes is safe.
 """
 
 import collections
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 import dataclasses
 import functools
 import itertools
@@ -46,7 +47,7 @@ from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.snapshot import Provider
 
 #: Returns the projects to which the operator has asked for this harm.
-type Exceptions = Callable[[SetUp, Effect], ProjectSet]
+type Waiver = Callable[[SetUp, Effect], ProjectSet]
 
 _MOST_HINTS = 10
 
@@ -81,13 +82,29 @@ class Plan:
         return effects.extents(self.gate.verdicts, self.before_and_after)
 
 
+def until_stable[T](
+    proposal: T, plan: Callable[[T], Plan], revise: Callable[[T, Plan], T]
+) -> Plan:
+    """Plan again for as long as the gate's answer alters the proposal.
+
+    ``revise`` must only ever move one way, so that this ends.
+    """
+    while True:
+        planned = plan(proposal)
+        if (revised := revise(proposal, planned)) == proposal:
+            return planned
+        proposal = revised
+
+
 @dataclasses.dataclass(frozen=True)
 class Gate:
     verdicts: Verdicts
-    exceptions: Exceptions
+    waiver: Waiver
     # None for a plan that does not rest on Ironic's and Keystone's data.
     max_revoke: float | None = None
-    # The providers whose new holder, or lack of one, that limit doubts.
+    # What a project may lack between the requests that confine or free it.
+    gap_losses: Collection[Shift] = (Shift.OWN_LOST,)
+    # The providers whose new holder, or lack of one, the limit doubts.
     doubted: frozenset[str] = frozenset()
 
     def judge(
@@ -97,18 +114,15 @@ class Gate:
 
         If a person has ``reviewed`` an earlier plan, hold all else too.
         """
-        if reviewed is not None:
-            changes, outdated = review.restrict(
-                self.verdicts.ownership, changes, reviewed
-            )
-            plan = self.judge(changes)
-            return dataclasses.replace(plan, changes=plan.changes + outdated)
-        if self.max_revoke is None:
-            return self.resume(changes)
-        counted = limit.holds(self.verdicts, ready(changes), self.max_revoke)
-        doubted = frozenset(c.target for c in counted if c.kind is Kind.MEMBER)
-        gate = dataclasses.replace(self, doubted=doubted)
-        return gate.resume(holding(changes, counted))
+        verdicts = self.verdicts
+        changes, outdated = review.restrict(
+            verdicts.ownership, changes, reviewed
+        )
+        too_many = limit.holds(verdicts, ready(changes), self.max_revoke)
+        doubted = (c.target for c in too_many if c.kind is Kind.MEMBER)
+        gate = dataclasses.replace(self, doubted=frozenset(doubted))
+        plan = gate.resume(holding(changes, too_many))
+        return dataclasses.replace(plan, changes=plan.changes + outdated)
 
     def resume(
         self,
@@ -121,45 +135,18 @@ class Gate:
         A ``doubtful`` write failed, but may still have taken effect.
         """
         cloud = self.verdicts.cloud
-        everything = [*changes, *done, *doubtful]
-        changes = prerequisites.of_holders(cloud, changes)
-        changes = prerequisites.of_aggregates(cloud, changes)
-        changes = prerequisites.of_traits(cloud, changes)
-
-        order = Order(
-            cloud,
-            self._possibilities(everything, done, doubtful),
-            self._pools(everything),
-            _Rules(self, [*changes, *done]).harms,
-        )
-        if done or doubtful:
-            order.accept_harm_so_far()
-        waiting = order.arrange(
-            [
-                change
-                for change in ready(changes)
-                if steps.changes_reach(change)
-            ]
-        )
-        changes = holding(
-            changes, self._reasons(changes, waiting, order.harms)
-        )
-
+        changes = prerequisites.of_writing(cloud, changes)
+        harms: dict[Change, Effect] = {}
         # A hold can make other changes pointless: a new aggregate that gets no
-        # key, or closing a node that cannot change hands. Leaving those out
-        # can change what else is safe, so judge the rest again.
-        fewer = (
-            prerequisites.of_holders(cloud, changes)
-            if order.harms
-            else changes
-        )
-        fewer = (
-            prerequisites.of_aggregates(cloud, fewer) if order.harms else fewer
-        )
-        if fewer != changes or any(c.kind is Kind.HOLDER for c in order.harms):
-            plan = self.resume(fewer, done, doubtful)
-            return dataclasses.replace(plan, harms=order.harms | plan.harms)
-
+        # key, or closing a node that cannot change hands. Holding those too
+        # can alter what else is safe, so then the rest is ordered again.
+        while (order := self._order(changes, done, doubtful)).harms:
+            harms |= order.harms
+            judged = holding(changes, self._reasons(changes, order.harms))
+            changes = prerequisites.of_writing(cloud, judged)
+            a_node_stays = any(c.kind is Kind.HOLDER for c in order.harms)
+            if changes == judged and not a_node_stays:
+                break
         outcomes = [state.reach for state in order.states]
         changes = prerequisites.of_deletion(cloud, outcomes, changes)
         in_order = steps.around(order.steps, ready(changes))
@@ -170,8 +157,25 @@ class Gate:
                 *(c for c in changes if c.held or c.kind in TRAIT_KINDS),
             ],
             in_order,
-            order.harms,
+            harms,
         )
+
+    def _order(
+        self,
+        changes: list[Change],
+        done: Collection[Change],
+        doubtful: Collection[Change],
+    ) -> Order:
+        everything = [*changes, *done, *doubtful]
+        order = Order(
+            self._possibilities(everything, done, doubtful),
+            self._pools(everything),
+            _Rules(self, [*changes, *done]),
+        )
+        if done or doubtful:
+            order.accept_harm_so_far()
+        order.arrange([c for c in ready(changes) if steps.changes_reach(c)])
+        return order
 
     def _pools(self, changes: list[Change]) -> set[str]:
         pool = self.verdicts.cloud.pool
@@ -210,15 +214,12 @@ class Gate:
         ]
 
     def _reasons(
-        self,
-        changes: list[Change],
-        waiting: Iterable[Change],
-        harms: dict[Change, Effect],
+        self, changes: list[Change], harms: dict[Change, Effect]
     ) -> dict[Change, str]:
         cloud = self.verdicts.cloud
         held_first = {
             topic: change.held
-            for change in (changes if harms else ())
+            for change in changes
             if change.held
             for topic in related.topics(change)
         }
@@ -231,13 +232,7 @@ class Gate:
                     reason += f', so this {prerequisites.waiting_for(why)}'
                     break
             reasons[change] = reason
-        # The rest are inexact keys that wait for the exact ones.
-        by_aggregate = {c.target: why for c, why in reasons.items()}
-        return reasons | {
-            change: prerequisites.waiting_for(by_aggregate[change.target])
-            for change in waiting
-            if change not in reasons
-        }
+        return reasons
 
     def _describe(self, harm: Effect) -> str:
         cloud, provider = self.verdicts.cloud, harm.provider
@@ -257,18 +252,18 @@ class _Rules:
     """The three rules, always against the cloud as it was before the run."""
 
     def __init__(self, gate: Gate, changes: list[Change]) -> None:
-        self._verdicts, self._exceptions = gate.verdicts, gate.exceptions
+        self._verdicts, self._waiver = gate.verdicts, gate.waiver
+        self.gap_losses = gate.gap_losses
         cloud = self._cloud = gate.verdicts.cloud
         self._doubted = gate.doubted
         self._before = {r.set_up: r for r in gate.verdicts.reaches}
-        holders = [c for c in ready(changes) if c.kind is Kind.HOLDER]
-        moved = simulate.reach(gate.verdicts.reaches[0], holders)
         #: By provider: who is entitled to it once it has changed hands.
-        self._heirs = {
-            uuid: gate.verdicts.entitled(moved, cloud.providers[uuid])
-            or NOBODY
-            for uuid in moved.moved
-        }
+        self._heirs: dict[str, ProjectSet] = {}
+        if holders := [c for c in ready(changes) if c.kind is Kind.HOLDER]:
+            after = simulate.reach(gate.verdicts.reaches[0], holders)
+            for uuid in after.moved:
+                heirs = gate.verdicts.entitled(after, cloud.providers[uuid])
+                self._heirs[uuid] = heirs or NOBODY
         self._pooled = cloud.numbering.set_of(cloud.pooled)
         # Nobody has asked to lose a node that will not change hands after all.
         self._staying = {
@@ -285,7 +280,7 @@ class _Rules:
                 continue
             harmed = effect.projects
             if provider.uuid not in self._staying:
-                harmed &= ~self._exceptions(after.set_up, effect)
+                harmed &= ~self._waiver(after.set_up, effect)
             if effect.shift is Shift.SHARED_LOST:
                 # A shared node that is being handed to a project is its own,
                 # which it may lack between the two requests that confine it.

@@ -31,8 +31,10 @@ _TAKEN_BY_LOGIN = (
 
 
 def holds(
-    verdicts: Verdicts, ready: list[Change], percent: float
+    verdicts: Verdicts, ready: list[Change], percent: float | None
 ) -> dict[Change, str]:
+    if percent is None:
+        return {}
     limit = _Limit(verdicts, ready, percent)
     return limit.reassigning() | limit.opening() | limit.unpooling()
 

@@ -42,7 +42,14 @@ def waiting_for(reason: str) -> str:
     return _WAITS + reason.removeprefix(_WAITS)
 
 
-def of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+def of_writing(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+    """Hold each change that cannot be made, or that needs one that is held."""
+    changes = of_holders(cloud, changes)
+    changes = _of_aggregates(cloud, changes)
+    return _of_traits(cloud, changes)
+
+
+def _of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     """Hold changes to an aggregate that is missing, unmarked or in doubt."""
     blocked = {
         aggregate.uuid: _DUPLICATE
@@ -69,7 +76,7 @@ def of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     for change in changes:
         if change.is_marker and change.new in carried:
             blocked[change.target] = 'another aggregate has its marker now'
-        elif change.held and change.new:
+        elif change.held and change.new is not None:
             if change.kind is Kind.AGGREGATE or change.is_marker:
                 blocked.setdefault(change.target, waiting_for(change.held))
             elif change.is_tenant_key and is_adopted(cloud, change.target):
@@ -123,7 +130,7 @@ def _why_it_must_stay(cloud: CloudIndex, change: Change) -> str | None:
     return None
 
 
-def of_traits(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+def _of_traits(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     """Hold traits that must stay, do not fit, or would not last."""
     by_node = collections.defaultdict(list)
     for change in changes:

@@ -21,8 +21,10 @@ class Reviewed(NamedTuple):
 
 
 def restrict(
-    ownership: Ownership, fresh: list[Change], reviewed: list[Change]
+    ownership: Ownership, fresh: list[Change], reviewed: list[Change] | None
 ) -> Reviewed:
+    if reviewed is None:
+        return Reviewed(fresh, [])
     cloud = ownership.cloud
     reviewed = changes.ready(identity.resolve(cloud, reviewed))
     approved = set(map(_essence, reviewed))

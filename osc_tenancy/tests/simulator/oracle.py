@@ -60,7 +60,7 @@ class Oracle:
         run.after = new
         if run.name not in _PLANNING:
             assert old.reach == new.reach, run
-        elif run.name != 'purge' and not run.disturbed:
+        elif not run.disturbed:
             harm = run.rules.broken_by(old, new)
             assert not harm, f'{run} did harm: {harm}'
             self._met['writes beside own nodes'] += bool(run.rules.own)

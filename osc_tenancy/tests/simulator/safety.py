@@ -54,9 +54,24 @@ class Rules:
         """Return the harm that one write has done."""
         nova, lost = self._nova, old.reach - new.reach
         opened = leaks(nova, new) - leaks(nova, old) - self._may_gain
+        if self._run.name == 'purge':
+            return self._beyond_a_whole_purge(opened, lost)
         return _found(
             opened, lost & self.own - self._in_the_gap, lost & self.shared
         )
+
+    def _beyond_a_whole_purge(self, opened, lost):
+        """Purge may do the harm that it ends with, and none along the way."""
+        nova, cloud = self._nova, self._run.before.cloud
+        if naive.has_a_copied_marker(cloud):
+            return {}  # Purge keeps the copy, and which that is, is a guess.
+        theirs = [
+            a for a in cloud.aggregates if naive.marker(a) in ('', 'adopted')
+        ]
+        end = replace(cloud, aggregates=theirs)
+        lasting = nova.reach(end)
+        lost = lost & lasting - _unrestricted(nova, end, lost)
+        return _found(opened - lasting, lost & self.own, lost & self.shared)
 
     def broken_at_the_end(self):
         """A run that finishes, or is asked to stop, has closed its gaps."""
@@ -152,17 +167,28 @@ class Rules:
         ends = [cloud]
         if past := self._run.undoes:
             ends.append(_where_undo_leads(past, cloud))
-        hosts = {provider.uuid: provider.host for provider in cloud.providers}
-        return {
-            (project, provider)
-            for project, provider in self.own
-            for end in ends
-            if (nova.prefilter and not nova.naming(end, project))
-            or (
-                'host-filter' in nova.modes
-                and not nova.admitted(end, hosts[provider])
+        return set().union(
+            *(
+                _unrestricted(
+                    nova, replace(end, providers=cloud.providers), self.own
+                )
+                for end in ends
             )
-        }
+        )
+
+
+def _unrestricted(nova, cloud, pairs):
+    """Return the pairs whose project is unconfined, or whose host is open."""
+    hosts = {provider.uuid: provider.host for provider in cloud.providers}
+    return {
+        (project, provider)
+        for project, provider in pairs
+        if (nova.prefilter and not nova.naming(cloud, project))
+        or (
+            'host-filter' in nova.modes
+            and not nova.admitted(cloud, hosts.get(provider))
+        )
+    }
 
 
 def _hosts(cloud):

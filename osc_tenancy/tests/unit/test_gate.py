@@ -37,7 +37,7 @@ def change_for(cloud, phrase):
 
 
 def judged(cloud, proposed):
-    gate = Gate(cloud.audit().verdicts, exceptions=lambda _set_up, _harm: 0)
+    gate = Gate(cloud.audit().verdicts, waiver=lambda _set_up, _harm: 0)
     return gate.judge([change_for(cloud, each) for each in proposed])
 
 
@@ -349,6 +349,16 @@ ORDER = {
         'key x a, key x b',
         'unkey x a,b',
     ),
+    'a node ends the gap if its aggregate named another project': (
+        EMPTY.node('n1', owner='a')
+        .vm_host('vm')
+        .pool('b c', 'vm')
+        .home('a')
+        .key('@a', 'filter_tenant_id', 'b'),
+        'key pool a',
+        'key @a a',
+        'join @a n1',
+    ),
     'each replaced key goes alone': (
         HEALED.key('@a', 'filter_tenant_id', 'c').key(
             '@b', 'filter_tenant_id', 'c'
@@ -363,6 +373,21 @@ class TestOrder(TestCase):
     @table(ORDER)
     def check(self, cloud, *steps):
         self.assert_steps(cloud.plan(), *steps)
+
+    def test_a_host_and_its_shared_disk_never_move_side_by_side(self):
+        cloud = (
+            HEALED.provider('nfs', kind='auxiliary')
+            .vm_host('vm', 'nfs')
+            .join('pool', 'nfs')
+            .aggregate('x', 'a b c')
+        )
+        moves = 'leave pool nfs, leave pool vm, join x vm, join x nfs'
+        self.assert_steps(
+            judged(cloud, phrases(moves)),
+            'join x nfs',
+            'leave pool vm, join x vm',
+            'leave pool nfs',
+        )
 
     def test_the_pool_key_is_the_last_to_go(self):
         plan = judged(HEALED.without('b c n2'), ['unkey pool a', 'unkey @a a'])

@@ -86,7 +86,7 @@ class TestPurge(TestCase):
     @table(LEFT_WITH_NOTHING)
     def stranded(self, cloud, expected):
         verdicts, planned = cloud.audit().verdicts, plan(cloud)
-        ids = verdicts.cloud.numbering.ids(purge.stranded(verdicts))
+        ids = verdicts.cloud.numbering.ids(planned.stranded)
         self.assertEqual(expected.split(), list(ids))
         nova = naive.Nova(tuple(cloud.settings.scheduler.modes))
         before, after = (

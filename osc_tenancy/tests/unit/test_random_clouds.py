@@ -4,6 +4,7 @@ These are the rules that need no service. The simulator has the others.
 """
 
 import collections
+import itertools
 import os
 import random
 
@@ -112,6 +113,47 @@ class TestRandomClouds(TestCase):
 
     def test_purge_leaves_only_what_is_the_operators(self):
         self.each_case(self.assert_purges, {'purges': 0.5})
+
+    def test_half_a_step_gives_no_verdict_that_its_ends_do_not(self):
+        self.each_case(
+            self.assert_steps_need_no_order,
+            {'half steps': 10, 'moves of shared disk': 0.2},
+        )
+
+    def assert_steps_need_no_order(self, case):
+        """Check the argument of ``order``, whichever requests have landed."""
+        cloud = Cloud(case.cloud, aggregates_made=1000)
+        if case.rng.random() < 0.5:
+            snapshot = messy.with_shared_disk(case.rng, case.cloud)
+            cloud = Cloud(snapshot, aggregates_made=1000)
+        audit = Audit(cloud.snapshot, case.settings)
+        for plan in (
+            heal.plan(audit, MAX_REVOKE),
+            purge.plan(audit.verdicts, {}),
+        ):
+            after = cloud.after(plan)
+            for each in plan, after.plan_undo():
+                self.assert_each_step_needs_no_order(case.nova, each)
+
+    def assert_each_step_needs_no_order(self, nova, plan):
+        cloud = plan.cloud.snapshot
+        disks = {disk for p in cloud.providers for disk in p.disk_from}
+        for step in plan.steps:
+            requests = collections.defaultdict(list)
+            for change in step:
+                host = change.item if change.kind == 'host' else None
+                requests[change.target, host].append(change)
+            after = simulate.snapshot(cloud, step)
+            start, end = nova.reach(cloud), nova.reach(after)
+            self.checked['moves of shared disk'] += step[0].target in disks
+            for size in range(1, len(requests)):
+                for some in itertools.combinations(requests.values(), size):
+                    self.checked['half steps'] += 1
+                    landed = itertools.chain.from_iterable(some)
+                    now = nova.reach(simulate.snapshot(cloud, landed))
+                    self.assertLessEqual(start & end, now, some)
+                    self.assertLessEqual(now, start | end, some)
+            cloud = after
 
     def assert_audit_agrees(self, case):
         cloud, audit = case.cloud, case.audit()
@@ -252,7 +294,7 @@ class TestRandomClouds(TestCase):
         if (
             naive.has_a_copied_marker(before)
             or any(map(is_added_to, before.aggregates))
-            or purge.stranded(verdicts)
+            or plan.stranded
         ):
             return
         self.checked['purges'] += bool(plan.ready)

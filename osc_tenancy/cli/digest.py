@@ -6,12 +6,12 @@ other format have a row for each finding or change instead.
 
 import collections
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-import re
 
 from osc_tenancy.cli import rows
 from osc_tenancy.cli.report import Table
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.findings.catalogue import Finding
+from osc_tenancy.core.plan import holds
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import RANK, Outcome
@@ -62,11 +62,12 @@ def of_changes(
             for change, result, _ in group
         ),
     ):
-        (_, result, reason), *_ = group
+        first, *others = group
         text = _describe(cloud, [each.change for each in group])
-        if any(each.reason != reason for each in group):
+        reason = first.why(cloud)
+        if any(each.reason != first.reason for each in others):
             reason = f'for example, {reason}'
-        lines.append((result.value, f'{text} ({reason})' if reason else text))
+        lines.append((first.result.value, rows.with_reason(text, reason)))
     return Table(rows.SHORT_CHANGE_COLUMNS, lines)
 
 
@@ -136,7 +137,7 @@ def _needs_a_look(cloud: CloudIndex, change: Change) -> bool:
 
 def _kind_of_outcome(cloud: CloudIndex, outcome: Outcome) -> Hashable:
     change, result, reason = outcome
-    alike = result, _gist(reason or ''), change.new is None
+    alike = result, holds.gist(reason), change.new is None
     if change.kind in TRAIT_KINDS:
         return *alike, 'traits', change.project if change.old else None
     if change.kind is Kind.HOLDER:
@@ -146,12 +147,6 @@ def _kind_of_outcome(cloud: CloudIndex, outcome: Outcome) -> Hashable:
         only = change.item if is_replaced or change.is_marker else None
         return *alike, change.aggregate, change.kind, only
     return *alike, change.aggregate
-
-
-def _gist(reason: str) -> str:
-    """Return what a reason shares with its like, which name other nodes."""
-    harm = re.search(r' would (reach|lose) ', reason)
-    return harm[0] if harm else reason[-20:]
 
 
 def _describe(cloud: CloudIndex, group: list[Change]) -> str:

@@ -17,6 +17,7 @@ from osc_tenancy.cloud import leftovers
 from osc_tenancy.cloud.leftovers import Leftovers
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core import purge
+from osc_tenancy.core.plan import holds
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import labels, layers
@@ -97,12 +98,11 @@ class _Purge(AuditedJob):
 
     @override
     def shortfalls(self, written: Written) -> list[str]:
-        left = self._leftovers
-        lines = [
-            f'The name {trait} stays in Placement, since '
-            f'{purge.required_by(self._required[trait])}.'
-            for trait in sorted(left.traits.intersection(self._required))
-        ]
+        left, lines = self._leftovers, []
+        for trait in sorted(left.traits.intersection(self._required)):
+            hold = holds.FlavorsNeedTrait(tuple(self._required[trait]))
+            why = hold.words(written.plan.cloud)
+            lines.append(f'The name {trait} stays in Placement, since {why}.')
         if any(left.without(self._required)) and not written.plan.ready:
             lines.append('Only unused names and records are left to remove.')
         if written.after:

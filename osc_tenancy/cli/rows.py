@@ -6,7 +6,7 @@ import itertools
 from osc_tenancy.cli.report import Cell, Table
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan.changes import Change, Kind
-from osc_tenancy.core.plan.outcomes import RANK, Outcome, Result
+from osc_tenancy.core.plan.outcomes import RANK, Outcome
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
 
@@ -80,14 +80,17 @@ def of_changes(
             SHORT_CHANGE_COLUMNS,
             [
                 (
-                    result.value,
-                    describe(cloud, change)
-                    + (f' ({reason})' if reason else ''),
+                    each.result.value,
+                    with_reason(describe(cloud, each.change), each.why(cloud)),
                 )
-                for change, result, reason in ordered
+                for each in ordered
             ],
         )
-    return Table(CHANGE_COLUMNS, [_change(cloud, *each) for each in ordered])
+    return Table(CHANGE_COLUMNS, [_change(cloud, each) for each in ordered])
+
+
+def with_reason(text: str, reason: str | None) -> str:
+    return f'{text} ({reason})' if reason else text
 
 
 def _finding(cloud: CloudIndex, finding: Finding) -> tuple[Cell, ...]:
@@ -114,9 +117,8 @@ def _finding(cloud: CloudIndex, finding: Finding) -> tuple[Cell, ...]:
     )
 
 
-def _change(
-    cloud: CloudIndex, change: Change, result: Result, reason: str | None
-) -> tuple[Cell, ...]:
+def _change(cloud: CloudIndex, outcome: Outcome) -> tuple[Cell, ...]:
+    change, result, _ = outcome
     target, item = change.target, change.item
     if change.kind is Kind.MEMBER:
         item = aggregate_name(cloud, change)
@@ -135,7 +137,7 @@ def _change(
         _project_name(cloud, change.project),
         change.finding.value if change.finding else None,
         describe(cloud, change),
-        reason,
+        outcome.why(cloud),
     )
 
 

@@ -8,15 +8,14 @@ import functools
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.plan import prerequisites, related, review
+from osc_tenancy.core.plan import holds, related, review
 from osc_tenancy.core.plan.changes import Change, Kind, ready
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
+from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.state.aggregates import TENANT_KEY
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Snapshot
-
-_APPEND_ONLY = '--mode append takes nothing away'
 
 
 def plan(
@@ -38,7 +37,7 @@ def plan_repairs(
     """Plan the changes ``asked`` for, and the repairs that an audit chose."""
     # The gate sees these as held, so that it can name the rule to blame.
     ignored = [
-        change.hold(f'{min(rules)} leaves it out')
+        change.hold(holds.Ignored(str(min(rules))))
         for change, rules in audit.ignored_repairs.items()
     ]
     changes = [*asked, *_heeded(audit)]
@@ -84,7 +83,9 @@ def _heeded(audit: Audit) -> list[Change]:
 def _within_mode(settings: Settings, changes: list[Change]) -> list[Change]:
     if not settings.append_only:
         return changes
-    return [c if c.old is None else c.hold(_APPEND_ONLY) for c in changes]
+    return [
+        c if c.old is None else c.hold(Because.APPEND_ONLY) for c in changes
+    ]
 
 
 def _without_ignored(
@@ -94,16 +95,15 @@ def _without_ignored(
     if not ignored:
         return changes
     facts = {change.fact for change in ignored}
-    waits = {prerequisites.waiting_for(c.held or '') for c in ignored}
+    waits = {holds.waiting_for(c.held) for c in ignored if c.held}
+
+    def is_uncalled_for(change: Change) -> bool:
+        uuid = change.aggregate
+        is_new = uuid is not None and uuid not in audit.cloud.aggregates
+        return is_new and change.held in waits
+
     return [
-        change
-        for change in changes
-        if change.fact not in facts
-        and (
-            change.held not in waits
-            or not change.aggregate
-            or change.aggregate in audit.cloud.aggregates
-        )
+        c for c in changes if c.fact not in facts and not is_uncalled_for(c)
     ]
 
 

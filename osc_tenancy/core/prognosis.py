@@ -7,13 +7,14 @@ from osc_tenancy.core import heal
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code, Finding
 from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.holds import Hold
 
 
 def findings(audit: Audit, max_revoke: float) -> list[Finding]:
     """Mark each finding that heal would end, or say why heal holds it."""
     plan = heal.plan(audit, max_revoke)
     repaired = set(map(id, ended(audit, audit.following(plan.ready))))
-    holds: dict[tuple[Code | None, str | None], str] = {}
+    holds: dict[tuple[Code | None, str | None], Hold] = {}
     for change in plan.changes:
         if change.held:
             for subject in _subjects_of_change(change):
@@ -23,7 +24,8 @@ def findings(audit: Audit, max_revoke: float) -> list[Finding]:
         if id(finding) in repaired:
             return finding._replace(heals=True)
         for subject in _subjects_of_finding(finding):
-            if reason := holds.get((finding.code, subject)):
+            if hold := holds.get((finding.code, subject)):
+                reason = hold.words(plan.cloud)
                 return finding._replace(remedy=f'Heal holds this: {reason}')
         return finding
 

@@ -9,18 +9,17 @@ from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.plan import changes, simulate
+from osc_tenancy.core.plan import changes, holds, simulate
 from osc_tenancy.core.plan.changes import PRESENT, TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
-from osc_tenancy.core.state import aggregates, labels, stored
+from osc_tenancy.core.plan.holds import Because
+from osc_tenancy.core.state import aggregates, stored
 from osc_tenancy.core.state.aggregates import MARKER_KEY, SETTINGS_NAME, Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import ProjectSet, union
 from osc_tenancy.core.state.snapshot import Aggregate
 from osc_tenancy.core.state.traits import OwnerTraits
 
-_FLAVORS_TO_NAME = 3
-_STILL_NEEDED = 'the settings stay for as long as any aggregate of ours does'
 # A project may have shared capacity through several aggregates of ours. It
 # lacks some from the first key that goes until the last one sets it free.
 _GAP_LOSSES = Shift.OWN_LOST, Shift.SHARED_LOST
@@ -61,14 +60,6 @@ def removals(verdicts: Verdicts) -> list[Change]:
     return [*_aggregates(verdicts), *_traits(verdicts)]
 
 
-def required_by(flavors: Sequence[str]) -> str:
-    names = labels.listed(flavors[:_FLAVORS_TO_NAME], len(flavors))
-    return (
-        f'flavor {names} could not be scheduled without it: unset the trait '
-        'there or delete the flavor, and purge again'
-    )
-
-
 def spent_settings(cloud: CloudIndex) -> Aggregate | None:
     """Return the settings aggregate if it is the last one of ours.
 
@@ -88,7 +79,7 @@ def _keeping_required_traits(
     wanted: list[Change], required: Mapping[str, Sequence[str]]
 ) -> list[Change]:
     return [
-        change.hold(required_by(required[change.item]))
+        change.hold(holds.FlavorsNeedTrait(tuple(required[change.item])))
         if change.kind in TRAIT_KINDS and change.item in required
         else change
         for change in wanted
@@ -103,7 +94,7 @@ def _keeping_settings(judged: Plan) -> Plan:
     return dataclasses.replace(
         judged,
         changes=[
-            replace(c, held=_STILL_NEEDED) if c.is_setting else c
+            replace(c, held=Because.SETTINGS_NEEDED) if c.is_setting else c
             for c in judged.changes
         ],
         steps=[step for step in steps if step],

@@ -19,6 +19,7 @@ from osc_tenancy.core.handover import Handover, held_by
 from osc_tenancy.core.plan import prerequisites, simulate
 from osc_tenancy.core.plan.changes import Change, Kind, ready
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
+from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.plan.repairs import closed_hosts
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
@@ -50,7 +51,8 @@ def shortfalls(before: Audit, after: Audit, handover: Handover) -> list[str]:
             if getattr(node, field) != new:
                 found.append(f'{name} does not have the {field} asked for.')
             elif held_by(node, field) != new:
-                found.append(f'{name}: {prerequisites.AUTOMATIC_LESSEE}.')
+                why = Because.AUTOMATIC_LESSEE.words(cloud)
+                found.append(f'{name}: {why}.')
         for provider in cloud.providers_of.get(uuid, ()):
             access = after.verdicts.on(provider)
             losers = _former_users(before, after, provider)

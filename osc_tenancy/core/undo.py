@@ -18,9 +18,10 @@ from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.handover import held_by
-from osc_tenancy.core.plan import changes, identity, simulate
+from osc_tenancy.core.plan import changes, holds, identity, simulate
 from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
 from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.holds import Because, Hold
 from osc_tenancy.core.plan.repairs import closed_hosts
 from osc_tenancy.core.state import layers, stored
 from osc_tenancy.core.state.aggregates import (
@@ -235,30 +236,30 @@ def _holding_outdated(
         c.target for c in inverses if c.kind is Kind.AGGREGATE and c.new
     }
 
-    def outdated(change: Change) -> str | None:
+    def outdated(change: Change) -> Hold | None:
         if (uuid := change.aggregate) and uuid not in cloud.aggregates:
             if uuid not in coming_back:
-                return 'the aggregate is gone'
+                return holds.Gone('aggregate')
             if change.aggregate_name.lower() in names:
-                return 'another aggregate has taken its name'
+                return Because.NAME_TAKEN
         if gone := _gone(cloud, change):
             return gone
         if changes.current_value(cloud, change) != change.old:
-            return 'someone has changed it since'
+            return Because.VALUE_CHANGED
         is_holder = change.kind is Kind.HOLDER
         now = ownership.claimants.get(change.node or '', change.claimants)
         if (change.new or is_holder) and now not in (
             change.claimants,
             had.get(change.node or ''),
         ):
-            return "the node's entitlement has changed since"
+            return Because.ENTITLEMENT_CHANGED
         if (
             is_holder
             and change.new
             and change.new not in cloud.projects
             and is_or_was_a_project(change.new, existed)
         ):
-            return f'its former {change.item} has been deleted'
+            return holds.HolderDeleted(change.item)
         return None
 
     judged = [replace(change, held=outdated(change)) for change in inverses]
@@ -277,10 +278,10 @@ def _holding_outdated(
     ]
 
 
-def _gone(cloud: CloudIndex, change: Change) -> str | None:
+def _gone(cloud: CloudIndex, change: Change) -> Hold | None:
     if change.kind in (Kind.NODE_TRAIT, Kind.HOLDER):
-        return None if change.target in cloud.nodes else 'the node is gone'
+        return None if change.target in cloud.nodes else holds.Gone('node')
     if change.kind is Kind.MEMBER or change.kind in TRAIT_KINDS:
         exists = change.target in cloud.providers
-        return None if exists else 'the provider is gone'
+        return None if exists else holds.Gone('provider')
     return None

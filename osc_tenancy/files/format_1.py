@@ -13,6 +13,7 @@ from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.core.state.snapshot import Value
+from osc_tenancy.files.changes import StoredChange
 
 
 class OldChange(Value, frozen=True):
@@ -34,11 +35,12 @@ class OldChange(Value, frozen=True):
         fields = msgspec.structs.asdict(self)
         del fields['stage'], fields['needs'], fields['gives']
         if self.kind in TRAIT_KINDS:
-            return Change(**fields)
+            return StoredChange(**fields).loaded()
         name = self.item if self.kind is Kind.MEMBER else self.target
         # Like a planned aggregate, it is then found by its marker or name.
         stand_in = aggregates.not_yet_created(name).uuid
-        return Change(**fields, aggregate_name=name).moved_to(stand_in)
+        change = StoredChange(**fields, aggregate_name=name).loaded()
+        return change.moved_to(stand_in)
 
 
 def settings_of(rules: Rules, written: list[Change]) -> Settings:

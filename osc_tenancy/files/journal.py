@@ -19,6 +19,7 @@ from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Snapshot, User, Value
 from osc_tenancy.core.undo import Record
 from osc_tenancy.files import documents, format_1
+from osc_tenancy.files.changes import StoredChange
 
 KEPT_JOURNALS = 100
 
@@ -108,7 +109,7 @@ class Journal:
             raise
 
     def writing(self, batch: list[Change]) -> None:
-        self._append(_Entry(writing=tuple(batch)))
+        self._append(_Entry(writing=tuple(map(StoredChange.of, batch))))
 
     def created(self, planned: str, uuid: str) -> None:
         # Without this line, undo finds the aggregate by its marker or name.
@@ -118,7 +119,7 @@ class Journal:
     def refused(self, batch: list[Change]) -> None:
         # Without this line, undo sees in the cloud that they took no effect.
         with contextlib.suppress(errors.JournalError):
-            self._append(_Entry(refused=tuple(batch)))
+            self._append(_Entry(refused=tuple(map(StoredChange.of, batch))))
 
     def close(self, took_effect: bool, succeeded: bool) -> None:
         """Mark the end, so that a cut copy can be told from a killed run."""
@@ -132,7 +133,7 @@ class Journal:
             with contextlib.suppress(OSError):
                 _prune(self.path.parent, self._cloud, succeeded)
 
-    def _append(self, entry: _Entry[Change]) -> None:
+    def _append(self, entry: _Entry[StoredChange]) -> None:
         self._append_line(msgspec.json.encode(entry))
 
     def _append_line(self, line: bytes) -> None:
@@ -185,11 +186,11 @@ def load(path: str) -> Record:
         written = [change.upgraded() for change in _written(old)]
         settings, before = format_1.settings_of(opening.rules, written), None
     else:
-        entries = _entries(path, opening, lines, _Entry[Change])
+        entries = _entries(path, opening, lines, _Entry[StoredChange])
         created = {k: v for entry in entries for k, v in entry.created.items()}
         written = [
             c.moved_to(created[c.target]) if c.target in created else c
-            for c in _written(entries)
+            for c in map(StoredChange.loaded, _written(entries))
         ]
         settings = opening.settings
         before = next((e.before for e in entries if e.before), None)

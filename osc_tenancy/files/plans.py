@@ -8,6 +8,7 @@ from osc_tenancy.core.plan.selection import Selection
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Snapshot, User
 from osc_tenancy.files import documents, format_1
+from osc_tenancy.files.changes import StoredChange
 
 
 class _Common(documents.Header, frozen=True):
@@ -17,12 +18,20 @@ class _Common(documents.Header, frozen=True):
     selection: Selection
 
 
-class SavedPlan(_Common, frozen=True):
+class _Plan[T](_Common, frozen=True):
     # None if it was made from a snapshot, or is of format 1.
     user: User | None
-    changes: list[Change]
+    changes: list[T]
     # The part of the cloud that it names or affects. None in format 1.
     before: Snapshot | None
+
+
+class SavedPlan(_Plan[Change], frozen=True):
+    """A plan of either format, as it is loaded."""
+
+
+class _Format2(_Plan[StoredChange], frozen=True):
+    pass
 
 
 class _Format1(_Common, frozen=True):
@@ -30,33 +39,40 @@ class _Format1(_Common, frozen=True):
 
 
 def save(path: str, audit: Audit, plan: Plan, user: User | None) -> None:
-    saved = SavedPlan(
+    saved = _Format2(
         *documents.header('plan'),
         audit.snapshot.cloud,
         audit.snapshot.taken_at,
         audit.settings,
         audit.selection,
         user,
-        plan.changes,
+        [
+            StoredChange.of(c, c.held.words(plan.cloud) if c.held else None)
+            for c in plan.changes
+        ],
         excerpt.of(plan),
     )
     documents.save(path, saved)
 
 
 def load(path: str) -> SavedPlan:
-    shapes: dict[int, type[SavedPlan | _Format1]] = {1: _Format1, 2: SavedPlan}
+    shapes: dict[int, type[_Format1 | _Format2]] = {1: _Format1, 2: _Format2}
     found = documents.decode(
         path, documents.read(path, 'plan'), 'plan', shapes
     )
-    if isinstance(found, SavedPlan):
-        return found
+    if isinstance(found, _Format2):
+        user, before = found.user, found.before
+        changes = [change.loaded() for change in found.changes]
+    else:
+        user, before = None, None
+        changes = [change.upgraded() for change in found.changes]
     return SavedPlan(
         *documents.header('plan'),
         found.cloud,
         found.made_at,
         found.settings,
         found.selection,
-        user=None,
-        changes=[change.upgraded() for change in found.changes],
-        before=None,
+        user,
+        changes,
+        before,
     )

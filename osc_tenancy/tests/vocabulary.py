@@ -411,7 +411,9 @@ class TestCase(unittest.TestCase):
     def assert_plan(self, plan, ready, held=None):
         """``held`` maps changes to the facts that their reasons must name."""
         held = held or {}
-        reasons = {say(c): c.held for c in plan.changes if c.held}
+        reasons = {
+            say(c): c.held.words(plan.cloud) for c in plan.changes if c.held
+        }
         self.assertEqual(
             (sorted(phrases(ready)), sorted(phrases(', '.join(held)))),
             (

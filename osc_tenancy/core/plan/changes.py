@@ -10,6 +10,7 @@ import enum
 import msgspec
 
 from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.core.plan.holds import Hold
 from osc_tenancy.core.state import aggregates, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
@@ -49,7 +50,7 @@ class Change(Value, frozen=True, cache_hash=True):
     claimants: frozenset[str] = frozenset()
     # The finding that this repairs; None if it only prepares for another.
     finding: Code | None = None
-    held: str | None = None
+    held: Hold | None = None
 
     @property
     def fact(self) -> Fact:
@@ -75,7 +76,8 @@ class Change(Value, frozen=True, cache_hash=True):
     def is_setting(self) -> bool:
         return self.kind is Kind.KEY and stored.is_setting(self.item)
 
-    def hold(self, reason: str) -> Change:
+    def hold(self, reason: Hold) -> Change:
+        """Return the change as held. An earlier hold stays its reason."""
         return msgspec.structs.replace(self, held=self.held or reason)
 
     def inverted(self) -> Change:
@@ -92,7 +94,7 @@ def ready(changes: Iterable[Change]) -> list[Change]:
 
 
 def holding(
-    changes: Iterable[Change], reasons: Mapping[Change, str]
+    changes: Iterable[Change], reasons: Mapping[Change, Hold]
 ) -> list[Change]:
     return [c.hold(reasons[c]) if c in reasons else c for c in changes]
 

@@ -23,8 +23,8 @@ from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.plan import (
+    holds,
     limit,
     prerequisites,
     related,
@@ -39,8 +39,9 @@ from osc_tenancy.core.plan.changes import (
     holding,
     ready,
 )
+from osc_tenancy.core.plan.holds import Hold
 from osc_tenancy.core.plan.order import Order, Possibility, Step
-from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
@@ -118,7 +119,7 @@ class Gate:
         changes, outdated = review.restrict(
             verdicts.ownership, changes, reviewed
         )
-        too_many = limit.holds(verdicts, ready(changes), self.max_revoke)
+        too_many = limit.exceeded(verdicts, ready(changes), self.max_revoke)
         doubted = (c.target for c in too_many if c.kind is Kind.MEMBER)
         gate = dataclasses.replace(self, doubted=frozenset(doubted))
         plan = gate.resume(holding(changes, too_many))
@@ -142,7 +143,7 @@ class Gate:
         # can alter what else is safe, so then the rest is ordered again.
         while (order := self._order(changes, done, doubtful)).harms:
             harms |= order.harms
-            judged = holding(changes, self._reasons(changes, order.harms))
+            judged = holding(changes, _holds_for(cloud, changes, order.harms))
             changes = prerequisites.of_writing(cloud, judged)
             a_node_stays = any(c.kind is Kind.HOLDER for c in order.harms)
             if changes == judged and not a_node_stays:
@@ -213,39 +214,28 @@ class Gate:
             for written in histories
         ]
 
-    def _reasons(
-        self, changes: list[Change], harms: dict[Change, Effect]
-    ) -> dict[Change, str]:
-        cloud = self.verdicts.cloud
-        held_first = {
-            topic: change.held
-            for change in changes
-            if change.held
-            for topic in related.topics(change)
-        }
-        reasons = {}
-        for change, harm in harms.items():
-            reason = self._describe(harm)
-            hints = related.wanted(cloud, change, harm)
-            for topic in itertools.islice(hints, _MOST_HINTS):
-                if why := held_first.get(topic):
-                    reason += f', so this {prerequisites.waiting_for(why)}'
-                    break
-            reasons[change] = reason
-        return reasons
 
-    def _describe(self, harm: Effect) -> str:
-        cloud, provider = self.verdicts.cloud, harm.provider
-        who = labels.projects(cloud, cloud.numbering.ids(harm.projects))
-        what = labels.provider(cloud, provider.uuid)
-        if harm.shift is Shift.LEAK_OPENED:
-            return f'{who} would reach {what}, which is private to others'
-        if provider.disk_from:
-            return (
-                f'{who} would lose {what}, which has only shared disk: '
-                f'{remedies.pooling_disk(cloud, provider)}'
-            )
-        return f'{who} would lose {what}'
+def _holds_for(
+    cloud: CloudIndex, changes: list[Change], harms: dict[Change, Effect]
+) -> dict[Change, Hold]:
+    """Give each harm, with a held change that might have prevented it."""
+    held_first = {
+        topic: holds.waiting_for(change.held)
+        for change in changes
+        if change.held
+        for topic in related.topics(change)
+    }
+    found: dict[Change, Hold] = {}
+    for change, harm in harms.items():
+        hints = related.wanted(cloud, change, harm)
+        waits = map(held_first.get, itertools.islice(hints, _MOST_HINTS))
+        found[change] = holds.Harmful(
+            harm.shift,
+            harm.provider.uuid,
+            harm.projects,
+            next(filter(None, waits), None),
+        )
+    return found
 
 
 class _Rules:

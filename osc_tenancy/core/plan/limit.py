@@ -8,11 +8,11 @@ changes that are counted are held, and the rest of the plan goes ahead.
 import collections
 from collections.abc import Iterator
 import functools
-import math
 
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.plan import changes
+from osc_tenancy.core.plan import changes, holds
 from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.holds import Fate, Hold
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode
@@ -22,17 +22,11 @@ from osc_tenancy.core.state.snapshot import Aggregate, Provider
 _FLOOR = 10
 _FLOOR_FOR_OPENING_ALL = 3
 
-_CHANGE_HANDS = 'change hands'
-_LEFT_TO_NOBODY = 'be left to nobody (are their owners project IDs?)'
-_TAKEN_BY_LOGIN = (
-    'become private to the project of this login (if it only enrolled them, '
-    'give it as --shared-owner)'
-)
 
-
-def holds(
+def exceeded(
     verdicts: Verdicts, ready: list[Change], percent: float | None
-) -> dict[Change, str]:
+) -> dict[Change, Hold]:
+    """Return a hold for each change that counts towards too large a share."""
     if percent is None:
         return {}
     limit = _Limit(verdicts, ready, percent)
@@ -53,7 +47,7 @@ class _Limit:
             )
         )
 
-    def reassigning(self) -> dict[Change, str]:
+    def reassigning(self) -> dict[Change, Hold]:
         """Count nodes that change hands, go to nobody or go to the login."""
         by_first_keys = dict(self._taken_by_first_keys())
         fates = by_first_keys | dict(self._taken_by_name())
@@ -61,18 +55,13 @@ class _Limit:
         if not self._too_many(len(fates), total):
             return {}
         counts = collections.Counter(fates.values())
-        reason = self._reason(
-            f'{len(fates):,} of {total:,} nodes would move at once: '
-            + '; '.join(f'{n:,} would {fate}' for fate, n in counts.items()),
-            len(fates),
-            total,
-        )
+        reason = holds.TooManyMoved(len(fates), total, tuple(counts.items()))
         counted = [*self._concerning(set(fates))]
         if by_first_keys:
             counted += self._first_keys
         return dict.fromkeys(counted, reason)
 
-    def opening(self) -> dict[Change, str]:
+    def opening(self) -> dict[Change, Hold]:
         """Count private nodes that become shared."""
         moving = {change.target for change in self._kinds[Kind.MEMBER]}
         opened = self._cloud.nodes_of(
@@ -85,14 +74,10 @@ class _Limit:
         floor = _FLOOR_FOR_OPENING_ALL if count == total else _FLOOR
         if not self._too_many(count, total, floor):
             return {}
-        reason = self._reason(
-            f'{count:,} of {total:,} private nodes would become shared',
-            count,
-            total,
-        )
+        reason = holds.TooManyShared(count, total)
         return dict.fromkeys(self._concerning(opened), reason)
 
-    def unpooling(self) -> dict[Change, str]:
+    def unpooling(self) -> dict[Change, Hold]:
         """Count the pool's keys for projects that Keystone no longer has."""
         pool, spellings = self._cloud.pool, self._cloud.spellings
         if not pool:
@@ -108,23 +93,13 @@ class _Limit:
         total = len(aggregates.tenant_keys(pool))
         if not self._too_many(len(counted), total):
             return {}
-        reason = self._reason(
-            f"Keystone no longer has {len(counted):,} of the pool's "
-            f'{total:,} projects',
-            len(counted),
-            total,
-        )
+        reason = holds.TooManyUnpooled(len(counted), total)
         return dict.fromkeys(counted, reason)
 
     def _too_many(self, count: int, total: int, floor: int = _FLOOR) -> bool:
         return count >= floor and count * 100 > total * self._percent
 
-    @staticmethod
-    def _reason(what: str, count: int, total: int) -> str:
-        enough = math.ceil(count * 100 / total)
-        return f'{what}. If that is right, give --max-revoke {enough}'
-
-    def _taken_by_name(self) -> Iterator[tuple[str, str]]:
+    def _taken_by_name(self) -> Iterator[tuple[str, Fate]]:
         """Yield each node that a change reassigns, with its fate."""
         cloud = self._cloud
         leaving = [
@@ -145,7 +120,7 @@ class _Limit:
                     change.project == self._login
                     and self._login in change.claimants
                 ):
-                    yield private.node.uuid, _TAKEN_BY_LOGIN
+                    yield private.node.uuid, Fate.TAKEN_BY_LOGIN
         for private, uuid in leaving:
             if fate := self._on_leaving(private, uuid):
                 yield private.node.uuid, fate
@@ -154,7 +129,7 @@ class _Limit:
         private = self._ownership.private
         return [private[p.uuid] for p in providers if p.uuid in private]
 
-    def _on_leaving(self, private: PrivateNode, uuid: str) -> str | None:
+    def _on_leaving(self, private: PrivateNode, uuid: str) -> Fate | None:
         cloud, aggregate = self._cloud, self._cloud.aggregates[uuid]
         role, fate = cloud.role(aggregate), self._fate_if_closed(private)
         if not self._has_keys(uuid):
@@ -165,10 +140,10 @@ class _Limit:
         if (tenants or role is Role.PROJECT) and tenants.isdisjoint(
             private.entitled
         ):
-            return fate or _CHANGE_HANDS
+            return fate or Fate.CHANGES_HANDS
         return None
 
-    def _taken_by_first_keys(self) -> Iterator[tuple[str, str]]:
+    def _taken_by_first_keys(self) -> Iterator[tuple[str, Fate]]:
         """Yield the nodes that a first heal closes by confining projects."""
         for private in self._ownership.private.values():
             if (
@@ -178,11 +153,11 @@ class _Limit:
             ):
                 yield private.node.uuid, fate
 
-    def _fate_if_closed(self, private: PrivateNode) -> str | None:
+    def _fate_if_closed(self, private: PrivateNode) -> Fate | None:
         claimants = self._ownership.claimants[private.node.uuid]
         if claimants.isdisjoint(private.entitled):
-            return _LEFT_TO_NOBODY
-        return _TAKEN_BY_LOGIN if self._login in claimants else None
+            return Fate.LEFT_TO_NOBODY
+        return Fate.TAKEN_BY_LOGIN if self._login in claimants else None
 
     @functools.cached_property
     def _first_keys(self) -> list[Change]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from osc_tenancy.core.plan import changes
 from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.holds import Hold
 from osc_tenancy.core.state.index import CloudIndex
 
 
@@ -26,7 +27,14 @@ RANK = {result: position for position, result in enumerate(Result)}
 class Outcome(NamedTuple):
     change: Change
     result: Result
-    reason: str | None = None
+    #: A hold, or what a service or the run said of a failure.
+    reason: Hold | str | None = None
+
+    def why(self, cloud: CloudIndex) -> str | None:
+        """Put the reason into words."""
+        if self.reason is None or isinstance(self.reason, str):
+            return self.reason
+        return self.reason.words(cloud)
 
 
 def preview(plan: Iterable[Change]) -> list[Outcome]:

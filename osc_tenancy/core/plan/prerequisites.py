@@ -8,6 +8,7 @@ import collections
 from collections.abc import Iterable
 
 from osc_tenancy.core.access.reach import Reach
+from osc_tenancy.core.plan import holds
 from osc_tenancy.core.plan.changes import (
     TRAIT_KINDS,
     Change,
@@ -15,31 +16,11 @@ from osc_tenancy.core.plan.changes import (
     by_target,
     holding,
 )
+from osc_tenancy.core.plan.holds import Because, Hold, waiting_for
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.traits import IRONIC_LIMIT
-
-_WAITS = 'waits for a held change: '
-_FULL = f"the node has Ironic's limit of {IRONIC_LIMIT} traits: remove one"
-_ADDED_TO = 'others have added to the aggregate since'
-_OCCUPIED = 'the node is occupied: have its instance deleted first'
-_LEASED_TO_OCCUPANT = (
-    'the node is occupied, and Ironic will clear any lessee when its instance '
-    'is deleted: have that deleted first, and then lease the node'
-)
-AUTOMATIC_LESSEE = (
-    'Ironic marks any lessee of the node as automatic, and such a lease '
-    'grants nothing: boot and delete one server there, and then lease the node'
-)
-_DUPLICATE = (
-    f'another aggregate carries the same {aggregates.MARKER_KEY} marker: '
-    'remove it from the copy'
-)
-
-
-def waiting_for(reason: str) -> str:
-    return _WAITS + reason.removeprefix(_WAITS)
 
 
 def of_writing(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
@@ -51,8 +32,8 @@ def of_writing(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
 
 def _of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     """Hold changes to an aggregate that is missing, unmarked or in doubt."""
-    blocked = {
-        aggregate.uuid: _DUPLICATE
+    blocked: dict[str, Hold] = {
+        aggregate.uuid: Because.MARKER_COPIED
         for carriers in cloud.duplicate_markers.values()
         for aggregate in carriers
     }
@@ -75,7 +56,7 @@ def _of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     unkeyed = {}
     for change in changes:
         if change.is_marker and change.new in carried:
-            blocked[change.target] = 'another aggregate has its marker now'
+            blocked[change.target] = Because.MARKER_TAKEN
         elif change.held and change.new is not None:
             if change.kind is Kind.AGGREGATE or change.is_marker:
                 blocked.setdefault(change.target, waiting_for(change.held))
@@ -114,19 +95,17 @@ def of_holders(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     ]
 
 
-def _why_it_must_stay(cloud: CloudIndex, change: Change) -> str | None:
+def _why_it_must_stay(cloud: CloudIndex, change: Change) -> Hold | None:
     if not (node := cloud.nodes.get(change.target)):
-        return 'the node is gone'
+        return holds.Gone('node')
     if node.automatic_lessee and change.item == 'lessee' and change.new:
-        return _LEASED_TO_OCCUPANT if node.is_occupied else AUTOMATIC_LESSEE
+        if node.is_occupied:
+            return Because.LEASED_TO_OCCUPANT
+        return Because.AUTOMATIC_LESSEE
     if node.is_occupied:
-        return _OCCUPIED
+        return Because.OCCUPIED
     if node.is_in_transition:
-        which = 'the node' if change.node == node.uuid else 'its child node'
-        return (
-            f'{which} is in the state {node.state}, in which Ironic refuses '
-            'the change: run this again once that has ended'
-        )
+        return holds.InTransition(node.state, change.node != node.uuid)
     return None
 
 
@@ -139,21 +118,18 @@ def _of_traits(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     reasons = {}
     for uuid, group in by_node.items():
         node = cloud.nodes[uuid]
-        held_in_ironic: dict[str, str] = {}
+        held_in_ironic: dict[str, Hold] = {}
         room = IRONIC_LIMIT - len(node.traits)
         for change in group:
             reason = change.held
             instance = node.instance
             if not change.new and instance and change.item in instance.traits:
-                reason = reason or (
-                    f'instance {instance.uuid} requires the trait, and could '
-                    'not be rebuilt without it'
-                )
+                reason = reason or holds.InstanceNeedsTrait(instance.uuid)
             if change.kind is Kind.PROVIDER_TRAIT:
                 # nova-compute would soon undo a write to Placement alone.
                 reason = reason or held_in_ironic.get(change.item)
             elif reason or (change.new and room <= 0):
-                reason = reason or _FULL
+                reason = reason or Because.FULL_OF_TRAITS
                 held_in_ironic[change.item] = waiting_for(reason)
             else:
                 room += -1 if change.new else 1
@@ -183,7 +159,7 @@ def of_deletion(
     if not endings:
         return changes
     held = {c.aggregate: c.held for c in changes if c.held}
-    reasons: dict[Change, str] = {}
+    reasons: dict[Change, Hold] = {}
     for reach in outcomes:
         with_members = _with_members(cloud, reach)
         for uuid, group in endings.items():
@@ -194,7 +170,11 @@ def of_deletion(
             else:
                 in_use = bool(aggregates.tenant_keys(left))
             if in_use or any(change.held for change in group):
-                reason = waiting_for(held[uuid]) if uuid in held else _ADDED_TO
+                reason = (
+                    waiting_for(held[uuid])
+                    if uuid in held
+                    else Because.ADDED_TO
+                )
                 reasons |= dict.fromkeys(group, reason)
     return holding(changes, reasons)
 
@@ -217,10 +197,11 @@ def _with_members(cloud: CloudIndex, reach: Reach) -> set[str]:
 
 def _with_all_held(
     changes: list[Change], contents: Iterable[Change]
-) -> dict[str, str]:
+) -> dict[str, Hold]:
     """Return the new aggregates for which all of ``contents`` are held."""
     new = {c.target for c in changes if c.kind is Kind.AGGREGATE and c.new}
-    reasons, going_ahead = {}, set()
+    reasons: dict[str, Hold] = {}
+    going_ahead = set()
     for change in contents if new else ():
         if (uuid := change.aggregate) and uuid in new:
             if change.held:
@@ -230,7 +211,7 @@ def _with_all_held(
     return {u: why for u, why in reasons.items() if u not in going_ahead}
 
 
-def _blocking(changes: list[Change], blocked: dict[str, str]) -> list[Change]:
+def _blocking(changes: list[Change], blocked: dict[str, Hold]) -> list[Change]:
     if not blocked:
         return changes
     return [

@@ -6,10 +6,9 @@ from collections.abc import Container
 from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.holds import Because, Hold
 from osc_tenancy.core.plan.order import Step
 from osc_tenancy.core.plan.outcomes import Outcome, Result
-
-_NEEDED_ANOTHER = 'a change that must come first did not succeed'
 
 
 class Progress:
@@ -23,7 +22,10 @@ class Progress:
         self._off_course = False
 
     def record(
-        self, batch: list[Change], result: Result, reason: str | None = None
+        self,
+        batch: list[Change],
+        result: Result,
+        reason: Hold | str | None = None,
     ) -> None:
         for change in batch:
             self._outcomes[change] = Outcome(change, result, reason)
@@ -60,7 +62,7 @@ class Progress:
             if change.node in self._not_moved
             or (change.node, change.item) in self._failed_in_ironic
         ]
-        self.record(void, Result.SKIPPED, _NEEDED_ANOTHER)
+        self.record(void, Result.SKIPPED, Because.EARLIER_FAILURE)
         return [change for change in batch if change not in void]
 
     def outcomes(self, why_unsent: str) -> list[Outcome]:
@@ -101,7 +103,7 @@ class Progress:
                 results[self._result(change)].append(change)
         unsent, failed = results[None], results[Result.FAILED]
         missed = [
-            change.hold(_NEEDED_ANOTHER)
+            change.hold(Because.EARLIER_FAILURE)
             for change in failed + results[Result.SKIPPED]
         ]
         rest = self.plan.gate.resume(
@@ -110,4 +112,4 @@ class Progress:
         self._steps = collections.deque(rest.steps)
         still_safe = set(rest.ready)
         unsafe = [change for change in unsent if change not in still_safe]
-        self.record(unsafe, Result.SKIPPED, _NEEDED_ANOTHER)
+        self.record(unsafe, Result.SKIPPED, Because.EARLIER_FAILURE)

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from osc_tenancy.core.plan import changes, identity
 from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.holds import Because, Hold
 from osc_tenancy.core.state.ownership import Ownership
-
-_NOT_REVIEWED = 'not in the reviewed plan'
 
 
 class Reviewed(NamedTuple):
@@ -39,7 +38,8 @@ def restrict(
     for change in fresh:
         if _essence(change) not in approved:
             earlier = outdated.pop(change.fact, None)
-            change = change.hold((earlier and earlier.held) or _NOT_REVIEWED)
+            reason = earlier.held if earlier else None
+            change = change.hold(reason or Because.NOT_REVIEWED)
         restricted.append(change)
     return Reviewed(restricted, list(outdated.values()))
 
@@ -48,13 +48,13 @@ def _essence(change: Change) -> tuple[object, ...]:
     return *change.fact, change.old, change.new, change.claimants
 
 
-def _why_outdated(ownership: Ownership, change: Change) -> str:
+def _why_outdated(ownership: Ownership, change: Change) -> Hold:
     if (
         change.node
         and change.kind is not Kind.HOLDER
         and ownership.claimants.get(change.node) != change.claimants
     ):
-        return "the node's entitlement has changed since the plan was made"
+        return Because.ENTITLEMENT_OUTDATED
     if changes.current_value(ownership.cloud, change) != change.old:
-        return 'the old value has changed since the plan was made'
-    return 'the cloud has changed since the plan was made'
+        return Because.VALUE_OUTDATED
+    return Because.PLAN_OUTDATED

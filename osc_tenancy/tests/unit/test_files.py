@@ -182,6 +182,15 @@ class TestSaving(FileTest):
             (saved.settings, saved.selection, saved.changes),
         )
 
+    def test_a_hold_is_saved_in_words(self):
+        cloud = HEALED.without('c').given(append_only=True)
+        path = self.folder / 'plan'
+        plans.save(str(path), cloud.audit(), cloud.plan(), USER)
+        [stored] = json.loads(path.read_text())['changes']
+        [loaded] = plans.load(str(path)).changes
+        self.assertEqual('--mode append takes nothing away', stored['held'])
+        self.assertEqual(stored['held'], loaded.held.words(cloud.index()))
+
 
 class TestBadFiles(FileTest):
     def each(self):

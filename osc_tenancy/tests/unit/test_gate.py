@@ -476,7 +476,9 @@ class TestFailedWrites(TestCase):
             )
         for outcome in outcomes:
             if outcome.result == 'skipped':
-                self.assert_names(outcome.reason, 'did not succeed')
+                self.assert_names(
+                    outcome.why(cloud.index()), 'did not succeed'
+                )
 
     def test_a_trait_that_fails_in_ironic_is_not_copied_to_placement(self):
         plan = HEALED.given(traits=True).plan()
@@ -497,7 +499,7 @@ class TestFailedWrites(TestCase):
         )
         result, reason = outcomes['placement n1 +OWNER_A']
         self.assertEqual('skipped', result)
-        self.assert_names(reason, 'did not succeed')
+        self.assert_names(reason.words(plan.cloud), 'did not succeed')
 
     def test_a_doubtful_write_counts_as_made_and_as_not_made(self):
         cloud = HEALED.aggregate('x').aggregate('y', 'a')
@@ -517,4 +519,4 @@ class TestFailedWrites(TestCase):
         [outcome] = Progress(plan).outcomes('stopped')
         self.assertEqual('unkey pool c', say(outcome.change))
         self.assertEqual('held', outcome.result)
-        self.assert_names(outcome.reason, '--mode append')
+        self.assert_names(outcome.why(plan.cloud), '--mode append')

@@ -163,7 +163,7 @@ class TestLimit(TestCase):
         self.assert_changes('', plan.ready)
         self.assertTrue(plan.changes)
         for change in plan.changes:
-            self.assert_names(change.held, *facts)
+            self.assert_names(change.held.words(plan.cloud), *facts)
 
     @table(APPLIED)
     def applied(self, cloud):

@@ -58,7 +58,7 @@ class TestPreview(TestCase):
         self.assert_changes(
             'unkey pool c', outcomes.having(preview, Result.HELD)
         )
-        self.assert_names(preview[-1].reason, 'append')
+        self.assert_names(preview[-1].why(HEALED.index()), 'append')
 
 
 WHAT_IS_READ_BACK = {

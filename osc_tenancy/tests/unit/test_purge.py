@@ -99,7 +99,7 @@ class TestPurge(TestCase):
     def test_the_settings_stay_while_an_aggregate_does(self):
         cloud = HEALED.storing(traits='off').under('prefilter-required')
         [setting] = [c for c in plan(cloud).changes if c.is_setting]
-        self.assert_names(setting.held, 'settings stay')
+        self.assert_names(setting.held.words(cloud.index()), 'settings stay')
         self.assertIsNone(purge.spent_settings(cloud.index()))
 
     def test_the_settings_aggregate_goes_last(self):

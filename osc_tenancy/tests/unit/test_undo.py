@@ -311,12 +311,16 @@ class TestWhatHasChangedSince(TestCase):
     def test_a_lease_holds_the_owner(self):
         cloud = self.handed('n3', 'b').node('n3', lessee='c')
         [owner] = [c for c in cloud.plan_undo().changes if c.kind == 'holder']
-        self.assert_names(owner.held, 'entitlement has changed')
+        self.assert_names(
+            owner.held.words(cloud.index()), 'entitlement has changed'
+        )
 
     def test_no_node_goes_to_a_project_that_is_gone(self):
         plan = self.handed('n1', 'b').without('a').plan_undo()
         [owner] = [c for c in plan.changes if c.kind == 'holder']
-        self.assert_names(owner.held, 'former owner has been deleted')
+        self.assert_names(
+            owner.held.words(plan.cloud), 'former owner has been deleted'
+        )
 
     def test_what_is_unreversed_is_read_off_the_cloud(self):
         healed = FRESH.healed()
@@ -332,4 +336,4 @@ class TestWhatHasChangedSince(TestCase):
         ended = leased.after(transfer.plan(leased.audit(), ending))
         cloud = ended.node('n3', lessee='b', automatic_lessee=True)
         [lease] = [c for c in cloud.plan_undo().changes if c.kind == 'holder']
-        self.assert_names(lease.held, 'changed it since')
+        self.assert_names(lease.held.words(cloud.index()), 'changed it since')

@@ -6,15 +6,10 @@ from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan import changes
 from osc_tenancy.core.plan.changes import Change, Kind
 from osc_tenancy.core.plan.desired import DesiredState
+from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import MARKER_KEY, Role
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
-
-_NAME_THE_SCHEDULER = (
-    'the pool is right under only one pre-filter mode, and it is not certain '
-    'which Nova has: probe, or give --scheduler prefilter or --scheduler '
-    'prefilter-required'
-)
 
 
 def adoptions(snapshot: Snapshot, adopt: frozenset[str]) -> list[Change]:
@@ -42,7 +37,7 @@ def draft(desired: DesiredState) -> Iterator[Change]:
         for change in _make(desired, desired.pool, aggregates.POOL_MARKER):
             creates = change.kind is Kind.AGGREGATE
             yield (
-                change.hold(_NAME_THE_SCHEDULER)
+                change.hold(Because.MODE_UNKNOWN)
                 if creates and in_doubt
                 else change
             )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from osc_tenancy.core.findings.catalogue import Code, Found
-from osc_tenancy.core.plan import changes
+from osc_tenancy.core.plan import changes, holds
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.desired import DesiredState
 from osc_tenancy.core.state.aggregates import Role
@@ -67,14 +67,9 @@ def _private(
 def _sparing_other_uses(
     desired: DesiredState, aggregate: Aggregate, eviction: Change
 ) -> Change:
-    if desired.cloud.role(aggregate) is Role.OPERATORS and (
-        use := desired.cloud.other_uses.get(aggregate.uuid)
-    ):
-        return eviction.hold(
-            f'the aggregate is also {use}. Move its tenant keys to another '
-            'or, to remove its inexact keys and the nodes that leak, heal '
-            f'with --adopt {aggregate.uuid}'
-        )
+    cloud, uuid = desired.cloud, aggregate.uuid
+    if cloud.role(aggregate) is Role.OPERATORS and uuid in cloud.other_uses:
+        return eviction.hold(holds.OtherUse(uuid, cloud.other_uses[uuid]))
     return eviction
 
 

@@ -1,0 +1,34 @@
+"""A change as plans and journals of format 2 store it."""
+
+import msgspec
+
+from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.core.plan import holds
+from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.state.snapshot import Value
+
+
+class StoredChange(Value, frozen=True):
+    kind: Kind
+    target: str
+    item: str = ''
+    old: str | None = None
+    new: str | None = None
+    aggregate_name: str = ''
+    node: str | None = None
+    project: str | None = None
+    claimants: frozenset[str] = frozenset()
+    finding: Code | None = None
+    #: The hold, in words.
+    held: str | None = None
+
+    @classmethod
+    def of(cls, change: Change, held: str | None = None) -> StoredChange:
+        fields = msgspec.structs.asdict(change)
+        fields['held'] = held
+        return cls(**fields)
+
+    def loaded(self) -> Change:
+        fields = msgspec.structs.asdict(self)
+        fields['held'] = holds.Recorded(self.held) if self.held else None
+        return Change(**fields)

@@ -5,15 +5,16 @@ other format have a row for each finding or change instead.
 """
 
 import collections
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from osc_tenancy.cli import rows
 from osc_tenancy.cli.report import Table
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan import holds
-from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.kinds import TRAIT_KINDS, Kind
 from osc_tenancy.core.plan.outcomes import RANK, Outcome
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.aggregates import Role
@@ -57,7 +58,7 @@ def of_changes(
             (
                 RANK[result],
                 not _needs_a_look(cloud, change),
-                change.kind in TRAIT_KINDS,
+                change.is_unordered,
             )
             for change, result, _ in group
         ),
@@ -140,8 +141,8 @@ def _kind_of_outcome(cloud: CloudIndex, outcome: Outcome) -> Hashable:
     alike = result, holds.gist(reason), change.new is None
     if change.kind in TRAIT_KINDS:
         return *alike, 'traits', change.project if change.old else None
-    if change.kind is Kind.HOLDER:
-        return *alike, change.item, change.old, change.new
+    if not change.aggregate:
+        return *alike, change.kind, change.item, change.old, change.new
     if _needs_a_look(cloud, change):
         is_replaced = change.old is not None and change.new is not None
         only = change.item if is_replaced or change.is_marker else None
@@ -160,32 +161,28 @@ def _describe(cloud: CloudIndex, group: list[Change]) -> str:
             return f'set owner and lessee traits on {some}'
         trait = labels.trait(cloud, first.item, first.project)
         what = trait if first.project else 'stale traits'
-        return f'remove {what} from {_names(cloud, nodes)}'
-    if first.kind is Kind.HOLDER:
-        return rows.describe(
-            cloud, first, _names(cloud, {c.target for c in group})
-        )
+        names = _listed(labels.node(cloud, uuid) for uuid in nodes)
+        return f'remove {what} from {names}'
+    if not first.aggregate:
+        machines = _listed(rows.machine(cloud, change) for change in group)
+        return rows.describe(cloud, first, machines)
     aggregate = labels.aggregate(cloud, rows.aggregate_name(cloud, first))
     if _needs_a_look(cloud, first):
-        names = sorted(rows.subject(cloud, change) for change in group)
-        what = labels.listed(names[:_NAMES_IN_A_REMOVAL], len(names))
+        what = _listed(c.kind.spec.name(cloud, c) for c in group)
         return (
             f'add {what} to {aggregate}'
             if first.new
             else f'remove {what} from {aggregate}'
         )
     counts = collections.Counter(c.kind for c in group if not c.is_marker)
+    is_created = counts.pop(Kind.AGGREGATE, 0)
     parts = [
-        labels.counted(counts[kind], noun)
-        for kind, noun in (
-            (Kind.MEMBER, 'machine'),
-            (Kind.HOST, 'host'),
-            (Kind.KEY, 'project'),
-        )
+        labels.counted(counts[kind], kind.spec.noun)
+        for kind in reversed(Kind)
         if counts[kind]
     ]
     what = labels.listed(parts, len(parts))
-    if counts[Kind.AGGREGATE]:
+    if is_created:
         return (
             f'create {aggregate}, with {what}'
             if parts
@@ -194,6 +191,6 @@ def _describe(cloud: CloudIndex, group: list[Change]) -> str:
     return f'add {what} to {aggregate}'
 
 
-def _names(cloud: CloudIndex, nodes: Collection[str]) -> str:
-    names = sorted(labels.node(cloud, uuid) for uuid in nodes)
-    return labels.listed(names[:_NAMES_IN_A_REMOVAL], len(names))
+def _listed(names: Iterable[str]) -> str:
+    in_order = sorted(names)
+    return labels.listed(in_order[:_NAMES_IN_A_REMOVAL], len(in_order))

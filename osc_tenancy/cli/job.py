@@ -7,7 +7,6 @@ from typing import ClassVar
 from osc_tenancy.cli.checks import Due
 from osc_tenancy.cli.connection import Connection
 from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core.plan import steps
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import Outcome
@@ -57,8 +56,8 @@ class Job(abc.ABC):
 
     def check_due(self, plan: Plan) -> Due | None:
         """By default, no earlier probe is trusted with anyone's reach."""
-        changes_reach = any(map(steps.changes_reach, plan.changes))
-        return Due(Check.FULL) if changes_reach else None
+        alters_reach = any(change.alters_reach for change in plan.changes)
+        return Due(Check.FULL) if alters_reach else None
 
     def has_work(self, plan: Plan) -> bool:
         return bool(plan.ready)

@@ -5,9 +5,10 @@ import itertools
 
 from osc_tenancy.cli.report import Cell, Table
 from osc_tenancy.core.findings.catalogue import Finding
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Existence, OneOf, Target
 from osc_tenancy.core.plan.outcomes import RANK, Outcome
-from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.index import CloudIndex
 
 # A pool can name thousands of projects. Listing them all in each node's row
@@ -120,7 +121,7 @@ def _finding(cloud: CloudIndex, finding: Finding) -> tuple[Cell, ...]:
 def _change(cloud: CloudIndex, outcome: Outcome) -> tuple[Cell, ...]:
     change, result, _ = outcome
     target, item = change.target, change.item
-    if change.kind is Kind.MEMBER:
+    if change.kind.spec.item_is_an_aggregate:
         item = aggregate_name(cloud, change)
     elif change.aggregate:
         target = aggregate_name(cloud, change)
@@ -157,44 +158,35 @@ def aggregate_name(cloud: CloudIndex, change: Change) -> str:
     return aggregate.name if aggregate else change.aggregate_name
 
 
-def describe(cloud: CloudIndex, change: Change, nodes: str = '') -> str:
-    """Word a change. ``nodes`` names others that get the same new holder."""
-    if change.kind is Kind.HOLDER or (change.old is not None and change.new):
-        where = (
-            f'on {labels.aggregate(cloud, aggregate_name(cloud, change))}'
-            if change.aggregate
-            else f'of {nodes or labels.node(cloud, change.target)}'
-        )
+def describe(cloud: CloudIndex, change: Change, machines: str = '') -> str:
+    """Word a change. ``machines`` names all that get the same change."""
+    spec = change.kind.spec
+    if change.aggregate:
+        where = labels.aggregate(cloud, aggregate_name(cloud, change))
+    else:
+        where = machines or machine(cloud, change)
+    if isinstance(spec.shape, Existence):
+        name = aggregate_name(cloud, change)
+        full_name = '' if name in where else f', {name}'
+        return f'{"create" if change.new else "delete"} {where}{full_name}'
+    if isinstance(spec.shape, OneOf) or (
+        change.old is not None and change.new
+    ):
         old, new = (
             labels.project(cloud, value) if value is not None else 'none'
             for value in (change.old, change.new)
         )
-        return f'change {change.item} {where} from {old} to {new}'
+        of = 'on' if change.aggregate else 'of'
+        return f'change {change.item} {of} {where} from {old} to {new}'
+    if not change.aggregate:
+        where += f' in {spec.target.service}'
     verb, to = ('remove', 'from') if change.new is None else ('add', 'to')
-    if change.kind is Kind.NODE_TRAIT:
-        where = f'{labels.node(cloud, change.target)} in Ironic'
-    elif change.kind is Kind.PROVIDER_TRAIT:
-        where = f'{labels.provider(cloud, change.target)} in Placement'
-    else:
-        name = aggregate_name(cloud, change)
-        where = labels.aggregate(cloud, name)
-        if change.kind is Kind.AGGREGATE:
-            full_name = '' if name in where else f', {name}'
-            return f'{"create" if change.new else "delete"} {where}{full_name}'
-    return f'{verb} {subject(cloud, change)} {to} {where}'
+    return f'{verb} {spec.name(cloud, change)} {to} {where}'
 
 
-def subject(cloud: CloudIndex, change: Change) -> str:
-    """Name what a change adds or removes."""
-    match change.kind:
-        case Kind.KEY:
-            value = change.new or change.old or ''
-            # A key that ends in the whole ID would fill a row by itself.
-            if change.item == aggregates.key_for(value):
-                return f'the key of {labels.project(cloud, value)}'
-            return f'{change.item} = {labels.project(cloud, value)}'
-        case Kind.HOST:
-            return f'host {change.item}'
-        case Kind.MEMBER:
-            return labels.provider(cloud, change.target)
-    return labels.trait(cloud, change.item, change.project)
+def machine(cloud: CloudIndex, change: Change) -> str:
+    """Name the node or the provider that a change targets."""
+    is_a_node = change.kind.spec.target is Target.NODE
+    return (labels.node if is_a_node else labels.provider)(
+        cloud, change.target
+    )

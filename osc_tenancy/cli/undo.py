@@ -11,8 +11,9 @@ from osc_tenancy.cli.report import Report
 from osc_tenancy.cli.writing import WritePath
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core import undo
-from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.kinds import TRAIT_KINDS, Kind
 from osc_tenancy.core.state import layers, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot

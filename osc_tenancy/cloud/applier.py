@@ -11,18 +11,19 @@ takes to let those projects in again.
 """
 
 import collections
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent import futures
 import logging
 import threading
 from typing import Protocol
 
 from osc_tenancy import errors
+from osc_tenancy.cloud import writer
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.cloud.writer import Writer
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.kinds import Kind, Target
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.core.plan.progress import Progress
 from osc_tenancy.core.state.snapshot import Snapshot
@@ -34,16 +35,6 @@ _GIVE_UP_AFTER = 5
 # Where Ironic and Placement share CPUs, even one trait at a time makes the
 # memberships take a sixth longer. Above this many, that is more than seconds.
 _MANY_MEMBERSHIPS = 2000
-_SERVICE = {
-    Kind.AGGREGATE: 'Nova',
-    Kind.KEY: 'Nova',
-    Kind.HOST: 'Nova',
-    Kind.MEMBER: 'Placement',
-    Kind.PROVIDER_TRAIT: 'Placement',
-    Kind.NODE_TRAIT: 'Ironic',
-    Kind.HOLDER: 'Ironic',
-}
-_ONE_A_REQUEST = Kind.HOST, Kind.NODE_TRAIT
 
 
 class Journal(Protocol):
@@ -61,7 +52,7 @@ class Applier:
         advance: Callable[[int], object],
     ) -> None:
         self._run = services.run
-        self._writer = Writer(services, snapshot)
+        self._writer = writer.Writer(services, snapshot)
         self._journal, self._advance = journal, advance
         self._lock = threading.Lock()
         self._failures_in_a_row: collections.Counter[str] = (
@@ -75,7 +66,6 @@ class Applier:
 
     def apply(self, plan: Plan) -> list[Outcome]:
         progress = Progress(plan)
-        self._writer.expect(plan.ready)
         for_ironic = futures.ThreadPoolExecutor(self._run.concurrency)
         for_the_rest = futures.ThreadPoolExecutor(self._run.concurrency)
 
@@ -111,6 +101,10 @@ class Applier:
         for_the_rest: futures.Executor,
     ) -> None:
         kinds = changes.by_kind(progress.plan.ready)
+        unordered = collections.defaultdict(list)
+        for change in progress.plan.ready:
+            if change.is_unordered:
+                unordered[change.kind.spec.target].append(change)
         signals = self._run.signals
 
         def attempt(group: list[Change]) -> None:
@@ -123,22 +117,22 @@ class Applier:
             attempt(group)
             return []
 
-        def attempt_traits(group: list[Change]) -> None:
-            attempt_unless_asked_to_stop(progress.traits_due(group))
+        def attempt_unordered(group: list[Change]) -> None:
+            attempt_unless_asked_to_stop(progress.still_due(group))
 
         def after_ironic(group: list[Change]) -> None:
             for node in in_ironic.keys() & {c.node or '' for c in group}:
                 in_ironic[node].result()
-            attempt_traits(group)
+            attempt_unordered(group)
 
         def in_turn(group: list[Change]) -> None:
             with turns:
-                attempt_traits(group)
+                attempt_unordered(group)
 
         def take_steps() -> None:
             while not self._halted and (step := progress.next_step()):
                 tried = for_the_rest.map(
-                    attempt_unless_asked_to_stop, _batches(step)
+                    attempt_unless_asked_to_stop, writer.by_record(step)
                 )
                 if unsent := [group for group in tried if group]:
                     if not progress.has_locked_anyone_out():
@@ -152,29 +146,30 @@ class Applier:
         in_ironic = {
             node: for_ironic.submit(in_turn, group)
             for node, group in changes.by_target(
-                kinds[Kind.NODE_TRAIT]
+                unordered[Target.NODE]
             ).items()
         }
         take_steps()
         turns.release(self._run.concurrency)
-        batches = _batches(kinds[Kind.PROVIDER_TRAIT])
-        if batches and not (self._halted or signals.received):
-            self._writer.expect_trait_writes(len(batches))
-            list(for_the_rest.map(after_ironic, batches))
+        in_placement = unordered[Target.PROVIDER]
+        if in_placement and not (self._halted or signals.received):
+            self._writer.read_ahead(in_placement)
+            list(
+                for_the_rest.map(after_ironic, writer.by_record(in_placement))
+            )
         for future in in_ironic.values():
             future.result()
 
     def _attempt(self, progress: Progress, group: list[Change]) -> None:
-        one_by_one = any(change.kind in _ONE_A_REQUEST for change in group)
-        for batch in [[c] for c in group] if one_by_one else [group]:
-            if batch and not self._halted:
+        for batch in writer.batches(group):
+            if not self._halted:
                 result, reason = self._write(batch)
                 with self._lock:
                     progress.record(batch, result, reason)
                     self._advance(len(batch))
 
     def _write(self, batch: list[Change]) -> tuple[Result, str | None]:
-        [service] = {_SERVICE[change.kind] for change in batch}
+        [service] = {change.kind.spec.target.service for change in batch}
         if self._failures_in_a_row[service] >= _GIVE_UP_AFTER:
             return Result.SKIPPED, f'{service} keeps failing'
         announced: set[Change] = set()
@@ -231,12 +226,3 @@ class Applier:
         """Give a change the real UUID of an aggregate that was created."""
         uuid = self._writer.created.get(change.aggregate or '')
         return change.moved_to(uuid) if uuid else change
-
-
-def _batches(step: Iterable[Change]) -> list[list[Change]]:
-    """Group the changes that share a request, or must be made together."""
-    groups = collections.defaultdict(list)
-    for change in step:
-        subject = change.node if change.kind is Kind.HOLDER else change.target
-        groups[change.kind, subject].append(change)
-    return list(groups.values())

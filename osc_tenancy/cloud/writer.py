@@ -1,20 +1,22 @@
-"""Making one batch of changes: those of one kind to one target."""
+"""How to write each kind of change. It sends what was planned, and no more."""
 
-from collections.abc import Callable
+import collections
+from collections.abc import Callable, Iterable, Iterator
 import contextlib
+import itertools
+from typing import NamedTuple
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import grid, ironic, placement
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.plan.changes import Change, Kind, by_target
+from osc_tenancy.core.plan.changes import Change, by_target
+from osc_tenancy.core.plan.kinds import Kind, Target
 from osc_tenancy.core.state import aggregates
-from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
+from osc_tenancy.core.state.snapshot import Snapshot
 
 _FEWEST_FOR_BULK = 20
-# Nova's time to delete keys grows with the square of their number.
-_MOST_KEYS_ONE_BY_ONE = 200
 
-# Is called with changes just before they are sent. If it raises, they are not.
+#: Is told of changes just before they are sent. If it raises, they are not.
 type Announce = Callable[[list[Change]], None]
 
 
@@ -28,27 +30,18 @@ class Writer:
         self._aggregates = {a.uuid: a for a in snapshot.aggregates}
         #: The UUID that Nova gave to each aggregate, by its planned one.
         self.created: dict[str, str] = {}
-        self._endings: dict[str, list[Change]] = {}
         self._provider_count = len(snapshot.providers)
         self._trait_guesses: dict[str, placement.Versioned] = {}
         self._known_traits = {t for p in snapshot.providers for t in p.traits}
 
-    def expect(self, ready: list[Change]) -> None:
-        """Note the changes that will end each aggregate that is to go."""
-        self._endings = by_target(
-            change
-            for change in ready
-            if change.new is None
-            and (change.is_marker or change.kind is Kind.AGGREGATE)
-        )
-
-    def expect_trait_writes(self, count: int) -> None:
-        """Read every provider's traits in bulk, if that beats ``count`` reads.
+    def read_ahead(self, due: list[Change]) -> None:
+        """Read every provider's traits in bulk, if that beats a read for each.
 
         Each provider's generation is read before its traits are. So if they
         change in between, Placement refuses the write that relies on them.
         """
         service = self._services.placement
+        count = len({c.target for c in due if c.kind is Kind.PROVIDER_TRAIT})
         if count < _FEWEST_FOR_BULK + self._provider_count // 10:
             return
         with contextlib.suppress(errors.ServiceError):
@@ -65,50 +58,69 @@ class Writer:
                 }
 
     def write(self, batch: list[Change], announce: Announce) -> None:
-        write = {
-            Kind.AGGREGATE: self._aggregate,
-            Kind.KEY: self._keys,
-            Kind.HOST: self._host,
-            Kind.MEMBER: self._memberships,
-            Kind.HOLDER: self._holders,
-            Kind.NODE_TRAIT: self._node_trait,
-            Kind.PROVIDER_TRAIT: self._provider_traits,
-        }[batch[0].kind]
+        """Write one of the batches that ``batches`` has made."""
+        with self._unless_deleted(batch):
+            _method(batch[-1].kind).write(self, batch, announce)
+
+    @contextlib.contextmanager
+    def _unless_deleted(self, changes: list[Change]) -> Iterator[None]:
+        """Let a write fail if all of its machines have just been deleted.
+
+        They need no change, and the rest of the plan is as safe as if it had
+        been made.
+        """
         try:
-            write(batch, announce)
+            yield
         except errors.ServiceError as error:
-            # A machine that has been deleted needs no change, and the rest of
-            # the plan is as safe as if it had been made.
-            if error.status != 404 or not self._is_deleted(batch[0]):
+            if error.status != 404 or not all(
+                self._is_deleted(group[0])
+                for group in by_target(changes).values()
+            ):
                 raise
 
     def _is_deleted(self, change: Change) -> bool:
-        if change.kind in (Kind.NODE_TRAIT, Kind.HOLDER):
-            return not self._services.ironic.node(change.target)
-        on_a_provider = change.kind in (Kind.MEMBER, Kind.PROVIDER_TRAIT)
-        return on_a_provider and not self._services.placement.providers(
-            uuid=change.target
-        )
+        services, uuid = self._services, change.target
+        match change.kind.spec.target:
+            case Target.NODE:
+                return not services.ironic.node(uuid)
+            case Target.PROVIDER:
+                return not services.placement.providers(uuid=uuid)
+            case Target.AGGREGATE:
+                return False
 
     def _aggregate(self, batch: list[Change], announce: Announce) -> None:
-        [change], nova = batch, self._services.nova
+        *keys, change = batch
         if change.new:
-            announce(batch)
-            made = nova.create(change.aggregate_name)
-            # A blank one is our own, from a try whose reply was lost.
-            if (
-                made.metadata or made.hosts
-            ) and aggregates.MARKER_KEY not in made.metadata:
-                raise Conflict('someone has just taken that name')
-            self._aggregates |= {change.target: made, made.uuid: made}
-            self.created[change.target] = made.uuid
-        elif now := nova.aggregate(self._aggregates[change.target].id):
-            if now.metadata or self._services.placement.providers(
-                member_of=now.uuid
-            ):
-                raise Conflict('someone has just added to the aggregate')
-            announce(batch)
-            nova.delete(now.id)
+            self._create(change, announce)
+        else:
+            self._delete(change, keys, announce)
+
+    def _create(self, change: Change, announce: Announce) -> None:
+        announce([change])
+        made = self._services.nova.create(change.aggregate_name)
+        # A blank one is our own, from a try whose reply was lost.
+        is_blank = not (made.metadata or made.hosts)
+        if not is_blank and aggregates.MARKER_KEY not in made.metadata:
+            raise Conflict('someone has just taken that name')
+        self._aggregates |= {change.target: made, made.uuid: made}
+        self.created[change.target] = made.uuid
+
+    def _delete(
+        self, change: Change, keys: list[Change], announce: Announce
+    ) -> None:
+        """Delete an aggregate that has only the ``keys`` that go with it."""
+        nova, providers = (
+            self._services.nova,
+            self._services.placement.providers,
+        )
+        if not (now := nova.aggregate(self._aggregates[change.target].id)):
+            return
+        has_other_keys = now.metadata.items() - {(c.item, c.old) for c in keys}
+        # If it is deleted with its keys, its members leave afterwards.
+        if has_other_keys or (not keys and providers(member_of=now.uuid)):
+            raise Conflict('someone has just added to the aggregate')
+        announce([*(c for c in keys if c.item in now.metadata), change])
+        nova.delete(now.id)
 
     def _keys(self, batch: list[Change], announce: Announce) -> None:
         nova = self._services.nova
@@ -122,33 +134,10 @@ class Writer:
             batch = [c for c in batch if values.get(c.item) != c.new]
             if any(values.get(change.item) != change.old for change in batch):
                 raise Conflict('someone has just changed the key')
-            if now and (ending := self._ends_at_once(now, batch)):
-                announce(batch + ending)
-                nova.delete(now.id)
-                return
         if batch:
             announce(batch)
             keys = {change.item: change.new for change in batch}
             nova.set_keys(aggregate.id, keys, has=len(values))
-
-    def _ends_at_once(
-        self, aggregate: Aggregate, batch: list[Change]
-    ) -> list[Change]:
-        """Return the later changes that deleting the aggregate now would make.
-
-        That is only for a large one which this batch would leave with no key,
-        and which is to be deleted anyway. To the scheduler it is all the same.
-        """
-        ending = self._endings.get(aggregate.uuid, [])
-        removed = {c.item for c in batch + ending if c.new is None}
-        is_due = (
-            len(batch) > _MOST_KEYS_ONE_BY_ONE
-            and all(change.new is None for change in batch)
-            and any(change.kind is Kind.AGGREGATE for change in ending)
-            and removed.issuperset(aggregate.metadata)
-            and not aggregate.hosts
-        )
-        return ending if is_due else []
 
     def _host(self, batch: list[Change], announce: Announce) -> None:
         [change] = batch
@@ -206,7 +195,8 @@ class Writer:
             if due[uuid]:
                 announce(due[uuid])
                 fields = {change.item: change.new for change in due[uuid]}
-                services.ironic.update(uuid, fields)
+                with self._unless_deleted(due[uuid]):
+                    services.ironic.update(uuid, fields)
 
     def _holders_due(self, uuid: str, changes: list[Change]) -> list[Change]:
         services = self._services
@@ -242,3 +232,52 @@ class Writer:
                 f'off, or run: {command}',
                 403,
             ) from error
+
+
+class _Method(NamedTuple):
+    write: Callable[[Writer, list[Change], Announce], None]
+    #: The service takes one such change a request.
+    one_by_one: bool = False
+    #: The changes to a node and to its children are made together.
+    by_family: bool = False
+
+
+def _method(kind: Kind) -> _Method:
+    """Say how to write a kind of change. mypy insists on a case for each."""
+    match kind:
+        case Kind.AGGREGATE:
+            return _Method(Writer._aggregate)
+        case Kind.KEY:
+            return _Method(Writer._keys)
+        case Kind.HOST:
+            return _Method(Writer._host, one_by_one=True)
+        case Kind.MEMBER:
+            return _Method(Writer._memberships)
+        case Kind.HOLDER:
+            return _Method(Writer._holders, by_family=True)
+        case Kind.NODE_TRAIT:
+            return _Method(Writer._node_trait, one_by_one=True)
+        case Kind.PROVIDER_TRAIT:
+            return _Method(Writer._provider_traits)
+
+
+def by_record(changes: Iterable[Change]) -> list[list[Change]]:
+    """Group the changes that must not be sent side by side."""
+    groups = collections.defaultdict(list)
+    for change in changes:
+        by_family = _method(change.kind).by_family
+        groups[change.node if by_family else change.target].append(change)
+    return list(groups.values())
+
+
+def batches(group: list[Change]) -> list[list[Change]]:
+    """Cut one record's changes into the batches that ``Writer`` takes."""
+    if any(c.kind is Kind.AGGREGATE and c.new is None for c in group):
+        return [group]  # The keys before it go in the same request.
+    found = []
+    for kind, run in itertools.groupby(group, lambda change: change.kind):
+        if _method(kind).one_by_one:
+            found += [[change] for change in run]
+        else:
+            found.append(list(run))
+    return found

@@ -16,8 +16,9 @@ from osc_tenancy.core.findings.catalogue import (
     Found,
 )
 from osc_tenancy.core.plan import drift, simulate
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.desired import DesiredState
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.repairs import (
     hosts,
     keys,

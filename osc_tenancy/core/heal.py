@@ -9,9 +9,10 @@ from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import holds, related, review
-from osc_tenancy.core.plan.changes import Change, Kind, ready
+from osc_tenancy.core.plan.changes import Change, ready
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.holds import Because
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.aggregates import TENANT_KEY
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Settings

@@ -10,9 +10,10 @@ from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes, holds, simulate
-from osc_tenancy.core.plan.changes import PRESENT, TRAIT_KINDS, Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.holds import Because
+from osc_tenancy.core.plan.kinds import PRESENT, TRAIT_KINDS, Kind
 from osc_tenancy.core.state import aggregates, stored
 from osc_tenancy.core.state.aggregates import MARKER_KEY, SETTINGS_NAME, Role
 from osc_tenancy.core.state.index import CloudIndex

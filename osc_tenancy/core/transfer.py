@@ -17,9 +17,10 @@ from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.handover import Handover, held_by
 from osc_tenancy.core.plan import prerequisites, simulate
-from osc_tenancy.core.plan.changes import Change, Kind, ready
+from osc_tenancy.core.plan.changes import Change, ready
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.holds import Because
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.repairs import closed_hosts
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet

@@ -19,9 +19,10 @@ from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.handover import held_by
 from osc_tenancy.core.plan import changes, holds, identity, simulate
-from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.plan.holds import Because, Hold
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.repairs import closed_hosts
 from osc_tenancy.core.state import layers, stored
 from osc_tenancy.core.state.aggregates import (
@@ -104,7 +105,11 @@ def with_inferred_before(
         for uuid in filter(cloud.nodes.__contains__, nodes):
             if rules.claimants(cloud.nodes[uuid]) == change.claimants:
                 same.add(uuid)
-    inverses = [c for c in _inverses(cloud, written) if not _gone(cloud, c)]
+    inverses = [
+        c
+        for c in _inverses(cloud, written)
+        if not changes.machine_is_gone(cloud, c)
+    ]
     before = simulate.snapshot(snapshot, inverses)
     known = tuple(
         provider
@@ -242,8 +247,8 @@ def _holding_outdated(
                 return holds.Gone('aggregate')
             if change.aggregate_name.lower() in names:
                 return Because.NAME_TAKEN
-        if gone := _gone(cloud, change):
-            return gone
+        if changes.machine_is_gone(cloud, change):
+            return holds.Gone(change.kind.spec.target.noun)
         if changes.current_value(cloud, change) != change.old:
             return Because.VALUE_CHANGED
         is_holder = change.kind is Kind.HOLDER
@@ -276,12 +281,3 @@ def _holding_outdated(
         )
         for change in judged
     ]
-
-
-def _gone(cloud: CloudIndex, change: Change) -> Hold | None:
-    if change.kind in (Kind.NODE_TRAIT, Kind.HOLDER):
-        return None if change.target in cloud.nodes else holds.Gone('node')
-    if change.kind is Kind.MEMBER or change.kind in TRAIT_KINDS:
-        exists = change.target in cloud.providers
-        return None if exists else holds.Gone('provider')
-    return None

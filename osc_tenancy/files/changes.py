@@ -4,7 +4,8 @@ import msgspec
 
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan import holds
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.snapshot import Value
 
 

@@ -8,7 +8,8 @@ and the cloud before the run. Snapshots of format 1 need no conversion.
 import msgspec
 
 from osc_tenancy.core.findings.catalogue import Code
-from osc_tenancy.core.plan.changes import TRAIT_KINDS, Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import TRAIT_KINDS, Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, Settings

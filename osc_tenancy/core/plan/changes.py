@@ -1,37 +1,21 @@
 """A change: one fact about the cloud, with its old and its new value.
 
 Previewing, journalling, reading back and undoing are therefore the same for
-every kind of change.
+every kind of change. ``kinds`` has what differs.
 """
 
 from collections.abc import Iterable, Mapping
-import enum
 
 import msgspec
 
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan.holds import Hold
+from osc_tenancy.core.plan.kinds import PRESENT, Kind, Target
 from osc_tenancy.core.state import aggregates, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.snapshot import Aggregate, Provider, Value
 
-PRESENT = 'present'
-
-
-class Kind(enum.StrEnum):
-    """Each comment names the change's target, then its item."""
-
-    AGGREGATE = 'aggregate'  # aggregate UUID
-    KEY = 'key'  # aggregate UUID, metadata key
-    HOST = 'host'  # aggregate UUID, nova-compute host
-    MEMBER = 'member'  # provider UUID, aggregate UUID
-    HOLDER = 'holder'  # node UUID, 'owner' or 'lessee'
-    NODE_TRAIT = 'node-trait'  # node UUID, trait
-    PROVIDER_TRAIT = 'provider-trait'  # provider UUID, trait
-
-
-TRAIT_KINDS = frozenset([Kind.NODE_TRAIT, Kind.PROVIDER_TRAIT])
 type Fact = tuple[Kind, str, str]
 
 
@@ -60,7 +44,26 @@ class Change(Value, frozen=True, cache_hash=True):
     def aggregate(self) -> str | None:
         if not self.aggregate_name:
             return None
-        return self.item if self.kind is Kind.MEMBER else self.target
+        return (
+            self.item if self.kind.spec.item_is_an_aggregate else self.target
+        )
+
+    @property
+    def value(self) -> str:
+        """Return the value that is set, or else the one that is removed."""
+        return self.new or self.old or ''
+
+    @property
+    def alters_reach(self) -> bool:
+        if self.kind is Kind.KEY:
+            return self.is_tenant_key
+        return self.kind.spec.alters_reach
+
+    @property
+    def is_unordered(self) -> bool:
+        """Can it be written beside a plan's steps, as a trait can?"""
+        spec = self.kind.spec
+        return not spec.alters_reach and spec.target is not Target.AGGREGATE
 
     @property
     def is_marker(self) -> bool:
@@ -85,7 +88,7 @@ class Change(Value, frozen=True, cache_hash=True):
 
     def moved_to(self, aggregate: str) -> Change:
         """Return the same change to the aggregate with this UUID."""
-        field = 'item' if self.kind is Kind.MEMBER else 'target'
+        field = 'item' if self.kind.spec.item_is_an_aggregate else 'target'
         return msgspec.structs.replace(self, **{field: aggregate})
 
 
@@ -183,41 +186,19 @@ def old_and_new(add: bool) -> tuple[str | None, str | None]:
 
 
 def current_value(cloud: CloudIndex, change: Change) -> str | None:
-    aggregate = cloud.aggregates.get(change.aggregate or '')
-    provider = cloud.providers.get(change.target)
-    match change.kind:
-        case Kind.KEY:
-            return aggregate.metadata.get(change.item) if aggregate else None
-        case Kind.HOLDER:
-            holder: str | None = getattr(
-                cloud.nodes.get(change.target), change.item, None
-            )
-            return holder
-        case Kind.AGGREGATE:
-            present = aggregate is not None
-        case Kind.HOST:
-            present = aggregate is not None and change.item in aggregate.hosts
-        case Kind.MEMBER:
-            present = bool(
-                aggregate and provider and change.item in provider.aggregates
-            )
-        case Kind.PROVIDER_TRAIT:
-            present = provider is not None and change.item in provider.traits
-        case Kind.NODE_TRAIT:
-            node = cloud.nodes.get(change.target)
-            present = node is not None and change.item in node.traits
-    return PRESENT if present else None
+    spec = change.kind.spec
+    record = spec.target.find(cloud, change.target)
+    # Placement keeps the UUID of a deleted aggregate, which means nothing.
+    if spec.item_is_an_aggregate and change.item not in cloud.aggregates:
+        return None
+    return spec.shape.read(record, change.item) if record else None
 
 
-def edited(items: frozenset[str], changes: Iterable[Change]) -> frozenset[str]:
-    """Return a set with each change's item added or removed."""
-    result = set(items)
-    for change in changes:
-        if change.new:
-            result.add(change.item)
-        else:
-            result.discard(change.item)
-    return frozenset(result)
+def machine_is_gone(cloud: CloudIndex, change: Change) -> bool:
+    """Has the node or the provider that a change targets been deleted?"""
+    target = change.kind.spec.target
+    is_a_machine = target is not Target.AGGREGATE
+    return is_a_machine and not target.find(cloud, change.target)
 
 
 def by_target(changes: Iterable[Change]) -> dict[str, list[Change]]:

@@ -7,12 +7,10 @@ import collections
 from collections.abc import Iterator
 
 from osc_tenancy.core.findings.catalogue import Code, Finding, Severity
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import TRAIT_KINDS, Kind, Target
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
-
-_STORES = {Kind.NODE_TRAIT: 'Ironic', Kind.PROVIDER_TRAIT: 'Placement'}
-_IN_PLACEMENT = Kind.MEMBER, Kind.PROVIDER_TRAIT
 
 
 def find(cloud: CloudIndex, repairs: list[Change]) -> Iterator[Finding]:
@@ -27,22 +25,23 @@ def find(cloud: CloudIndex, repairs: list[Change]) -> Iterator[Finding]:
             aggregate = cloud.aggregates.get(
                 uuid
             ) or aggregates.not_yet_created(change.aggregate_name)
+        on_a_provider = change.kind.spec.target is Target.PROVIDER
         yield Finding(
             code,
             *_problem_and_remedy(cloud, change, group),
             nodes=frozenset([change.node] if change.node else ()),
-            provider=change.target if change.kind in _IN_PLACEMENT else None,
+            provider=change.target if on_a_provider else None,
             projects=(change.project,) if change.project else (),
             aggregate=aggregate,
             host=change.item if change.kind is Kind.HOST else None,
-            trait=change.item if change.kind in _STORES else None,
+            trait=change.item if change.kind in TRAIT_KINDS else None,
         )
 
 
 def _subject(change: Change) -> tuple[str | None, ...]:
     """Return what the changes of one finding have in common."""
-    if change.kind in _STORES:
-        return change.node, change.item
+    if not change.aggregate:
+        return change.node or change.target, change.item
     if change.finding is Code.STALE_AGGREGATE:
         return (change.target,)
     return change.fact
@@ -51,13 +50,15 @@ def _subject(change: Change) -> tuple[str | None, ...]:
 def _problem_and_remedy(
     cloud: CloudIndex, change: Change, group: list[Change]
 ) -> tuple[str, str]:
-    if change.kind in _STORES:
-        stores = ' and '.join(sorted({_STORES[c.kind] for c in group}))
+    spec = change.kind.spec
+    what = spec.name(cloud, change)
+    if not change.aggregate:
+        services = sorted({c.kind.spec.target.service for c in group})
         return (
-            f'{labels.node(cloud, change.node or "")} '
+            f'{labels.node(cloud, change.node or change.target)} '
             f'{"lacks" if change.new else "should not have"} '
-            f'{labels.trait(cloud, change.item, change.project)} in {stores}.',
-            f'Heal {"adds" if change.new else "removes"} the trait.',
+            f'{what} in {" and ".join(services)}.',
+            f'Heal {"adds" if change.new else "removes"} the {spec.noun}.',
         )
     aggregate = labels.aggregate(cloud, change.aggregate_name)
     if change.finding is Code.STALE_AGGREGATE:
@@ -69,8 +70,6 @@ def _problem_and_remedy(
         what = f'{change.item}={change.new or change.old!r}'
     elif change.kind is Kind.HOST:
         what = f'Host {change.item}'
-    else:
-        what = labels.provider(cloud, change.target)
     if change.new:
         return f'{what} is missing from {aggregate}.', 'Heal adds it.'
     if change.kind is Kind.KEY:

@@ -6,8 +6,8 @@ and lets undo work out exactly which verdicts a run changed.
 
 from msgspec.structs import replace
 
-from osc_tenancy.core.plan.changes import Kind
 from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 

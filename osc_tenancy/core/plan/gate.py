@@ -32,14 +32,9 @@ from osc_tenancy.core.plan import (
     simulate,
     steps,
 )
-from osc_tenancy.core.plan.changes import (
-    TRAIT_KINDS,
-    Change,
-    Kind,
-    holding,
-    ready,
-)
+from osc_tenancy.core.plan.changes import Change, holding, ready
 from osc_tenancy.core.plan.holds import Hold
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.order import Order, Possibility, Step
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
@@ -150,12 +145,12 @@ class Gate:
                 break
         outcomes = [state.reach for state in order.states]
         changes = prerequisites.of_deletion(cloud, outcomes, changes)
-        in_order = steps.around(order.steps, ready(changes))
+        in_order = steps.with_lifecycle(order.steps, ready(changes))
         return Plan(
             self,
             [
                 *itertools.chain.from_iterable(in_order),
-                *(c for c in changes if c.held or c.kind in TRAIT_KINDS),
+                *(c for c in changes if c.held or c.is_unordered),
             ],
             in_order,
             harms,
@@ -175,7 +170,7 @@ class Gate:
         )
         if done or doubtful:
             order.accept_harm_so_far()
-        order.arrange([c for c in ready(changes) if steps.changes_reach(c)])
+        order.arrange([c for c in ready(changes) if c.alters_reach])
         return order
 
     def _pools(self, changes: list[Change]) -> set[str]:

@@ -11,8 +11,9 @@ import functools
 
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes, holds
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.holds import Fate, Hold
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode

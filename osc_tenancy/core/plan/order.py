@@ -74,7 +74,8 @@ import msgspec
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach
 from osc_tenancy.core.plan import prerequisites, simulate
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.snapshot import Provider
@@ -85,6 +86,11 @@ type Step = list[Change]
 type _Cut = Callable[[list[Change]], Iterator[Step]]
 #: By provider: some projects.
 type _Pairs = collections.defaultdict[str, ProjectSet]
+
+_IN_LANES = Kind.MEMBER, Kind.KEY, Kind.HOST, Kind.HOLDER
+for _kind in Kind:
+    if _kind.spec.alters_reach and _kind not in _IN_LANES:
+        raise NotImplementedError(f'{_kind} alters reach, but has no lane')
 
 
 class Rules(Protocol):
@@ -258,7 +264,7 @@ class Order:
                 for state in self.states
             )
         else:
-            closes = (change.new or change.old) in self._cloud.projects
+            closes = change.value in self._cloud.projects
         return closes, change.target in self._pools
 
     def _is_open(self, change: Change) -> bool:
@@ -424,8 +430,8 @@ class Order:
 def _subject(cloud: CloudIndex, change: Change) -> str | None:
     """Return the project, host, provider or node that a change is about."""
     if change.kind is Kind.KEY:
-        value = change.new or change.old or ''
-        return min(cloud.spellings.matches(value, loosely=True), default=None)
+        projects = cloud.spellings.matches(change.value, loosely=True)
+        return min(projects, default=None)
     return change.item if change.kind is Kind.HOST else change.target
 
 

@@ -5,8 +5,9 @@ import enum
 from typing import NamedTuple
 
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.holds import Hold
+from osc_tenancy.core.plan.kinds import Kind, Target
 from osc_tenancy.core.state.index import CloudIndex
 
 
@@ -72,10 +73,12 @@ def confirm(outcomes: list[Outcome], after: CloudIndex) -> list[Outcome]:
 
 def machines_touched(cloud: CloudIndex, sent: list[Change]) -> set[str]:
     """Return the nodes and VM hosts that were written to, or granted."""
-    machines = {
-        c.node or c.target for c in sent if c.node or c.kind is Kind.MEMBER
-    }
-    machines.update(c.target for c in sent if c.kind is Kind.HOLDER)
+    machines = {change.node for change in sent if change.node}
+    for change in sent:
+        target = change.kind.spec.target
+        is_a_vm_host = target is Target.PROVIDER and not change.node
+        if target is Target.NODE or is_a_vm_host:
+            machines.add(change.target)
     for host in {c.item for c in sent if c.kind is Kind.HOST}:
         machines |= cloud.nodes_of(cloud.providers_on.get(host, ()))
     for uuid in {c.target for c in sent if c.is_tenant_key and c.new}:

@@ -9,14 +9,9 @@ from collections.abc import Iterable
 
 from osc_tenancy.core.access.reach import Reach
 from osc_tenancy.core.plan import holds
-from osc_tenancy.core.plan.changes import (
-    TRAIT_KINDS,
-    Change,
-    Kind,
-    by_target,
-    holding,
-)
+from osc_tenancy.core.plan.changes import Change, by_target, holding
 from osc_tenancy.core.plan.holds import Because, Hold, waiting_for
+from osc_tenancy.core.plan.kinds import TRAIT_KINDS, Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex

@@ -4,9 +4,10 @@ import collections
 from collections.abc import Container
 
 from osc_tenancy.core.plan import simulate
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.holds import Because, Hold
+from osc_tenancy.core.plan.kinds import Kind, Target
 from osc_tenancy.core.plan.order import Step
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 
@@ -33,10 +34,10 @@ class Progress:
                 continue
             if change.kind is Kind.HOLDER:
                 self._not_moved.add(change.node or '')
-            if change.kind is Kind.NODE_TRAIT:
-                self._failed_in_ironic.add((change.node, change.item))
-            elif change.kind is not Kind.PROVIDER_TRAIT:
+            if not change.is_unordered:
                 self._off_course = True
+            elif change.kind.spec.target is Target.NODE:
+                self._failed_in_ironic.add((change.node, change.item))
 
     def next_step(self) -> Step | None:
         """Return the next step, once all of the one before is recorded."""
@@ -54,8 +55,8 @@ class Progress:
         """Is that safe, whichever of the step's requests have landed?"""
         return not (self._locks_out(()) or self._locks_out(set(self._step)))
 
-    def traits_due(self, batch: list[Change]) -> list[Change]:
-        """Skip the traits that no longer make sense after a failure."""
+    def still_due(self, batch: list[Change]) -> list[Change]:
+        """Skip the unordered changes that a failure has made pointless."""
         void = [
             change
             for change in batch

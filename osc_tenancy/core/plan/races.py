@@ -1,7 +1,8 @@
 """Harmless things that others do while a run writes."""
 
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.core.state.index import CloudIndex
 
@@ -14,8 +15,7 @@ def without_the_deleted(
     def is_deleted(change: Change) -> bool:
         if change.node and change.node not in after.nodes:
             return True
-        on_a_provider = change.kind in (Kind.MEMBER, Kind.PROVIDER_TRAIT)
-        return on_a_provider and change.target not in after.providers
+        return changes.machine_is_gone(after, change)
 
     return [
         each

@@ -8,7 +8,8 @@ one that is itself held.
 from collections.abc import Iterator
 
 from osc_tenancy.core.access.effects import Effect, Shift
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.index import CloudIndex
 
 #: What a change does, and to what.

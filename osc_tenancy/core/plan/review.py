@@ -7,8 +7,9 @@ The command plans afresh, and the reviewed plan only says what is approved.
 from typing import NamedTuple
 
 from osc_tenancy.core.plan import changes, identity
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.holds import Because, Hold
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.ownership import Ownership
 
 

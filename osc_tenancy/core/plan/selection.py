@@ -10,7 +10,8 @@ import shlex
 from typing import NamedTuple, override
 
 from osc_tenancy.core.findings.catalogue import OF_THE_SCHEDULER, Code, Finding
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state import lookup
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership

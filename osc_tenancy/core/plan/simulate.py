@@ -1,18 +1,19 @@
 """What changes would leave, worked out without making them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
 from osc_tenancy.core.access.reach import Reach
-from osc_tenancy.core.plan.changes import (
-    Change,
-    Kind,
-    by_kind,
-    by_target,
-    edited,
+from osc_tenancy.core.plan.changes import Change, by_kind, by_target
+from osc_tenancy.core.plan.kinds import Kind, Target
+from osc_tenancy.core.state.snapshot import (
+    Aggregate,
+    Node,
+    Provider,
+    Snapshot,
+    Value,
 )
-from osc_tenancy.core.state.snapshot import Aggregate, Node, Snapshot
 
 
 def snapshot(before: Snapshot, changes: Iterable[Change]) -> Snapshot:
@@ -23,25 +24,15 @@ def snapshot(before: Snapshot, changes: Iterable[Change]) -> Snapshot:
         if change.new:
             made = Aggregate(number, change.target, change.aggregate_name)
             found.setdefault(made.uuid, made)
-    found |= _aggregates(found, kinds)
+    found |= _edited_aggregates(kinds, found)
     for change in kinds[Kind.AGGREGATE]:
         if not change.new:
             found.pop(change.target, None)
 
     providers = {p.uuid: p for p in before.providers}
-    for uuid, group in by_target(kinds[Kind.MEMBER]).items():
-        member_of = edited(providers[uuid].aggregates, group)
-        providers[uuid] = replace(providers[uuid], aggregates=member_of)
-    for uuid, group in by_target(kinds[Kind.PROVIDER_TRAIT]).items():
-        traits = edited(providers[uuid].traits, group)
-        providers[uuid] = replace(providers[uuid], traits=traits)
+    providers |= _edited(kinds, Target.PROVIDER, lambda c: providers[c.target])
     nodes = {n.uuid: n for n in before.nodes}
-    for uuid, group in by_target(kinds[Kind.NODE_TRAIT]).items():
-        traits = edited(nodes[uuid].traits, group)
-        nodes[uuid] = replace(nodes[uuid], traits=traits)
-    for uuid, group in by_target(kinds[Kind.HOLDER]).items():
-        nodes[uuid] = _with_holders(nodes[uuid], group)
-
+    nodes |= _edited(kinds, Target.NODE, lambda c: nodes[c.target])
     return replace(
         before,
         aggregates=tuple(found.values()),
@@ -51,41 +42,54 @@ def snapshot(before: Snapshot, changes: Iterable[Change]) -> Snapshot:
 
 
 def reach(before: Reach, changes: Iterable[Change]) -> Reach:
-    kinds = by_kind(changes)
-    member_of = {
-        uuid: edited(before.member_of.get(uuid, frozenset()), group)
-        for uuid, group in by_target(kinds[Kind.MEMBER]).items()
-    }
-    changed = _aggregates(before.aggregates, kinds)
-    moved = {
-        uuid: _with_holders(
-            before.moved.get(uuid) or before.cloud.nodes[node], group
-        )
-        for node, group in by_target(kinds[Kind.HOLDER]).items()
-        for uuid in (p.uuid for p in before.cloud.providers_of.get(node, ()))
-    }
-    return before.edited(changed.values(), member_of, moved)
+    cloud = before.cloud
+    kinds = {k: c for k, c in by_kind(changes).items() if k.spec.alters_reach}
+
+    def provider(change: Change) -> Provider:
+        member_of = before.member_of.get(change.target, frozenset())
+        return Provider(change.target, '', aggregates=member_of)
+
+    def node(change: Change) -> Node:
+        for each in cloud.providers_of.get(change.target, ()):
+            return before.moved.get(each.uuid) or cloud.nodes[change.target]
+        return Node(change.target)  # With no provider, nobody reaches it.
+
+    providers = _edited(kinds, Target.PROVIDER, provider)
+    return before.edited(
+        _edited_aggregates(kinds, before.aggregates).values(),
+        {uuid: each.aggregates for uuid, each in providers.items()},
+        {
+            each.uuid: moved
+            for uuid, moved in _edited(kinds, Target.NODE, node).items()
+            for each in cloud.providers_of.get(uuid, ())
+        },
+    )
 
 
-def _with_holders(node: Node, changes: list[Change]) -> Node:
-    return replace(node, **{change.item: change.new for change in changes})
-
-
-def _aggregates(
-    found: Mapping[str, Aggregate], kinds: dict[Kind, list[Change]]
+def _edited_aggregates(
+    kinds: Mapping[Kind, list[Change]], found: Mapping[str, Aggregate]
 ) -> dict[str, Aggregate]:
-    """Return the aggregates whose keys or hosts change, as they would be."""
-    changed = {}
-    for uuid, group in by_target(kinds[Kind.KEY] + kinds[Kind.HOST]).items():
-        old = found.get(uuid) or Aggregate(0, uuid, group[0].aggregate_name)
-        keys = {c.item: c.new for c in group if c.kind is Kind.KEY}
-        changed[uuid] = replace(
-            old,
-            metadata={
-                key: value
-                for key, value in (old.metadata | keys).items()
-                if value is not None
-            },
-            hosts=edited(old.hosts, (c for c in group if c.kind is Kind.HOST)),
-        )
-    return changed
+    return _edited(
+        kinds,
+        Target.AGGREGATE,
+        lambda c: (
+            found.get(c.target) or Aggregate(0, c.target, c.aggregate_name)
+        ),
+    )
+
+
+def _edited[R: Value](
+    kinds: Mapping[Kind, list[Change]],
+    target: Target,
+    record_of: Callable[[Change], R],
+) -> dict[str, R]:
+    """Return the records of one type that change, as they would be."""
+    edited: dict[str, R] = {}
+    for kind, changes in kinds.items():
+        if kind.spec.target is target:
+            for uuid, group in by_target(changes).items():
+                edited[uuid] = kind.spec.shape.edit(
+                    edited.get(uuid) or record_of(group[0]),
+                    {change.item: change.new for change in group},
+                )
+    return edited

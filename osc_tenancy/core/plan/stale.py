@@ -4,8 +4,9 @@ import collections
 from collections.abc import Collection, Iterable
 
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Gate, Plan
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership

@@ -3,7 +3,8 @@
 from osc_tenancy import errors
 from osc_tenancy.core import exit_codes
 from osc_tenancy.core.findings.catalogue import Code, Finding, Severity
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.tests.vocabulary import TestCase, table
 

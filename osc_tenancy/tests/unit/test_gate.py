@@ -1,7 +1,8 @@
 """The gate: what it holds, the order of the rest, and a run that stumbles."""
 
-from osc_tenancy.core.plan.changes import Change, Kind, old_and_new, to_key
+from osc_tenancy.core.plan.changes import Change, old_and_new, to_key
 from osc_tenancy.core.plan.gate import Gate
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.outcomes import Result
 from osc_tenancy.core.plan.progress import Progress
 from osc_tenancy.tests.vocabulary import (
@@ -490,7 +491,7 @@ class TestFailedWrites(TestCase):
         progress.record([by_phrase['ironic n2 +OWNER_B']], Result.APPLIED)
         copies = [c for c in plan.changes if c.kind is Kind.PROVIDER_TRAIT]
         self.assert_changes(
-            'placement n2 +OWNER_B', progress.traits_due(copies)
+            'placement n2 +OWNER_B', progress.still_due(copies)
         )
         outcomes = {say(o.change): o[1:] for o in progress.outcomes('stopped')}
         self.assertEqual(('failed', '500'), outcomes['ironic n1 +OWNER_A'])

@@ -1,7 +1,8 @@
 """Which aggregate a stored change means."""
 
 from osc_tenancy.core.plan import identity
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.tests.vocabulary import HEALED, TestCase, table
 
 RENAMED = HEALED.rename('@a', 'x')

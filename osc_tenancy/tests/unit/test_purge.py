@@ -7,7 +7,9 @@ from osc_tenancy.tests.vocabulary import (
     EMPTY,
     FRESH,
     HEALED,
+    Cloud,
     TestCase,
+    many,
     table,
 )
 
@@ -132,6 +134,16 @@ class TestPurge(TestCase):
             'leave @a n1',
             'unmark @a',
             'delete @a',
+        )
+
+    def test_a_large_pool_is_deleted_with_its_keys(self):
+        ids = many('p', 201)
+        cloud = Cloud().project(ids).vm_host('vm').pool(ids, 'vm')
+        unkeying = ', '.join(f'unkey pool {each}' for each in ids.split())
+        self.assert_steps(
+            plan(cloud),
+            f'{unkeying}, unmark pool, delete pool',
+            'leave pool vm',
         )
 
     def test_owners_keep_their_nodes_while_the_pool_is_held(self):

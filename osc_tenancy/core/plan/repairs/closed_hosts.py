@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.desired import DesiredState
 from osc_tenancy.core.plan.holds import Because
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import MARKER_KEY, Role
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot

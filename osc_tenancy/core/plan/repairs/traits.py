@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan import changes
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.traits import OwnerTraits
 

@@ -59,7 +59,7 @@ class Applier:
             collections.Counter()
         )
         self._halted: str | None = None
-        # The facts whose writes a service, or the lack of a lock, refused.
+        # The writes that a service refused, or that the lost lock kept back.
         self._turned_down: set[changes.Fact] = set()
         #: What ended the run early. It is kept so as not to lose the outcomes.
         self.stopped_by: BaseException | None = None

@@ -1,9 +1,9 @@
-"""Holding a run's writes against the cloud as it is afterwards."""
+"""Checking a run's writes against the cloud as it is afterwards."""
 
 from osc_tenancy.cloud.applier import Applier
 from osc_tenancy.cloud.reader import Choose, Reader, Wanted
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.plan import races, simulate, stale
+from osc_tenancy.core.plan import retraction, simulate
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import (
@@ -12,6 +12,8 @@ from osc_tenancy.core.plan.outcomes import (
     confirm,
     having,
     machines_touched,
+    overwritten_traits,
+    without_the_deleted,
 )
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
@@ -26,8 +28,8 @@ def confirmed(
     """Return the outcomes as the cloud shows them, and that cloud."""
     sent = having(outcomes, Result.APPLIED, Result.FAILED)
     after = _cloud_after(services, wanted, plan.cloud, sent)
-    outcomes = races.without_the_deleted(outcomes, after)
-    if pending := races.overwritten_traits(outcomes, after):
+    outcomes = without_the_deleted(outcomes, after)
+    if pending := overwritten_traits(outcomes, after):
         after = CloudIndex(simulate.snapshot(after.snapshot, pending))
     return confirm(outcomes, after), after
 
@@ -40,12 +42,13 @@ def without_stale_grants(
     They may be leaks of our own making, so they cannot wait for the next run.
     """
     before, applied = plan.gate.verdicts, having(outcomes, Result.APPLIED)
-    if not (wrong := stale.grants(before.ownership, after, applied)):
+    stale = retraction.stale_grants(before.ownership, after, applied)
+    if not stale:
         return outcomes, after.snapshot
-    retraction = stale.retraction(after, before.settings, wrong)
-    retracted = having(applier.apply(retraction), Result.APPLIED)
+    taking_back = retraction.plan(after, before.settings, stale)
+    retracted = having(applier.apply(taking_back), Result.APPLIED)
     return (
-        stale.as_failures(outcomes, wrong, retracted),
+        retraction.as_failures(outcomes, stale, retracted),
         simulate.snapshot(after.snapshot, retracted),
     )
 

@@ -98,7 +98,8 @@ class Writer:
     def _create(self, change: Change, announce: Announce) -> None:
         announce([change])
         made = self._services.nova.create(change.aggregate_name)
-        # A blank one is our own, from a try whose reply was lost.
+        # The name may be taken by our own earlier try, whose reply was lost.
+        # That one is blank, or has our marker.
         is_blank = not (made.metadata or made.hosts)
         if not is_blank and aggregates.MARKER_KEY not in made.metadata:
             raise Conflict('someone has just taken that name')

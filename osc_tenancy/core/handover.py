@@ -24,7 +24,7 @@ class Handover(NamedTuple):
         return parent if parent in self.moves else node
 
 
-def held_by(node: Node, field: str) -> str | None:
+def granted_to(node: Node, field: str) -> str | None:
     """Return a node's owner or lessee. An automatic lease is no grant."""
     if field == 'owner':
         return node.owner
@@ -36,7 +36,7 @@ def replacing(
 ) -> dict[str, Holders]:
     """Put another project, or nobody, in one project's place on its nodes.
 
-    Whoever else holds the same node keeps it, so off-boarding a lessee never
+    Any other holder of the same node keeps it, so off-boarding a lessee never
     takes a node from its owner. A change of lessee leaves ownership alone.
     """
     successor = holders.get('owner') or holders.get('lessee')
@@ -44,7 +44,7 @@ def replacing(
     return {
         node.uuid: dict.fromkeys(its, successor)
         for node in nodes
-        if (its := [f for f in fields if held_by(node, f) == former])
+        if (its := [f for f in fields if granted_to(node, f) == former])
     }
 
 
@@ -53,7 +53,7 @@ def with_children(
 ) -> Handover:
     """Take along each child that has the same holder as its parent.
 
-    Whoever holds a child can power its parent on, so it must not stay behind.
+    A child's holder can power its parent on, so it must not stay behind.
     """
     nodes = {node.uuid: node for node in snapshot.nodes}
     every_move, parents, left = dict(moves), {}, []
@@ -68,14 +68,14 @@ def with_children(
         if following or node.uuid in moves:
             every_move[node.uuid] = {**moves.get(node.uuid, {}), **following}
             parents[node.uuid] = parent
-        elif any(held_by(node, field) != asked[field] for field in asked):
+        elif any(granted_to(node, field) != asked[field] for field in asked):
             left.append(child)
     return Handover(every_move, parents, left)
 
 
 def _shares_holder(child: Node, parent: Node, field: str) -> bool:
-    holder = held_by(parent, field)
-    # That neither is leased does not make the child the parent's owner's.
-    return held_by(child, field) == holder and (
+    holder = granted_to(parent, field)
+    # Two nodes with no lessee go together only if they have the same owner.
+    return granted_to(child, field) == holder and (
         holder is not None or child.owner == parent.owner
     )

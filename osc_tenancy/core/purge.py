@@ -64,7 +64,7 @@ def removals(verdicts: Verdicts) -> list[Change]:
 def spent_settings(cloud: CloudIndex) -> Aggregate | None:
     """Return the settings aggregate if it is the last one of ours.
 
-    It holds the counter of writers, so it cannot go with the plan.
+    It has the counter of writers, so it must outlast the plan's writes.
     """
     found = cloud.aggregates.values()
     if stored.values(found) or any(

@@ -15,13 +15,13 @@ from osc_tenancy.core import heal
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.handover import Handover, held_by
+from osc_tenancy.core.handover import Handover, granted_to
 from osc_tenancy.core.plan import prerequisites, simulate
 from osc_tenancy.core.plan.changes import Change, ready
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.plan.kinds import Kind
-from osc_tenancy.core.plan.repairs import closed_hosts
+from osc_tenancy.core.plan.repairs import hosts
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.snapshot import Provider
@@ -51,7 +51,7 @@ def shortfalls(before: Audit, after: Audit, handover: Handover) -> list[str]:
         for field, new in holders.items():
             if getattr(node, field) != new:
                 found.append(f'{name} does not have the {field} asked for.')
-            elif held_by(node, field) != new:
+            elif granted_to(node, field) != new:
                 why = Because.AUTOMATIC_LESSEE.words(cloud)
                 found.append(f'{name}: {why}.')
         for provider in cloud.providers_of.get(uuid, ()):
@@ -75,7 +75,7 @@ def _former_users(
         each.verdicts.ownership.private.get(provider.uuid)
         for each in (before, after)
     )
-    # If Ironic was changed earlier, nothing tells who had the node then.
+    # A rerun finds Ironic already changed, and cannot tell who had the node.
     if not was or (now and was.entitled == now.entitled):
         return after.cloud.numbering.everyone
     return after.cloud.numbering.set_of(was.entitled)
@@ -88,9 +88,10 @@ def _draft(audit: Audit, handover: Handover) -> Iterator[Change]:
         after = replace(cloud.nodes[leader], **handover.moves[leader])
         for field, new in holders.items():
             old = getattr(node, field)
-            # An automatic lessee has yet to be granted the lease.
+            # Ironic may name this lessee only because it has booted there,
+            # which grants nothing. Then the lease still has to be made.
             if new and old == new:
-                old = held_by(node, field)
+                old = granted_to(node, field)
             if old != new:
                 yield Change(
                     Kind.HOLDER,
@@ -115,6 +116,7 @@ def _plan_moves(
     held, going = [c for c in asked if c.held], ready(asked)
     staying = {change.node for change in held}
     nodes = handover.moves.keys() - handover.parents.keys() - staying
+    # The repairs are those that these nodes would need once they had moved.
     moved = Audit(
         simulate.snapshot(audit.snapshot, going),
         audit.settings,
@@ -122,8 +124,8 @@ def _plan_moves(
     )
     gate = Gate(audit.verdicts, _nodes_given_up(moved, going))
     if nodes:
-        hosts = [*closed_hosts.draft(audit.verdicts, moved.verdicts)]
-        going = [*going, *hosts, *_clearing_up(moved, hosts)]
+        moves = [*hosts.for_transfer(audit.verdicts, moved.verdicts)]
+        going = [*going, *moves, *_clearing_up(moved, moves)]
         judged = heal.plan_repairs(gate, moved, reviewed, going)
     else:
         judged = gate.judge(going, reviewed)
@@ -132,19 +134,18 @@ def _plan_moves(
 
 
 def _as_judged(asked: list[Change], planned: Plan) -> list[Change]:
+    """Give each new holder the hold that the gate has put on it, if any."""
     held = {change.fact: change for change in planned.changes if change.held}
     return [held.get(change.fact, change) for change in asked]
 
 
-def _clearing_up(moved: Audit, hosts: list[Change]) -> list[Change]:
+def _clearing_up(moved: Audit, moves: list[Change]) -> list[Change]:
     """Return what ends the aggregates that released hosts leave empty."""
-    leaving = [change for change in hosts if change.new is None]
+    leaving = [change for change in moves if change.new is None]
     if not leaving:
         return []
-    left, drafted = (
-        {c.target for c in leaving},
-        {c.fact for c in moved.repairs},
-    )
+    left = {change.target for change in leaving}
+    drafted = {change.fact for change in moved.repairs}
     return [
         change
         for change in moved.following(leaving).repairs

@@ -1,6 +1,6 @@
 """The plan that reverses a run, around what has happened since.
 
-Undo passes the same gate as heal. Its one exception is that it may bring
+Undo passes the same gate as heal. Its one waiver is that it may bring
 back the verdicts that its run changed, on nodes whose entitlement is still
 the same. To know those, a journal keeps the cloud as it was before the run.
 If Nova's modes have changed since, the old aggregates may give less than they
@@ -17,13 +17,13 @@ from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.handover import held_by
+from osc_tenancy.core.handover import granted_to
 from osc_tenancy.core.plan import changes, holds, identity, simulate
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.plan.holds import Because, Hold
 from osc_tenancy.core.plan.kinds import Kind
-from osc_tenancy.core.plan.repairs import closed_hosts
+from osc_tenancy.core.plan.repairs import hosts
 from osc_tenancy.core.state import layers, stored
 from osc_tenancy.core.state.aggregates import (
     SETTINGS_MARKER,
@@ -58,20 +58,20 @@ def plan(
         snapshot = stored.put(snapshot, unmade)
     cloud = CloudIndex(snapshot)
     inverses = _inverses(cloud, _as_of_today(cloud, record.written))
-    inverses = closed_hosts.without_reopening(cloud, inverses)
+    inverses = hosts.without_reopening(cloud, inverses)
     verdicts = Verdicts(
         cloud,
         settings_now(snapshot, record),
         [c.new for c in inverses if c.is_tenant_key and c.new],
     )
     inverses = _holding_outdated(verdicts.ownership, record, inverses)
-    return Gate(verdicts, _RunsEffects(verdicts, record)).judge(
+    return Gate(verdicts, _ReversedEffects(verdicts, record)).judge(
         inverses, reviewed
     )
 
 
 def unreversed(cloud: CloudIndex, record: Record) -> list[Change]:
-    """Return what is left to undo. A host stays closed, to no effect."""
+    """Return what is left to undo, but for the aggregate of closed hosts."""
     closed = {aggregate.uuid for aggregate in cloud.having_role(Role.CLOSED)}
     inverses = _inverses(cloud, _as_of_today(cloud, record.written))
     return [change for change in inverses if change.aggregate not in closed]
@@ -80,7 +80,7 @@ def unreversed(cloud: CloudIndex, record: Record) -> list[Change]:
 def settings_now(snapshot: Snapshot, record: Record) -> Settings:
     """Judge by the run's settings, unless the cloud now knows better."""
     settings = layers.applied(record.settings, layers.kept_in(snapshot))
-    # Undo neither confines nor pools, so it has no use for that setting.
+    # Only heal acts on --confine, and a mode that lacks it must not stop undo.
     return Enforcement(
         replace(settings, confine=frozenset()), snapshot
     ).settings
@@ -89,7 +89,7 @@ def settings_now(snapshot: Snapshot, record: Record) -> Settings:
 def with_inferred_before(
     record: Record, snapshot: Snapshot, untouched_nodes: Collection[str]
 ) -> Record:
-    """Work out the cloud before a run whose journal does not hold it.
+    """Work out the cloud before a run whose journal does not record it.
 
     That is the cloud now, with the run reversed. It includes a node only if
     its entitlement is known to be the same as then: the journal says so, or
@@ -122,15 +122,15 @@ def with_inferred_before(
     )
 
 
-class _RunsEffects:
-    """Excuses a harm if the run that is being undone did the opposite."""
+class _ReversedEffects:
+    """Waives a harm if the run that is being undone did the opposite."""
 
     def __init__(self, now: Verdicts, record: Record) -> None:
         self._now, self._written = now, record.written
         before = record.before or replace(now.cloud.snapshot, providers=())
         numbering = now.cloud.numbering
         self._existed = numbering.set_of(p.id for p in before.projects)
-        # With today's projects, its sets of projects compare with today's.
+        # Sets of projects compare only if both number the same projects.
         before = replace(before, projects=now.cloud.snapshot.projects)
         self._then = Verdicts(CloudIndex(before), record.settings)
         known = Enforcement(record.settings, before)
@@ -153,17 +153,19 @@ class _RunsEffects:
         # A transfer that was killed may never have reached Ironic.
         if now not in (_claimants(then, left), _claimants(then, found)):
             return NOBODY
-        excused = self._existed & effects.projects(
+        waived = self._existed & effects.projects(
             then, before, after, provider, harm.shift.reversed
         )
         if harm.shift is not Shift.LEAK_OPENED:
-            excused &= ~self._had(set_up, provider)
-        return excused
+            waived &= ~self._had(set_up, provider)
+        return waived
 
     def _had(self, set_up: SetUp, provider: Provider) -> ProjectSet:
         """Return who rightly reached it before the run, under its modes."""
         if any(s.modes == set_up.scheduler.modes for s in self._schedulers):
-            return NOBODY  # The comparison under today's modes has shown it.
+            return (
+                NOBODY  # The modes are the same, so undo restores just that.
+            )
         had = NOBODY
         for scheduler in self._schedulers:
             before, _ = self._reaches(set_up._replace(scheduler=scheduler))
@@ -225,7 +227,7 @@ def _is_back(cloud: CloudIndex, change: Change) -> bool:
     node = cloud.nodes.get(change.target)
     if change.kind is Kind.HOLDER and change.old and node:
         # The same lessee may be back only because it has booted there since.
-        return held_by(node, change.item) == change.old
+        return granted_to(node, change.item) == change.old
     return changes.current_value(cloud, change) == change.old
 
 

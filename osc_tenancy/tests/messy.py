@@ -231,7 +231,7 @@ class _Dice:
                 aggregates.MARKER_KEY: f'project:{project}',
                 aggregates.TENANT_KEY: project,
             }
-            extra_keys *= self.chance(25)
+            extra_keys = extra_keys if self.chance(25) else 0
         elif kind == 'pool':
             name = aggregates.POOL_NAME
             metadata = {
@@ -240,7 +240,7 @@ class _Dice:
                 if self.chance(70)
             }
             metadata[aggregates.MARKER_KEY] = 'pool'
-            extra_keys *= self.chance(25)
+            extra_keys = extra_keys if self.chance(25) else 0
         elif kind == 'adopted':
             metadata = {aggregates.MARKER_KEY: 'adopted'}
         if kind in ('project', 'pool') and self.chance(25):

@@ -1,4 +1,4 @@
-"""How many nodes each project holds, reaches and cannot reach."""
+"""How many nodes each project has, reaches and cannot reach."""
 
 import collections
 from typing import NamedTuple

@@ -205,7 +205,7 @@ class Reach:
         return missed is not None and aggregates.zone_of(missed) == zone
 
     def _with_disk(self, provider: Provider) -> ProjectSet:
-        # Placement holds a sharing provider to the project's aggregates too.
+        # Placement wants the sharing provider in the project's aggregates too.
         if not provider.disk_from:
             return self._everyone
         return union(map(self.prefiltered, provider.disk_from))

@@ -58,9 +58,10 @@ class Verdicts:
         if provider.kind != 'compute':
             return Access()
         reached = reach.projects(provider)
-        # No request can meet an isolated aggregate's trait if the provider
-        # lacks it, or find it in a zone that it is missing from. Both are too
-        # easily mended to count as closing a leak.
+        # Nothing lands on a provider that lacks the trait which its isolated
+        # aggregate requires, or that is missing from the default zone. That
+        # is a lockout. But a leak there is still a leak, since it takes
+        # effect as soon as somebody mends the trait or the zone.
         blocked = not reach.isolating_traits(provider) <= provider.traits
         blocked = blocked or reach.misses_default_zone(provider)
         usable = NOBODY if blocked else reached
@@ -115,7 +116,9 @@ class Verdicts:
         return denied
 
     def _pool_is_due(self, reach: Reach) -> bool:
-        # A key that matches only loosely is the operator's to confine by.
+        # Whom the operator has confined is worked out from exact keys. If the
+        # database also matches inexact ones, a project that lacks the pool
+        # may be confined on purpose, so that is no lockout.
         if not reach.scheduler.prefilter or reach.set_up.loose_values:
             return False
         # Where Nova requires an aggregate, a project has no shared capacity

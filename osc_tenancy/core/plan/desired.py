@@ -31,7 +31,8 @@ class DesiredState:
             for project, aggregate in self._own.items()
             if _is_keyed(aggregate, project)
         }
-        # Its key is what keeps a confined project from reaching everything.
+        # A confined project needs an aggregate even if it has no nodes, since
+        # a project that no aggregate names reaches everything.
         for project in sorted(
             self.settings.confine & self.cloud.projects.keys()
         ):
@@ -161,7 +162,9 @@ class DesiredState:
 
     def _place_host(self, host: str, node: PrivateNode) -> None:
         if not node.entitled:
-            return  # With no project to admit, any removal would open it.
+            # No aggregate could replace those that the host is in, and a host
+            # in none is open to everyone. So it stays where it is.
+            return
         wrong, others, missing = [], [], set(node.entitled)
         for aggregate in self.cloud.aggregates_with.get(host, []):
             role = self.cloud.role(aggregate)
@@ -176,7 +179,8 @@ class DesiredState:
                 others.append(aggregate.uuid)
         self.host_leaves[host] = wrong
         reaches, has = self._verdicts.reaches, self.cloud.numbering.has
-        # An aggregate of ours that has lost its key will close it again.
+        # A host in an aggregate of ours counts as closed even if that has lost
+        # its key, since heal is about to put the key back.
         closed = missing != node.entitled or any(
             reach.admitted_to(host) is not None for reach in reaches
         )

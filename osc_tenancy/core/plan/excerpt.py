@@ -1,6 +1,6 @@
 """The part of the cloud that a plan names or affects.
 
-Saved plans and journals hold it. It gives people the names behind the IDs,
+Saved plans and journals store it. It gives people the names behind the IDs,
 and lets undo work out exactly which verdicts a run changed.
 """
 
@@ -28,7 +28,8 @@ def of(plan: Plan) -> Snapshot:
     getting_hosts = {c.target for c in plan.changes if c.kind is Kind.HOST}
 
     def cut(aggregate: Aggregate) -> Aggregate:
-        # For the host filter, any project's key is enough to close a host.
+        """Drop the keys of projects that the plan does not concern."""
+        # Any tenant key closes a host, so an aggregate with hosts keeps all.
         if aggregate.hosts or aggregate.uuid in getting_hosts:
             return aggregate
         metadata = {

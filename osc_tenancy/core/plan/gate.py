@@ -26,16 +26,16 @@ from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import (
     holds,
     limit,
+    order,
     prerequisites,
     related,
     review,
     simulate,
-    steps,
 )
 from osc_tenancy.core.plan.changes import Change, holding, ready
 from osc_tenancy.core.plan.holds import Hold
 from osc_tenancy.core.plan.kinds import Kind
-from osc_tenancy.core.plan.order import Order, Possibility, Step
+from osc_tenancy.core.plan.rehearsal import Possibility, Rehearsal, Step
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
@@ -132,20 +132,10 @@ class Gate:
         """
         cloud = self.verdicts.cloud
         changes = prerequisites.of_writing(cloud, changes)
-        harms: dict[Change, Effect] = {}
-        # A hold can make other changes pointless: a new aggregate that gets no
-        # key, or closing a node that cannot change hands. Holding those too
-        # can alter what else is safe, so then the rest is ordered again.
-        while (order := self._order(changes, done, doubtful)).harms:
-            harms |= order.harms
-            judged = holding(changes, _holds_for(cloud, changes, order.harms))
-            changes = prerequisites.of_writing(cloud, judged)
-            a_node_stays = any(c.kind is Kind.HOLDER for c in order.harms)
-            if changes == judged and not a_node_stays:
-                break
-        outcomes = [state.reach for state in order.states]
+        changes, rehearsal, harms = self._hold_harmful(changes, done, doubtful)
+        outcomes = [state.reach for state in rehearsal.states]
         changes = prerequisites.of_deletion(cloud, outcomes, changes)
-        in_order = steps.with_lifecycle(order.steps, ready(changes))
+        in_order = order.with_lifecycle(rehearsal.steps, ready(changes))
         return Plan(
             self,
             [
@@ -156,22 +146,46 @@ class Gate:
             harms,
         )
 
-    def _order(
+    def _hold_harmful(
         self,
         changes: list[Change],
         done: Collection[Change],
         doubtful: Collection[Change],
-    ) -> Order:
+    ) -> tuple[list[Change], Rehearsal, dict[Change, Effect]]:
+        """Return the changes, the rehearsal of those not held, and the harms.
+
+        A hold can make other changes pointless: a new aggregate that gets no
+        key, or closing a node that cannot change hands. Holding those too can
+        alter what else is safe, so then the rest is rehearsed again.
+        """
+        cloud = self.verdicts.cloud
+        harms: dict[Change, Effect] = {}
+        while True:
+            rehearsal = self._rehearse(changes, done, doubtful)
+            if not (found := rehearsal.harms):
+                return changes, rehearsal, harms
+            harms |= found
+            judged = holding(changes, _holds_for(cloud, changes, found))
+            changes = prerequisites.of_writing(cloud, judged)
+            a_node_stays = any(change.kind is Kind.HOLDER for change in found)
+            if changes == judged and not a_node_stays:
+                return changes, rehearsal, harms
+
+    def _rehearse(
+        self,
+        changes: list[Change],
+        done: Collection[Change],
+        doubtful: Collection[Change],
+    ) -> Rehearsal:
         everything = [*changes, *done, *doubtful]
-        order = Order(
+        rehearsal = Rehearsal(
             self._possibilities(everything, done, doubtful),
-            self._pools(everything),
             _Rules(self, [*changes, *done]),
         )
         if done or doubtful:
-            order.accept_harm_so_far()
-        order.arrange([c for c in ready(changes) if c.alters_reach])
-        return order
+            rehearsal.accept_harm_so_far()
+        order.arrange(rehearsal, ready(changes), self._pools(everything))
+        return rehearsal
 
     def _pools(self, changes: list[Change]) -> set[str]:
         pool = self.verdicts.cloud.pool
@@ -190,13 +204,16 @@ class Gate:
         mirroring = self.verdicts.settings.prefilter and any(
             change.kind is Kind.HOST for change in everything
         )
-        # Failed writes of different kinds can do together what neither does
-        # alone. A provider's joins and leaves are one request, as are a node's
-        # owner and lessee, so no history has half of those.
+        # Failed writes of different steps can do together what none does
+        # alone, so take each combination of the groups that form a step.
+        providers = self.verdicts.cloud.providers.values() if doubtful else ()
+        disks = {disk for host in providers for disk in host.disk_from}
         groups = collections.defaultdict(list)
         for change in doubtful:
-            is_split = change.kind in (Kind.KEY, Kind.HOST)
-            groups[change.kind, is_split and change.new is None].append(change)
+            in_nova = change.kind in (Kind.KEY, Kind.HOST)
+            is_one_way = in_nova or change.target in disks
+            adds = change.new is not None if is_one_way else None
+            groups[change.kind, adds].append(change)
         histories = [
             [*done, *itertools.chain.from_iterable(some)]
             for size in range(len(groups) + 1)
@@ -250,7 +267,7 @@ class _Rules:
                 heirs = gate.verdicts.entitled(after, cloud.providers[uuid])
                 self._heirs[uuid] = heirs or NOBODY
         self._pooled = cloud.numbering.set_of(cloud.pooled)
-        # Nobody has asked to lose a node that will not change hands after all.
+        # A waiver assumes that its node changes hands, and these will not.
         self._staying = {
             provider.uuid
             for change in changes
@@ -267,8 +284,8 @@ class _Rules:
             if provider.uuid not in self._staying:
                 harmed &= ~self._waiver(after.set_up, effect)
             if effect.shift is Shift.SHARED_LOST:
-                # A shared node that is being handed to a project is its own,
-                # which it may lack between the two requests that confine it.
+                # A shared node that is being handed to a project counts as
+                # that project's own already, so a gap may take it briefly.
                 entitled = self._heirs.get(provider.uuid, NOBODY)
                 if own := harmed & entitled:
                     found.append(Effect(Shift.OWN_LOST, provider, own))
@@ -280,7 +297,9 @@ class _Rules:
     def _rightly_sharing(
         self, before: Reach, provider: Provider
     ) -> ProjectSet:
-        # It may still be private, and must not keep a project unconfined.
+        """Return the projects that have a claim to a shared provider."""
+        # The limit doubts that it was really released. A claim to it would
+        # hold a new project's pool key, and so leave that project every node.
         if provider.uuid in self._doubted:
             return NOBODY
         # A released node lingers in its former owner's aggregate. That is no

@@ -12,7 +12,7 @@ def resolve(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     """Point each change at its aggregate as the cloud has it now.
 
     A UUID decides, so renaming changes nothing. But an aggregate has no UUID
-    until it is created, files of format 1 hold none, and undo brings a
+    until it is created, files of format 1 have none, and undo brings a
     deleted aggregate back under a new one. Then its marker decides, or
     failing that its name.
     """

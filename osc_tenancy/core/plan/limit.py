@@ -19,7 +19,7 @@ from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
-# Below this many, a share says little.
+# In a small cloud, a few ordinary changes are already a large share.
 _FLOOR = 10
 _FLOOR_FOR_OPENING_ALL = 3
 
@@ -136,7 +136,8 @@ class _Limit:
         if not self._has_keys(uuid):
             return None
         if role is Role.POOL:
-            return fate  # Otherwise, leaving the pool only closes a leak.
+            # With a real owner, it only stops leaking, which is not counted.
+            return fate
         tenants = cloud.tenants(aggregate, loosely=True)
         if (tenants or role is Role.PROJECT) and tenants.isdisjoint(
             private.entitled
@@ -155,6 +156,7 @@ class _Limit:
                 yield private.node.uuid, fate
 
     def _fate_if_closed(self, private: PrivateNode) -> Fate | None:
+        """Say what is suspect about the holders that Ironic names."""
         claimants = self._ownership.claimants[private.node.uuid]
         if claimants.isdisjoint(private.entitled):
             return Fate.LEFT_TO_NOBODY
@@ -162,8 +164,9 @@ class _Limit:
 
     @functools.cached_property
     def _first_keys(self) -> list[Change]:
-        # Once the pool works, these nodes are already closed to everyone
-        # else, and holding a new project's key would only leave it a leak.
+        """Return the keys with which a first heal confines the projects."""
+        # In later heals, a first key is only a new project's. It takes no node
+        # from the others, and holding it would leave that project every node.
         settings = self._verdicts.settings
         if self._cloud.pooled or not settings.unconfined_reach_all:
             return []
@@ -203,14 +206,14 @@ class _Limit:
         cloud = self._cloud
         providers = [p for node in nodes for p in cloud.providers_of[node]]
         hosts = {provider.host for provider in providers}
-        holding = {uuid for p in providers for uuid in p.aggregates}
+        containing = {uuid for p in providers for uuid in p.aggregates}
         return [
             *(change for change in self._ready if change.node in nodes),
             *(c for c in self._kinds[Kind.HOST] if c.item in hosts),
             *(
                 change
                 for change in self._unkeying
-                if change.target in holding
+                if change.target in containing
                 or not hosts.isdisjoint(cloud.aggregates[change.target].hosts)
             ),
         ]

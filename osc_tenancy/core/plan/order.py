@@ -67,25 +67,23 @@ Round  Step                     Outcome
 import collections
 from collections.abc import Callable, Collection, Iterable, Iterator
 import itertools
-from typing import NamedTuple, Protocol
 
-import msgspec
-
-from osc_tenancy.core.access.effects import Effect, Shift
-from osc_tenancy.core.access.reach import Reach
-from osc_tenancy.core.plan import prerequisites, simulate
-from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan import prerequisites
+from osc_tenancy.core.plan.changes import Change, by_target
 from osc_tenancy.core.plan.kinds import Kind
-from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
-from osc_tenancy.core.state.snapshot import Provider
+from osc_tenancy.core.plan.rehearsal import (
+    Rehearsal,
+    Step,
+    host_is_open,
+    unconfined,
+)
+from osc_tenancy.core.state import aggregates
 
-#: Changes of one kind, whose requests are sent side by side.
-type Step = list[Change]
 #: Cuts its share of some changes into steps.
 type _Cut = Callable[[list[Change]], Iterator[Step]]
-#: By provider: some projects.
-type _Pairs = collections.defaultdict[str, ProjectSet]
+
+# Nova's time to delete keys grows with the square of their number.
+_MOST_KEYS_ONE_BY_ONE = 200
 
 _IN_LANES = Kind.MEMBER, Kind.KEY, Kind.HOST, Kind.HOLDER
 for _kind in Kind:
@@ -93,71 +91,27 @@ for _kind in Kind:
         raise NotImplementedError(f'{_kind} alters reach, but has no lane')
 
 
-class Rules(Protocol):
-    #: The losses that a project may suffer during a gap.
-    gap_losses: Collection[Shift]
-
-    def harms(self, after: Reach, provider: Provider) -> list[Effect]: ...
-
-
-class Possibility(NamedTuple):
-    """One state that the cloud may be in. A write must be safe in all."""
-
-    reach: Reach
-    # Nova repeats a change of host in Placement, for one of the host's nodes
-    # that we cannot know. Here it is taken to do so for all of them.
-    mirrors_hosts: bool = False
-
-    def after(self, step: Step) -> Possibility:
-        mirrored = [
-            msgspec.structs.replace(
-                change, kind=Kind.MEMBER, target=p.uuid, item=change.target
-            )
-            for change in step
-            if self.mirrors_hosts and change.kind is Kind.HOST
-            for p in self.reach.cloud.providers_on.get(change.item, ())
-        ]
-        return self._replace(reach=simulate.reach(self.reach, step + mirrored))
+def arrange(
+    rehearsal: Rehearsal, changes: list[Change], pools: Collection[str]
+) -> None:
+    """Have a rehearsal take as many of the changes to reach as is safe."""
+    lanes = _Lanes(rehearsal, [c for c in changes if c.alters_reach], pools)
+    lanes.pool_first()
+    while lanes.round() or lanes.last_resort():
+        pass
 
 
-class Order:
+class _Lanes:
     def __init__(
-        self, start: list[Possibility], pools: Collection[str], rules: Rules
+        self,
+        rehearsal: Rehearsal,
+        changes: list[Change],
+        pools: Collection[str],
     ) -> None:
-        self._cloud = cloud = start[0].reach.cloud
-        self._pools, self._rules = pools, rules
-        #: By sharing provider: the VM hosts that get their disk from it.
-        self._served_by: dict[str, list[str]] = {}
-        for host in cloud.providers.values():
-            for disk in host.disk_from:
-                self._served_by.setdefault(disk, []).append(host.uuid)
-        self._pending: list[Change] = []
-        self._subjects: dict[Change, str | None] = {}
-        self._already_done: dict[tuple[Shift, str], ProjectSet] = {}
-        self.steps: list[Step] = []
-        #: Where the steps so far may have led.
-        self.states = start
-        #: For each change that is put off: the harm that it would do.
-        self.harms: dict[Change, Effect] = {}
+        self._rehearsal, self._cloud = rehearsal, rehearsal.cloud
+        self._pending, self._pools = changes, pools
 
-    def accept_harm_so_far(self) -> None:
-        """Blame no step for a gap that a failed write has left open."""
-        done = self._already_done
-        for shift, provider, projects in self._harms(
-            self.states, self._cloud.providers.values()
-        ):
-            key = shift, provider.uuid
-            done[key] = done.get(key, NOBODY) | projects
-
-    def arrange(self, changes: list[Change]) -> None:
-        """Put as many of these changes into ``steps`` as is safe."""
-        self._pending = changes
-        self._subjects = {c: _subject(self._cloud, c) for c in changes}
-        self._pool_first()
-        while self._pending and (self._round() or self._last_resort()):
-            pass
-
-    def _pool_first(self) -> None:
+    def pool_first(self) -> None:
         """Pool the projects that own nothing, which closes most leaks fast."""
         keys = _added(self._pending, Kind.KEY)
         owners = {c.new for c in keys if c.target not in self._pools}
@@ -171,20 +125,22 @@ class Order:
             self._offer(moves, self._memberships)
             self._offer(keys, self._additions)
 
-    def _round(self) -> bool:
-        before = len(self.steps)
+    def round(self) -> bool:
+        before = len(self._pending)
         self._offer(self._pending, self._memberships)
         self._offer(self._pending, self._additions)
         self._offer(self._pending, self._removals)
         self._offer(self._pending, self._holders)
-        return len(self.steps) > before
+        return len(self._pending) < before
 
-    def _last_resort(self) -> bool:
+    def last_resort(self) -> bool:
         """Offer apart the changes that may have been put off for another."""
         pending = self._pending
         counts = collections.Counter(
-            (change.kind, self._subjects[change]) for change in pending
+            (change.kind, self._rehearsal.subject(change))
+            for change in pending
         )
+        # Only a subject with several changes can gain by that.
         several = {kind for (kind, _), count in counts.items() if count > 1}
         in_nova = not several.isdisjoint([Kind.KEY, Kind.HOST])
         joins = _added(pending, Kind.MEMBER)
@@ -193,18 +149,28 @@ class Order:
         if Kind.MEMBER in several and self._offer(pending, memberships):
             return True
         if (in_nova or joins) and additions:
+            # The joins come along, since they may close a gap.
             cuts = self._singly(self._additions), memberships
             if self._offer(additions + joins, *cuts):
                 return True
         return in_nova and self._offer(pending, self._singly(self._removals))
 
+    def _offer(self, changes: list[Change], *cuts: _Cut) -> bool:
+        """Offer steps that must leave no gap open. Was any change taken?"""
+        taken = self._rehearsal.offer(
+            lambda: (step for cut in cuts for step in cut(changes))
+        )
+        self._pending = _without(self._pending, taken)
+        return bool(taken)
+
     # The lanes. Each step is cut only once the one before it has been judged.
 
     def _memberships(self, changes: list[Change]) -> Iterator[Step]:
         members = [c for c in changes if c.kind is Kind.MEMBER]
-        of_disks = [c for c in members if c.target in self._served_by]
+        disks = self._rehearsal.served_by
+        of_disks = [c for c in members if c.target in disks]
         yield _added(of_disks, Kind.MEMBER)
-        yield [c for c in members if c.target not in self._served_by]
+        yield [c for c in members if c.target not in disks]
         yield _removed(of_disks, Kind.MEMBER)
 
     def _additions(self, changes: list[Change]) -> Iterator[Step]:
@@ -242,7 +208,7 @@ class Order:
                 groups = collections.defaultdict(list)
                 # Joins are drafted after the leaves that they make safe.
                 for change in reversed(step):
-                    groups[self._subjects[change]].append(change)
+                    groups[self._rehearsal.subject(change)].append(change)
                 for some in itertools.zip_longest(*groups.values()):
                     yield [change for change in some if change]
 
@@ -252,7 +218,7 @@ class Order:
         """Choose each subject's first key or host to come, or last to go."""
         chosen: dict[str, Change] = {}
         for change in sorted(changes, key=self._precedence, reverse=True):
-            if subject := self._subjects[change]:
+            if subject := self._rehearsal.subject(change):
                 chosen.setdefault(subject, change)
         return list(chosen.values())
 
@@ -261,7 +227,7 @@ class Order:
         if change.kind is Kind.HOST:
             closes = sum(
                 state.reach.admitted_through([change.target]) is not None
-                for state in self.states
+                for state in self._rehearsal.states
             )
         else:
             closes = change.value in self._cloud.projects
@@ -269,11 +235,14 @@ class Order:
 
     def _is_open(self, change: Change) -> bool:
         """Is this for a project in no aggregate, or for an open host?"""
-        reaches = [state.reach for state in self.states]
+        reaches = [state.reach for state in self._rehearsal.states]
         if change.kind is Kind.HOST:
-            return any(_host_is_open(each, change.item) for each in reaches)
-        has, project = self._cloud.numbering.has, self._subjects[change] or ''
-        return any(has(_unconfined(each), project) for each in reaches)
+            return any(host_is_open(each, change.item) for each in reaches)
+        has, project = (
+            self._cloud.numbering.has,
+            self._rehearsal.subject(change) or '',
+        )
+        return any(has(unconfined(each), project) for each in reaches)
 
     def _by_request(self, changes: list[Change]) -> Iterator[Step]:
         """Give a step of its own to each request that affects others."""
@@ -290,166 +259,62 @@ class Order:
             reach.scheduler.host_filter
             and key.target in reach.aggregates
             and reach.aggregates[key.target].hosts
-            for reach, _ in self.states
+            for reach, _ in self._rehearsal.states
         )
 
-    # Judging.
 
-    def _offer(self, changes: list[Change], *cuts: _Cut) -> bool:
-        """Take the steps that are safe, with no gap left open. Was any?"""
-        start, first = self.states, len(self.steps)
-        no_gap_for: _Pairs = collections.defaultdict(int)
-        while True:
-            gaps: list[Effect] = []
-            for cut in cuts:
-                for step in cut(changes):
-                    gaps += self._take(step, no_gap_for, is_in_gap=bool(gaps))
-            if not (refused := self._refused(gaps, start)):
-                break
-            for gap in refused:
-                no_gap_for[gap.provider.uuid] |= gap.projects
-            self.states = start
-            del self.steps[first:]
-        taken = [change for step in self.steps[first:] for change in step]
-        for change in taken:
-            self.harms.pop(change, None)
-        self._pending = _without(self._pending, taken)
-        return bool(taken)
+def with_lifecycle(ordered: list[Step], ready: list[Change]) -> list[Step]:
+    """Create and adopt first, and unmark and delete last."""
+    first: Step = []
+    markers: dict[str, Change] = {}
+    last: Step = []
+    deleting: Step = []
+    for change in ready:
+        if change.alters_reach or change.is_unordered:
+            continue
+        if change.kind is Kind.AGGREGATE:
+            (first if change.new else deleting).append(change)
+        elif change.is_marker and change.new == aggregates.ADOPTED_MARKER:
+            first.append(change)
+        elif change.is_marker and change.old is None:
+            markers[change.target] = change
+        else:
+            last.append(change)
 
-    def _take(
-        self, step: Step, no_gap_for: _Pairs, is_in_gap: bool
-    ) -> list[Effect]:
-        """Take as much of a step as does no harm, and return its gaps."""
-        while step:
-            states = [state.after(step) for state in self.states]
-            found = self._harms(states, self._affected(step, states))
-            harms = found
-            if is_in_gap or step[0].kind in (Kind.KEY, Kind.HOST):
-                passing = self._rules.gap_losses
-                harms = [h for h in found if h.shift not in passing] + [
-                    harm._replace(projects=projects)
-                    for harm in found
-                    if (
-                        projects := harm.projects
-                        & no_gap_for[harm.provider.uuid]
-                    )
-                ]
-            if not harms:
-                self.steps.append(step)
-                self.states = states
-                return found
-            put_off = self._named_by(harms, step)
-            self.harms |= put_off
-            step = _without(step, put_off)
-        return []
+    middle = []
+    for step in ordered:
+        # A blank aggregate is known by its name. Its marker shares a request
+        # with its first key, without which it would pass for the operator's.
+        marking = [markers.pop(c.target) for c in step if c.target in markers]
+        if step[0].kind is Kind.HOST:
+            middle += [marking, step]
+        else:
+            middle.append(marking + step)
+    last = [*markers.values(), *last]
 
-    def _refused(
-        self, gaps: list[Effect], start: list[Possibility]
-    ) -> list[Effect]:
-        """Return the gaps that are still open, or that nothing called for."""
-        providers = {gap.provider.uuid: gap.provider for gap in gaps}
-        lasting: _Pairs = collections.defaultdict(int)
-        for harm in self._harms(self.states, providers.values()):
-            lasting[harm.provider.uuid] |= harm.projects
-        refused = []
-        for shift, provider, projects in gaps:
-            needed = union(
-                projects
-                if _host_is_open(reach, provider.host)
-                else _unconfined(reach)
-                for reach, _ in (*start, *self.states)
-            )
-            if wrong := projects & (lasting[provider.uuid] | ~needed):
-                refused.append(Effect(shift, provider, wrong))
-        return refused
-
-    def _named_by(
-        self, harms: list[Effect], step: Step
-    ) -> dict[Change, Effect]:
-        """Return the changes whose subject a harm names, each with that."""
-        cloud, kind = self._cloud, step[0].kind
-        named: dict[str | None, Effect] = {}
-        seen = NOBODY
-        for harm in harms:
-            if kind is Kind.KEY:
-                # Thousands of providers can name the same projects.
-                for project in cloud.numbering.each(harm.projects & ~seen):
-                    alone = cloud.numbering.set_of([project])
-                    named[project] = harm._replace(projects=alone)
-                seen |= harm.projects
-            else:
-                for subject in _subjects_at(cloud, kind, harm.provider):
-                    named.setdefault(subject, harm)
-        found = {c: h for c in step if (h := named.get(self._subjects[c]))}
-        # A key that closes a host harms projects that no change is about.
-        return found or dict.fromkeys(step, harms[0])
-
-    def _affected(
-        self, step: Step, states: list[Possibility]
-    ) -> Iterable[Provider]:
-        """Return the providers whose verdicts a step might change."""
-        cloud, kind = self._cloud, step[0].kind
-        targets = {change.target for change in step}
-        uuids = targets if kind is Kind.MEMBER else set()
-        hosts = {c.item for c in step if kind is Kind.HOST}
-        if kind is Kind.HOLDER:
-            uuids = {
-                p.uuid for n in targets for p in cloud.providers_of.get(n, ())
-            }
-        elif kind is Kind.KEY:
-            for (was, _), (now, _) in zip(self.states, states, strict=True):
-                if was.unconfined != now.unconfined:
-                    return cloud.providers.values()
-                hosts.update(*(now.aggregates[a].hosts for a in targets))
-                if now.scheduler.prefilter:
-                    uuids.update(
-                        uuid
-                        for uuid, member_of in now.member_of.items()
-                        if not targets.isdisjoint(member_of)
-                    )
-        uuids.update(
-            p.uuid for h in hosts for p in cloud.providers_on.get(h, ())
-        )
-        for disk in uuids & self._served_by.keys():
-            uuids.update(self._served_by[disk])
-        return [cloud.providers[uuid] for uuid in sorted(uuids)]
-
-    def _harms(
-        self, states: list[Possibility], providers: Iterable[Provider]
-    ) -> list[Effect]:
-        done = self._already_done
-        return [
-            Effect(shift, provider, new)
-            for provider in providers
-            for reach, _ in states
-            for shift, _, projects in self._rules.harms(reach, provider)
-            if (new := projects & ~done.get((shift, provider.uuid), NOBODY))
-        ]
+    for uuid, step in _large_last_removals(middle, deleting).items():
+        step += (change for change in last + deleting if change.target == uuid)
+        last = [change for change in last if change.target != uuid]
+        deleting = [change for change in deleting if change.target != uuid]
+    return [step for step in (first, *middle, last, deleting) if step]
 
 
-def _subject(cloud: CloudIndex, change: Change) -> str | None:
-    """Return the project, host, provider or node that a change is about."""
-    if change.kind is Kind.KEY:
-        projects = cloud.spellings.matches(change.value, loosely=True)
-        return min(projects, default=None)
-    return change.item if change.kind is Kind.HOST else change.target
+def _large_last_removals(steps: list[Step], deleting: Step) -> dict[str, Step]:
+    """Find the aggregates to delete whole, each with the step to do it in.
 
-
-def _subjects_at(
-    cloud: CloudIndex, kind: Kind, provider: Provider
-) -> Iterable[str | None]:
-    """Return the subjects whose changes can alter a provider's verdicts."""
-    if kind is Kind.MEMBER:
-        return provider.uuid, *provider.disk_from
-    return [provider.host] if kind is Kind.HOST else cloud.nodes_of([provider])
-
-
-def _unconfined(reach: Reach) -> ProjectSet:
-    return reach.unconfined if reach.scheduler.prefilter else NOBODY
-
-
-def _host_is_open(reach: Reach, host: str | None) -> bool:
-    return reach.scheduler.host_filter and reach.admitted_to(host) is None
+    That is the step which takes the last of very many keys. To the scheduler,
+    an aggregate with no keys and no hosts is the same as none.
+    """
+    found = {}
+    doomed = {change.target for change in deleting}
+    for step in reversed(steps):
+        for uuid, its in by_target(step).items():
+            if uuid in doomed:
+                doomed.remove(uuid)
+                keys = [c for c in its if c.kind is Kind.KEY and c.new is None]
+                if len(keys) > _MOST_KEYS_ONE_BY_ONE:
+                    found[uuid] = step
+    return found
 
 
 def _added(changes: list[Change], kind: Kind) -> list[Change]:

@@ -51,21 +51,57 @@ def having(outcomes: list[Outcome], *results: Result) -> list[Change]:
     return [each.change for each in outcomes if each.result in results]
 
 
+def without_the_deleted(
+    outcomes: list[Outcome], after: CloudIndex
+) -> list[Outcome]:
+    """Leave out the changes to machines that were deleted meanwhile."""
+
+    def is_deleted(change: Change) -> bool:
+        if change.node and change.node not in after.nodes:
+            return True
+        return changes.machine_is_gone(after, change)
+
+    return [
+        each
+        for each in outcomes
+        if each.result is Result.HELD or not is_deleted(each.change)
+    ]
+
+
+def overwritten_traits(
+    outcomes: list[Outcome], after: CloudIndex
+) -> list[Change]:
+    """Return the Placement traits that nova-compute has set back for now.
+
+    It copies traits from a list of nodes that may be a minute old. If Ironic
+    has the change, its next pass brings that to Placement too.
+    """
+    return [
+        change
+        for change, result, _ in outcomes
+        if change.kind is Kind.PROVIDER_TRAIT
+        and result is Result.APPLIED
+        and changes.current_value(after, change) != change.new
+        and (change.item in after.nodes[change.node or ''].traits)
+        == bool(change.new)
+    ]
+
+
 def confirm(outcomes: list[Outcome], after: CloudIndex) -> list[Outcome]:
     """Believe the read-back over the replies, which can be lost or wrong."""
     names = {aggregate.name for aggregate in after.aggregates.values()}
     confirmed = []
     for outcome in outcomes:
         change, result, _ = outcome
-        holds = changes.current_value(after, change) == change.new
+        is_there = changes.current_value(after, change) == change.new
         if change.kind is Kind.AGGREGATE and change.new:
             # If the reply was lost, so was the new aggregate's UUID.
-            holds = holds or change.aggregate_name in names
-        if result is Result.APPLIED and not holds:
+            is_there = is_there or change.aggregate_name in names
+        if result is Result.APPLIED and not is_there:
             outcome = Outcome(
                 change, Result.FAILED, 'written, but not there when read back'
             )
-        elif result is Result.FAILED and holds:
+        elif result is Result.FAILED and is_there:
             outcome = Outcome(change, Result.APPLIED)
         confirmed.append(outcome)
     return confirmed

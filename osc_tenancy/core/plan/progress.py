@@ -8,8 +8,8 @@ from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.holds import Because, Hold
 from osc_tenancy.core.plan.kinds import Kind, Target
-from osc_tenancy.core.plan.order import Step
 from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.plan.rehearsal import Step
 
 
 class Progress:

@@ -1,7 +1,11 @@
 """What others may do during a run without making it a failure."""
 
-from osc_tenancy.core.plan import races
-from osc_tenancy.core.plan.outcomes import Outcome, Result
+from osc_tenancy.core.plan.outcomes import (
+    Outcome,
+    Result,
+    overwritten_traits,
+    without_the_deleted,
+)
 from osc_tenancy.tests.vocabulary import EMPTY, HEALED, TestCase, table
 
 GROWN = (
@@ -56,7 +60,7 @@ class TestRaces(TestCase):
     @table(DELETED)
     def deleted(self, after, result, expected):
         sent = outcomes(GROWN, result)
-        kept = races.without_the_deleted(sent, after.index())
+        kept = without_the_deleted(sent, after.index())
         self.assert_changes(
             expected, [o.change for o in sent if o not in kept]
         )
@@ -65,5 +69,5 @@ class TestRaces(TestCase):
     def overwritten(self, ironic, placement, result, expected):
         after = RELET.traits('n1', '', ironic, placement).index()
         self.assert_changes(
-            expected, races.overwritten_traits(outcomes(RELET, result), after)
+            expected, overwritten_traits(outcomes(RELET, result), after)
         )

@@ -33,7 +33,9 @@ class Case:
         nova = self.nova = naive.Nova(
             rng.choice([*messy.MODES, *[('prefilter',)] * 4]),
             lessee=rng.choice(('both', *naive.LESSEE_POLICIES)),
-            exempt=frozenset([cloud.projects[0].id] * (rng.random() < 0.15)),
+            exempt=frozenset(
+                [cloud.projects[0].id] if rng.random() < 0.15 else []
+            ),
             mysql=rng.random() < 0.5,
             reads_suffixed_keys=version > (2, 96)
             or (version == (2, 96) and rng.random() < 0.5),

@@ -1,6 +1,6 @@
 """Grants whose node changed hands while the run was under way."""
 
-from osc_tenancy.core.plan import stale
+from osc_tenancy.core.plan import retraction
 from osc_tenancy.core.plan.outcomes import Outcome, Result
 from osc_tenancy.tests.vocabulary import HEALED, OPEN_HOST, TestCase, table
 
@@ -81,16 +81,16 @@ class TestStaleGrants(TestCase):
         plan = cloud.plan()
         after = cloud.after(plan).node(node, **edit)
         applied = after.journals[0].written
-        found = stale.grants(
+        found = retraction.stale_grants(
             plan.gate.verdicts.ownership, after.index(), applied
         )
         self.assert_changes(expected, found)
-        retraction = stale.retraction(after.index(), cloud.settings, found)
-        self.assert_plan(retraction, taken_back)
+        taking_back = retraction.plan(after.index(), cloud.settings, found)
+        self.assert_plan(taking_back, taken_back)
 
     def test_they_are_reported_as_failed(self):
         changes = HEALED.node('n4 n5 n6', owner='a').plan().changes
-        retracted, left, good = stale.as_failures(
+        retracted, left, good = retraction.as_failures(
             [Outcome(change, Result.APPLIED) for change in changes],
             stale=changes[:2],
             retracted=[changes[0].inverted()],

@@ -20,7 +20,8 @@ class Keys:
     ) -> None:
         """``joins`` are the drafted changes to members and hosts."""
         self._desired, self._found = desired, found
-        # A join grants nothing without the key, so both repair one finding.
+        # A join grants nothing without its project's key. So the key takes the
+        # join's finding, and ignoring that finding skips both.
         self._served = {
             join.project: join.finding
             for join in joins

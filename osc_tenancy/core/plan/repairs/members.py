@@ -55,7 +55,7 @@ def _private(
             finding = (
                 found.cause(uuid, *_LOCKOUTS, project=project)
                 or confining(desired, found, project)
-                # It replaces a way in that leaks.
+                # The owner needs it once the node leaves a leaky aggregate.
                 or found.cause(uuid, *_LEAKS)
                 or Code.UNFINISHED
             )

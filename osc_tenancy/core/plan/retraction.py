@@ -1,4 +1,4 @@
-"""Grants that went wrong because a node changed hands during the run."""
+"""Taking back grants that went stale, as a node changed hands mid-run."""
 
 import collections
 from collections.abc import Collection, Iterable
@@ -15,9 +15,10 @@ from osc_tenancy.core.state.settings import Settings
 _STALE = "the node's entitlement changed during the run"
 
 
-def grants(
+def stale_grants(
     before: Ownership, after: CloudIndex, applied: list[Change]
 ) -> set[Change]:
+    """Return the grants whose node is no longer for their project."""
     rules, expected = before.settings.rules, before.claimants
     if holders := [change for change in applied if change.kind is Kind.HOLDER]:
         expected = expected | {
@@ -42,28 +43,28 @@ def grants(
     # A key or a host grants many nodes at once, and is stale if any of them
     # is now private to others.
     taken_back = {(c.target, c.item) for c in stale if c.kind is Kind.MEMBER}
-    behind = collections.defaultdict(list)
+    granted_by = collections.defaultdict(list)
     for uuid, entitled in entitled_now.items():
         for provider in after.providers_of.get(uuid, ()) if entitled else ():
-            behind[Kind.HOST, provider.host].append(entitled)
+            granted_by[Kind.HOST, provider.host].append(entitled)
             for aggregate in provider.aggregates:
                 if (provider.uuid, aggregate) not in taken_back:
-                    behind[Kind.KEY, aggregate].append(entitled)
+                    granted_by[Kind.KEY, aggregate].append(entitled)
     for change in applied:
         if change.new and (change.is_tenant_key or change.kind is Kind.HOST):
             where = change.item if change.kind is Kind.HOST else change.target
-            nodes = behind[change.kind, where]
+            nodes = granted_by[change.kind, where]
             if any(change.project not in entitled for entitled in nodes):
                 stale.add(change)
     return stale
 
 
-def retraction(
+def plan(
     after: CloudIndex, settings: Settings, stale: Iterable[Change]
 ) -> Plan:
     """Plan to take back stale memberships, which may be leaks of our making.
 
-    That only restores what was there before the run, so any loss is excused.
+    That only restores what was there before the run, so any loss is waived.
     Stale keys and hosts stay, since removing one could open far more.
     """
     gate = Gate(Verdicts(after, settings), lambda _, harm: harm.projects)

@@ -4,7 +4,7 @@
 """
 
 import collections
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 import functools
 from typing import NamedTuple, Protocol
 
@@ -13,7 +13,7 @@ import msgspec
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach
 from osc_tenancy.core.plan import simulate
-from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.changes import Change, by_target
 from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
@@ -160,22 +160,49 @@ class Rehearsal:
         self, harms: list[Effect], step: Step
     ) -> dict[Change, Effect]:
         """Return the changes whose subject a harm names, each with that."""
-        cloud, kind = self.cloud, step[0].kind
-        named: dict[str | None, Effect] = {}
-        seen = NOBODY
-        for harm in harms:
-            if kind is Kind.KEY:
-                # Thousands of providers can name the same projects.
-                for project in cloud.numbering.each(harm.projects & ~seen):
-                    alone = cloud.numbering.set_of([project])
-                    named[project] = harm._replace(projects=alone)
-                seen |= harm.projects
-            else:
-                for subject in _subjects_at(cloud, kind, harm.provider):
+        kind, member_of = step[0].kind, self.states[0].reach.member_of
+        if kind is Kind.KEY:
+            # A project may have thousands of keys, so look first for those
+            # whose aggregate has the provider in it.
+            found = self._keys_named_by(
+                harms, by_target(step), lambda uuid: member_of[uuid]
+            ) or self._keys_named_by(harms, {'': step}, lambda _: [''])
+        else:
+            named: dict[str | None, Effect] = {}
+            for harm in harms:
+                for subject in _subjects_at(self.cloud, kind, harm.provider):
                     named.setdefault(subject, harm)
-        found = {c: h for c in step if (h := named.get(self.subject(c)))}
+            found = {c: h for c in step if (h := named.get(self.subject(c)))}
         # A key that closes a host harms projects that no change is about.
         return found or dict.fromkeys(step, harms[0])
+
+    def _keys_named_by(
+        self,
+        harms: list[Effect],
+        groups: Mapping[str, list[Change]],
+        groups_at: Callable[[str], Iterable[str]],
+    ) -> dict[Change, Effect]:
+        """Return the keys of each project harmed at one of their providers."""
+        numbering = self.cloud.numbering
+        # Thousands of harms can name the same projects, so each is named once.
+        unnamed = {
+            group: numbering.set_of(self.subject(key) or '' for key in keys)
+            for group, keys in groups.items()
+        }
+        named: dict[tuple[str, str | None], Effect] = {}
+        for shift, provider, projects in harms:
+            for group in groups_at(provider.uuid):
+                if harmed := projects & unnamed.get(group, NOBODY):
+                    unnamed[group] &= ~harmed
+                    for project in numbering.each(harmed):
+                        alone = numbering.set_of([project])
+                        named[group, project] = Effect(shift, provider, alone)
+        return {
+            key: harm
+            for group, keys in groups.items()
+            for key in keys
+            if (harm := named.get((group, self.subject(key))))
+        }
 
     def _affected(
         self, step: Step, states: list[Possibility]

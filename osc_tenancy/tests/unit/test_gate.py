@@ -390,6 +390,18 @@ class TestOrder(TestCase):
             'leave pool nfs',
         )
 
+    def test_one_needed_key_does_not_send_a_projects_others_one_by_one(self):
+        cloud = HEALED.node('n1', lessee='c').key(
+            '@a', 'filter_tenant_id2', 'c'
+        )
+        for name in 'wxyz':
+            cloud = cloud.aggregate(name, 'c')
+        self.assert_steps(
+            judged(cloud, [f'unkey {name} c' for name in ('w', '@a', *'xyz')]),
+            'unkey x c, unkey y c, unkey z c',
+            'unkey w c',
+        )
+
     def test_the_pool_key_is_the_last_to_go(self):
         plan = judged(HEALED.without('b c n2'), ['unkey pool a', 'unkey @a a'])
         self.assertEqual(

@@ -14,11 +14,13 @@ from osc_tenancy.cloud import leftovers
 from osc_tenancy.cloud.leftovers import Leftovers
 from osc_tenancy.cloud.reader import Wanted
 from osc_tenancy.core import purge
+from osc_tenancy.core.plan import holds
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.state import labels, layers
 from osc_tenancy.core.state.aggregates import MARKER_KEY
 from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.project_sets import NOBODY
 from osc_tenancy.core.state.settings import REQUIRED_OPTION
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
@@ -37,6 +39,7 @@ class _Purge(AuditedJob):
     # By trait: the flavors that require it.
     _required: dict[str, list[str]]
     _leftovers = Leftovers((), frozenset(), None)
+    _stranded = NOBODY
 
     @override
     def wanted(self, found: list[Aggregate]) -> Wanted:
@@ -59,7 +62,9 @@ class _Purge(AuditedJob):
         audit = self.criteria.audit(snapshot)
         # Purge removes the same under any settings, so it has no what-if.
         layers.refuse_contradictions(audit.settings, snapshot)
-        return purge.plan(self.judge(audit).verdicts, self._required, shown)
+        plan = purge.plan(self.judge(audit).verdicts, self._required, shown)
+        self._stranded = plan.stranded
+        return plan
 
     @override
     def has_work(self, plan: Plan) -> bool:
@@ -67,8 +72,8 @@ class _Purge(AuditedJob):
 
     @override
     def warnings(self) -> list[str]:
-        cloud, verdicts = self.audit.cloud, self.audit.verdicts
-        if not (stranded := cloud.numbering.ids(purge.stranded(verdicts))):
+        cloud = self.audit.cloud
+        if not (stranded := cloud.numbering.ids(self._stranded)):
             return []
         return [
             f'Purge keeps what {labels.projects(cloud, stranded)} need, who '
@@ -88,12 +93,11 @@ class _Purge(AuditedJob):
 
     @override
     def shortfalls(self, written: Written) -> list[str]:
-        left = self._leftovers
-        lines = [
-            f'The name {trait} stays in Placement, since '
-            f'{purge.required_by(self._required[trait])}.'
-            for trait in sorted(left.traits.intersection(self._required))
-        ]
+        left, lines = self._leftovers, []
+        for trait in sorted(left.traits.intersection(self._required)):
+            hold = holds.FlavorsNeedTrait(tuple(self._required[trait]))
+            why = hold.words(written.plan.cloud)
+            lines.append(f'The name {trait} stays in Placement, since {why}.')
         if any(left.without(self._required)) and not written.plan.ready:
             lines.append('Only unused names and records are left to remove.')
         if written.after:

@@ -8,12 +8,13 @@ It holds each change that would
    operator's aggregates, or by being in no aggregate.
 
 It goes by effect alone, so it makes no difference whether the plan was
-narrowed, filtered, loaded from a file or made by undo. ``order`` says how it
-finds the changes that are safe, and why their order is.
+narrowed, filtered, loaded from a file or made by undo. A command may waive
+the harm that the operator has asked for, but no command plans without the
+rules. ``order`` says why the order of the other changes is safe.
 """
 
 import collections
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 import dataclasses
 import functools
 import itertools
@@ -22,31 +23,27 @@ from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import Reach, SetUp
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.plan import (
+    holds,
     limit,
+    order,
     prerequisites,
     related,
     review,
     simulate,
-    steps,
 )
-from osc_tenancy.core.plan.changes import (
-    TRAIT_KINDS,
-    Change,
-    Kind,
-    holding,
-    ready,
-)
-from osc_tenancy.core.plan.order import Order, Possibility, Step
-from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.plan.changes import Change, holding, ready
+from osc_tenancy.core.plan.holds import Hold
+from osc_tenancy.core.plan.kinds import Kind
+from osc_tenancy.core.plan.rehearsal import Possibility, Rehearsal, Step
+from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.snapshot import Provider
 
 #: Returns the projects to which the operator has asked for this harm.
-type Exceptions = Callable[[SetUp, Effect], ProjectSet]
+type Waiver = Callable[[SetUp, Effect], ProjectSet]
 
 _MOST_HINTS = 10
 
@@ -81,13 +78,29 @@ class Plan:
         return effects.extents(self.gate.verdicts, self.before_and_after)
 
 
+def until_stable[T](
+    proposal: T, plan: Callable[[T], Plan], revise: Callable[[T, Plan], T]
+) -> Plan:
+    """Plan again for as long as the gate's answer alters the proposal.
+
+    ``revise`` must only ever move one way, so that this ends.
+    """
+    while True:
+        planned = plan(proposal)
+        if (revised := revise(proposal, planned)) == proposal:
+            return planned
+        proposal = revised
+
+
 @dataclasses.dataclass(frozen=True)
 class Gate:
     verdicts: Verdicts
-    exceptions: Exceptions
+    waiver: Waiver
     # None for a plan that does not rest on Ironic's and Keystone's data.
     max_revoke: float | None = None
-    # The providers whose new holder, or lack of one, that limit doubts.
+    # What a project may lack between the requests that confine or free it.
+    gap_losses: Collection[Shift] = (Shift.OWN_LOST,)
+    # The providers whose new holder, or lack of one, the limit doubts.
     doubted: frozenset[str] = frozenset()
 
     def judge(
@@ -97,18 +110,15 @@ class Gate:
 
         If a person has ``reviewed`` an earlier plan, hold all else too.
         """
-        if reviewed is not None:
-            changes, outdated = review.restrict(
-                self.verdicts.ownership, changes, reviewed
-            )
-            plan = self.judge(changes)
-            return dataclasses.replace(plan, changes=plan.changes + outdated)
-        if self.max_revoke is None:
-            return self.resume(changes)
-        counted = limit.holds(self.verdicts, ready(changes), self.max_revoke)
-        doubted = frozenset(c.target for c in counted if c.kind is Kind.MEMBER)
-        gate = dataclasses.replace(self, doubted=doubted)
-        return gate.resume(holding(changes, counted))
+        verdicts = self.verdicts
+        changes, outdated = review.restrict(
+            verdicts.ownership, changes, reviewed
+        )
+        too_many = limit.exceeded(verdicts, ready(changes), self.max_revoke)
+        doubted = (c.target for c in too_many if c.kind is Kind.MEMBER)
+        gate = dataclasses.replace(self, doubted=frozenset(doubted))
+        plan = gate.resume(holding(changes, too_many))
+        return dataclasses.replace(plan, changes=plan.changes + outdated)
 
     def resume(
         self,
@@ -121,57 +131,61 @@ class Gate:
         A ``doubtful`` write failed, but may still have taken effect.
         """
         cloud = self.verdicts.cloud
-        everything = [*changes, *done, *doubtful]
-        changes = prerequisites.of_holders(cloud, changes)
-        changes = prerequisites.of_aggregates(cloud, changes)
-        changes = prerequisites.of_traits(cloud, changes)
-
-        order = Order(
-            cloud,
-            self._possibilities(everything, done, doubtful),
-            self._pools(everything),
-            _Rules(self, [*changes, *done]).harms,
-        )
-        if done or doubtful:
-            order.accept_harm_so_far()
-        waiting = order.arrange(
-            [
-                change
-                for change in ready(changes)
-                if steps.changes_reach(change)
-            ]
-        )
-        changes = holding(
-            changes, self._reasons(changes, waiting, order.harms)
-        )
-
-        # A hold can make other changes pointless: a new aggregate that gets no
-        # key, or closing a node that cannot change hands. Leaving those out
-        # can change what else is safe, so judge the rest again.
-        fewer = (
-            prerequisites.of_holders(cloud, changes)
-            if order.harms
-            else changes
-        )
-        fewer = (
-            prerequisites.of_aggregates(cloud, fewer) if order.harms else fewer
-        )
-        if fewer != changes or any(c.kind is Kind.HOLDER for c in order.harms):
-            plan = self.resume(fewer, done, doubtful)
-            return dataclasses.replace(plan, harms=order.harms | plan.harms)
-
-        outcomes = [state.reach for state in order.states]
+        changes = prerequisites.of_writing(cloud, changes)
+        changes, rehearsal, harms = self._hold_harmful(changes, done, doubtful)
+        outcomes = [state.reach for state in rehearsal.states]
         changes = prerequisites.of_deletion(cloud, outcomes, changes)
-        in_order = steps.around(order.steps, ready(changes))
+        in_order = order.with_lifecycle(rehearsal.steps, ready(changes))
         return Plan(
             self,
             [
                 *itertools.chain.from_iterable(in_order),
-                *(c for c in changes if c.held or c.kind in TRAIT_KINDS),
+                *(c for c in changes if c.held or c.is_unordered),
             ],
             in_order,
-            order.harms,
+            harms,
         )
+
+    def _hold_harmful(
+        self,
+        changes: list[Change],
+        done: Collection[Change],
+        doubtful: Collection[Change],
+    ) -> tuple[list[Change], Rehearsal, dict[Change, Effect]]:
+        """Return the changes, the rehearsal of those not held, and the harms.
+
+        A hold can make other changes pointless: a new aggregate that gets no
+        key, or closing a node that cannot change hands. Holding those too can
+        alter what else is safe, so then the rest is rehearsed again.
+        """
+        cloud = self.verdicts.cloud
+        harms: dict[Change, Effect] = {}
+        while True:
+            rehearsal = self._rehearse(changes, done, doubtful)
+            if not (found := rehearsal.harms):
+                return changes, rehearsal, harms
+            harms |= found
+            judged = holding(changes, _holds_for(cloud, changes, found))
+            changes = prerequisites.of_writing(cloud, judged)
+            a_node_stays = any(change.kind is Kind.HOLDER for change in found)
+            if changes == judged and not a_node_stays:
+                return changes, rehearsal, harms
+
+    def _rehearse(
+        self,
+        changes: list[Change],
+        done: Collection[Change],
+        doubtful: Collection[Change],
+    ) -> Rehearsal:
+        everything = [*changes, *done, *doubtful]
+        rehearsal = Rehearsal(
+            self._possibilities(everything, done, doubtful),
+            _Rules(self, [*changes, *done]),
+        )
+        if done or doubtful:
+            rehearsal.accept_harm_so_far()
+        order.arrange(rehearsal, ready(changes), self._pools(everything))
+        return rehearsal
 
     def _pools(self, changes: list[Change]) -> set[str]:
         pool = self.verdicts.cloud.pool
@@ -190,13 +204,16 @@ class Gate:
         mirroring = self.verdicts.settings.prefilter and any(
             change.kind is Kind.HOST for change in everything
         )
-        # Failed writes of different kinds can do together what neither does
-        # alone. A provider's joins and leaves are one request, as are a node's
-        # owner and lessee, so no history has half of those.
+        # Failed writes of different steps can do together what none does
+        # alone, so take each combination of the groups that form a step.
+        providers = self.verdicts.cloud.providers.values() if doubtful else ()
+        disks = {disk for host in providers for disk in host.disk_from}
         groups = collections.defaultdict(list)
         for change in doubtful:
-            is_split = change.kind in (Kind.KEY, Kind.HOST)
-            groups[change.kind, is_split and change.new is None].append(change)
+            in_nova = change.kind in (Kind.KEY, Kind.HOST)
+            is_one_way = in_nova or change.target in disks
+            adds = change.new is not None if is_one_way else None
+            groups[change.kind, adds].append(change)
         histories = [
             [*done, *itertools.chain.from_iterable(some)]
             for size in range(len(groups) + 1)
@@ -209,68 +226,48 @@ class Gate:
             for written in histories
         ]
 
-    def _reasons(
-        self,
-        changes: list[Change],
-        waiting: Iterable[Change],
-        harms: dict[Change, Effect],
-    ) -> dict[Change, str]:
-        cloud = self.verdicts.cloud
-        held_first = {
-            topic: change.held
-            for change in (changes if harms else ())
-            if change.held
-            for topic in related.topics(change)
-        }
-        reasons = {}
-        for change, harm in harms.items():
-            reason = self._describe(harm)
-            hints = related.wanted(cloud, change, harm)
-            for topic in itertools.islice(hints, _MOST_HINTS):
-                if why := held_first.get(topic):
-                    reason += f', so this {prerequisites.waiting_for(why)}'
-                    break
-            reasons[change] = reason
-        # The rest are inexact keys that wait for the exact ones.
-        by_aggregate = {c.target: why for c, why in reasons.items()}
-        return reasons | {
-            change: prerequisites.waiting_for(by_aggregate[change.target])
-            for change in waiting
-            if change not in reasons
-        }
 
-    def _describe(self, harm: Effect) -> str:
-        cloud, provider = self.verdicts.cloud, harm.provider
-        who = labels.projects(cloud, cloud.numbering.ids(harm.projects))
-        what = labels.provider(cloud, provider.uuid)
-        if harm.shift is Shift.LEAK_OPENED:
-            return f'{who} would reach {what}, which is private to others'
-        if provider.disk_from:
-            return (
-                f'{who} would lose {what}, which has only shared disk: '
-                f'{remedies.pooling_disk(cloud, provider)}'
-            )
-        return f'{who} would lose {what}'
+def _holds_for(
+    cloud: CloudIndex, changes: list[Change], harms: dict[Change, Effect]
+) -> dict[Change, Hold]:
+    """Give each harm, with a held change that might have prevented it."""
+    held_first = {
+        topic: holds.waiting_for(change.held)
+        for change in changes
+        if change.held
+        for topic in related.topics(change)
+    }
+    found: dict[Change, Hold] = {}
+    for change, harm in harms.items():
+        hints = related.wanted(cloud, change, harm)
+        waits = map(held_first.get, itertools.islice(hints, _MOST_HINTS))
+        found[change] = holds.Harmful(
+            harm.shift,
+            harm.provider.uuid,
+            harm.projects,
+            next(filter(None, waits), None),
+        )
+    return found
 
 
 class _Rules:
     """The three rules, always against the cloud as it was before the run."""
 
     def __init__(self, gate: Gate, changes: list[Change]) -> None:
-        self._verdicts, self._exceptions = gate.verdicts, gate.exceptions
+        self._verdicts, self._waiver = gate.verdicts, gate.waiver
+        self.gap_losses = gate.gap_losses
         cloud = self._cloud = gate.verdicts.cloud
         self._doubted = gate.doubted
         self._before = {r.set_up: r for r in gate.verdicts.reaches}
-        holders = [c for c in ready(changes) if c.kind is Kind.HOLDER]
-        moved = simulate.reach(gate.verdicts.reaches[0], holders)
         #: By provider: who is entitled to it once it has changed hands.
-        self._heirs = {
-            uuid: gate.verdicts.entitled(moved, cloud.providers[uuid])
-            or NOBODY
-            for uuid in moved.moved
-        }
+        self._heirs: dict[str, ProjectSet] = {}
+        if holders := [c for c in ready(changes) if c.kind is Kind.HOLDER]:
+            after = simulate.reach(gate.verdicts.reaches[0], holders)
+            for uuid in after.moved:
+                heirs = gate.verdicts.entitled(after, cloud.providers[uuid])
+                self._heirs[uuid] = heirs or NOBODY
         self._pooled = cloud.numbering.set_of(cloud.pooled)
-        # Nobody has asked to lose a node that will not change hands after all.
+        # A waiver assumes that its node changes hands, and these will not.
         self._staying = {
             provider.uuid
             for change in changes
@@ -285,10 +282,10 @@ class _Rules:
                 continue
             harmed = effect.projects
             if provider.uuid not in self._staying:
-                harmed &= ~self._exceptions(after.set_up, effect)
+                harmed &= ~self._waiver(after.set_up, effect)
             if effect.shift is Shift.SHARED_LOST:
-                # A shared node that is being handed to a project is its own,
-                # which it may lack between the two requests that confine it.
+                # A shared node that is being handed to a project counts as
+                # that project's own already, so a gap may take it briefly.
                 entitled = self._heirs.get(provider.uuid, NOBODY)
                 if own := harmed & entitled:
                     found.append(Effect(Shift.OWN_LOST, provider, own))
@@ -300,7 +297,9 @@ class _Rules:
     def _rightly_sharing(
         self, before: Reach, provider: Provider
     ) -> ProjectSet:
-        # It may still be private, and must not keep a project unconfined.
+        """Return the projects that have a claim to a shared provider."""
+        # The limit doubts that it was really released. A claim to it would
+        # hold a new project's pool key, and so leave that project every node.
         if provider.uuid in self._doubted:
             return NOBODY
         # A released node lingers in its former owner's aggregate. That is no

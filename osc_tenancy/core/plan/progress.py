@@ -4,12 +4,12 @@ import collections
 from collections.abc import Container
 
 from osc_tenancy.core.plan import simulate
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
-from osc_tenancy.core.plan.order import Step
+from osc_tenancy.core.plan.holds import Because, Hold
+from osc_tenancy.core.plan.kinds import Kind, Target
 from osc_tenancy.core.plan.outcomes import Outcome, Result
-
-_NEEDED_ANOTHER = 'a change that must come first did not succeed'
+from osc_tenancy.core.plan.rehearsal import Step
 
 
 class Progress:
@@ -23,7 +23,10 @@ class Progress:
         self._off_course = False
 
     def record(
-        self, batch: list[Change], result: Result, reason: str | None = None
+        self,
+        batch: list[Change],
+        result: Result,
+        reason: Hold | str | None = None,
     ) -> None:
         for change in batch:
             self._outcomes[change] = Outcome(change, result, reason)
@@ -31,10 +34,10 @@ class Progress:
                 continue
             if change.kind is Kind.HOLDER:
                 self._not_moved.add(change.node or '')
-            if change.kind is Kind.NODE_TRAIT:
-                self._failed_in_ironic.add((change.node, change.item))
-            elif change.kind is not Kind.PROVIDER_TRAIT:
+            if not change.is_unordered:
                 self._off_course = True
+            elif change.kind.spec.target is Target.NODE:
+                self._failed_in_ironic.add((change.node, change.item))
 
     def next_step(self) -> Step | None:
         """Return the next step, once all of the one before is recorded."""
@@ -52,15 +55,15 @@ class Progress:
         """Is that safe, whichever of the step's requests have landed?"""
         return not (self._locks_out(()) or self._locks_out(set(self._step)))
 
-    def traits_due(self, batch: list[Change]) -> list[Change]:
-        """Skip the traits that no longer make sense after a failure."""
+    def still_due(self, batch: list[Change]) -> list[Change]:
+        """Skip the unordered changes that a failure has made pointless."""
         void = [
             change
             for change in batch
             if change.node in self._not_moved
             or (change.node, change.item) in self._failed_in_ironic
         ]
-        self.record(void, Result.SKIPPED, _NEEDED_ANOTHER)
+        self.record(void, Result.SKIPPED, Because.EARLIER_FAILURE)
         return [change for change in batch if change not in void]
 
     def outcomes(self, why_unsent: str) -> list[Outcome]:
@@ -101,7 +104,7 @@ class Progress:
                 results[self._result(change)].append(change)
         unsent, failed = results[None], results[Result.FAILED]
         missed = [
-            change.hold(_NEEDED_ANOTHER)
+            change.hold(Because.EARLIER_FAILURE)
             for change in failed + results[Result.SKIPPED]
         ]
         rest = self.plan.gate.resume(
@@ -110,4 +113,4 @@ class Progress:
         self._steps = collections.deque(rest.steps)
         still_safe = set(rest.ready)
         unsafe = [change for change in unsent if change not in still_safe]
-        self.record(unsafe, Result.SKIPPED, _NEEDED_ANOTHER)
+        self.record(unsafe, Result.SKIPPED, Because.EARLIER_FAILURE)

@@ -7,10 +7,10 @@ The command plans afresh, and the reviewed plan only says what is approved.
 from typing import NamedTuple
 
 from osc_tenancy.core.plan import changes, identity
-from osc_tenancy.core.plan.changes import Change, Kind
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.holds import Because, Hold
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.ownership import Ownership
-
-_NOT_REVIEWED = 'not in the reviewed plan'
 
 
 class Reviewed(NamedTuple):
@@ -21,8 +21,10 @@ class Reviewed(NamedTuple):
 
 
 def restrict(
-    ownership: Ownership, fresh: list[Change], reviewed: list[Change]
+    ownership: Ownership, fresh: list[Change], reviewed: list[Change] | None
 ) -> Reviewed:
+    if reviewed is None:
+        return Reviewed(fresh, [])
     cloud = ownership.cloud
     reviewed = changes.ready(identity.resolve(cloud, reviewed))
     approved = set(map(_essence, reviewed))
@@ -37,7 +39,8 @@ def restrict(
     for change in fresh:
         if _essence(change) not in approved:
             earlier = outdated.pop(change.fact, None)
-            change = change.hold((earlier and earlier.held) or _NOT_REVIEWED)
+            reason = earlier.held if earlier else None
+            change = change.hold(reason or Because.NOT_REVIEWED)
         restricted.append(change)
     return Reviewed(restricted, list(outdated.values()))
 
@@ -46,13 +49,13 @@ def _essence(change: Change) -> tuple[object, ...]:
     return *change.fact, change.old, change.new, change.claimants
 
 
-def _why_outdated(ownership: Ownership, change: Change) -> str:
+def _why_outdated(ownership: Ownership, change: Change) -> Hold:
     if (
         change.node
         and change.kind is not Kind.HOLDER
         and ownership.claimants.get(change.node) != change.claimants
     ):
-        return "the node's entitlement has changed since the plan was made"
+        return Because.ENTITLEMENT_OUTDATED
     if changes.current_value(ownership.cloud, change) != change.old:
-        return 'the old value has changed since the plan was made'
-    return 'the cloud has changed since the plan was made'
+        return Because.VALUE_OUTDATED
+    return Because.PLAN_OUTDATED

@@ -1,7 +1,8 @@
 """The gate: what it holds, the order of the rest, and a run that stumbles."""
 
-from osc_tenancy.core.plan.changes import Change, Kind, old_and_new, to_key
+from osc_tenancy.core.plan.changes import Change, old_and_new, to_key
 from osc_tenancy.core.plan.gate import Gate
+from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.outcomes import Result
 from osc_tenancy.core.plan.progress import Progress
 from osc_tenancy.tests.vocabulary import (
@@ -37,7 +38,7 @@ def change_for(cloud, phrase):
 
 
 def judged(cloud, proposed):
-    gate = Gate(cloud.audit().verdicts, exceptions=lambda _set_up, _harm: 0)
+    gate = Gate(cloud.audit().verdicts, waiver=lambda _set_up, _harm: 0)
     return gate.judge([change_for(cloud, each) for each in proposed])
 
 
@@ -349,6 +350,16 @@ ORDER = {
         'key x a, key x b',
         'unkey x a,b',
     ),
+    'a node ends the gap if its aggregate named another project': (
+        EMPTY.node('n1', owner='a')
+        .vm_host('vm')
+        .pool('b c', 'vm')
+        .home('a')
+        .key('@a', 'filter_tenant_id', 'b'),
+        'key pool a',
+        'key @a a',
+        'join @a n1',
+    ),
     'each replaced key goes alone': (
         HEALED.key('@a', 'filter_tenant_id', 'c').key(
             '@b', 'filter_tenant_id', 'c'
@@ -363,6 +374,33 @@ class TestOrder(TestCase):
     @table(ORDER)
     def check(self, cloud, *steps):
         self.assert_steps(cloud.plan(), *steps)
+
+    def test_a_host_and_its_shared_disk_never_move_side_by_side(self):
+        cloud = (
+            HEALED.provider('nfs', kind='auxiliary')
+            .vm_host('vm', 'nfs')
+            .join('pool', 'nfs')
+            .aggregate('x', 'a b c')
+        )
+        moves = 'leave pool nfs, leave pool vm, join x vm, join x nfs'
+        self.assert_steps(
+            judged(cloud, phrases(moves)),
+            'join x nfs',
+            'leave pool vm, join x vm',
+            'leave pool nfs',
+        )
+
+    def test_one_needed_key_does_not_send_a_projects_others_one_by_one(self):
+        cloud = HEALED.node('n1', lessee='c').key(
+            '@a', 'filter_tenant_id2', 'c'
+        )
+        for name in 'wxyz':
+            cloud = cloud.aggregate(name, 'c')
+        self.assert_steps(
+            judged(cloud, [f'unkey {name} c' for name in ('w', '@a', *'xyz')]),
+            'unkey x c, unkey y c, unkey z c',
+            'unkey w c',
+        )
 
     def test_the_pool_key_is_the_last_to_go(self):
         plan = judged(HEALED.without('b c n2'), ['unkey pool a', 'unkey @a a'])
@@ -451,7 +489,9 @@ class TestFailedWrites(TestCase):
             )
         for outcome in outcomes:
             if outcome.result == 'skipped':
-                self.assert_names(outcome.reason, 'did not succeed')
+                self.assert_names(
+                    outcome.why(cloud.index()), 'did not succeed'
+                )
 
     def test_a_trait_that_fails_in_ironic_is_not_copied_to_placement(self):
         plan = HEALED.given(traits=True).plan()
@@ -463,7 +503,7 @@ class TestFailedWrites(TestCase):
         progress.record([by_phrase['ironic n2 +OWNER_B']], Result.APPLIED)
         copies = [c for c in plan.changes if c.kind is Kind.PROVIDER_TRAIT]
         self.assert_changes(
-            'placement n2 +OWNER_B', progress.traits_due(copies)
+            'placement n2 +OWNER_B', progress.still_due(copies)
         )
         outcomes = {say(o.change): o[1:] for o in progress.outcomes('stopped')}
         self.assertEqual(('failed', '500'), outcomes['ironic n1 +OWNER_A'])
@@ -472,7 +512,7 @@ class TestFailedWrites(TestCase):
         )
         result, reason = outcomes['placement n1 +OWNER_A']
         self.assertEqual('skipped', result)
-        self.assert_names(reason, 'did not succeed')
+        self.assert_names(reason.words(plan.cloud), 'did not succeed')
 
     def test_a_doubtful_write_counts_as_made_and_as_not_made(self):
         cloud = HEALED.aggregate('x').aggregate('y', 'a')
@@ -492,4 +532,4 @@ class TestFailedWrites(TestCase):
         [outcome] = Progress(plan).outcomes('stopped')
         self.assertEqual('unkey pool c', say(outcome.change))
         self.assertEqual('held', outcome.result)
-        self.assert_names(outcome.reason, '--mode append')
+        self.assert_names(outcome.why(plan.cloud), '--mode append')

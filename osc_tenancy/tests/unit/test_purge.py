@@ -7,7 +7,9 @@ from osc_tenancy.tests.vocabulary import (
     EMPTY,
     FRESH,
     HEALED,
+    Cloud,
     TestCase,
+    many,
     table,
 )
 
@@ -86,7 +88,7 @@ class TestPurge(TestCase):
     @table(LEFT_WITH_NOTHING)
     def stranded(self, cloud, expected):
         verdicts, planned = cloud.audit().verdicts, plan(cloud)
-        ids = verdicts.cloud.numbering.ids(purge.stranded(verdicts))
+        ids = verdicts.cloud.numbering.ids(planned.stranded)
         self.assertEqual(expected.split(), list(ids))
         nova = naive.Nova(tuple(cloud.settings.scheduler.modes))
         before, after = (
@@ -99,7 +101,7 @@ class TestPurge(TestCase):
     def test_the_settings_stay_while_an_aggregate_does(self):
         cloud = HEALED.storing(traits='off').under('prefilter-required')
         [setting] = [c for c in plan(cloud).changes if c.is_setting]
-        self.assert_names(setting.held, 'settings stay')
+        self.assert_names(setting.held.words(cloud.index()), 'settings stay')
         self.assertIsNone(purge.spent_settings(cloud.index()))
 
     def test_the_settings_aggregate_goes_last(self):
@@ -132,6 +134,16 @@ class TestPurge(TestCase):
             'leave @a n1',
             'unmark @a',
             'delete @a',
+        )
+
+    def test_a_large_pool_is_deleted_with_its_keys(self):
+        ids = many('p', 201)
+        cloud = Cloud().project(ids).vm_host('vm').pool(ids, 'vm')
+        unkeying = ', '.join(f'unkey pool {each}' for each in ids.split())
+        self.assert_steps(
+            plan(cloud),
+            f'{unkeying}, unmark pool, delete pool',
+            'leave pool vm',
         )
 
     def test_owners_keep_their_nodes_while_the_pool_is_held(self):

@@ -25,6 +25,7 @@ from osc_tenancy.core.plan.repairs import (
     lifecycle,
     members,
     traits,
+    zones,
 )
 from osc_tenancy.core.plan.selection import (
     IgnoreRules,
@@ -145,6 +146,7 @@ class Audit:
             drafts += lifecycle.draft(desired)
             drafts += joins
             drafts += keys.Keys(desired, found, joins).draft()
+        drafts += [*zones.draft(self.verdicts, drafts)]
         if self.settings.traits:
             drafts += traits.draft(self.verdicts.ownership)
         return drafts
@@ -168,6 +170,7 @@ class Audit:
             change.target: rule
             for change, rules in self.ignored_repairs.items()
             if change.kind is Kind.MEMBER and change.new and not change.project
+            if not change.is_for_a_zone
             for rule in rules
             if rule.kind == 'node' or self.cloud.pooled
         }

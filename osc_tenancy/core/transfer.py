@@ -15,6 +15,7 @@ from osc_tenancy.core import heal
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.handover import Handover, granted_to
 from osc_tenancy.core.plan import prerequisites, simulate
 from osc_tenancy.core.plan.changes import Change, ready
@@ -116,11 +117,15 @@ def _plan_moves(
     held, going = [c for c in asked if c.held], ready(asked)
     staying = {change.node for change in held}
     nodes = handover.moves.keys() - handover.parents.keys() - staying
+    # A zone that requests must name is no part of handing a node over.
+    ignored = *audit.selection.ignore_codes, Code.ZONE_INCOMPLETE
     # The repairs are those that these nodes would need once they had moved.
     moved = Audit(
         simulate.snapshot(audit.snapshot, going),
         audit.settings,
-        replace(audit.selection, nodes=tuple(sorted(nodes))),
+        replace(
+            audit.selection, nodes=tuple(sorted(nodes)), ignore_codes=ignored
+        ),
     )
     gate = Gate(audit.verdicts, _nodes_given_up(moved, going))
     if nodes:

@@ -18,7 +18,7 @@ import enum
 import itertools
 from typing import NamedTuple, Self
 
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, zones
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.settings import Scheduler, Settings
@@ -44,6 +44,9 @@ class SetUp(NamedTuple):
     loose_values: bool = False
     # The host filter reads filter_tenant_id1 as well as filter_tenant_id.
     suffixed_host_keys: bool = True
+    # The request names a zone, so the default one does not apply. The gate
+    # must keep what a project reaches in that way too.
+    names_a_zone: bool = False
 
 
 class Route(NamedTuple):
@@ -76,10 +79,13 @@ def set_ups(
     if settings.host_filter and version == _NOVA_29_OR_30:
         suffixes = [True, False]
     return [
-        SetUp(scheduler, loose, suffixed)
+        SetUp(scheduler, loose, suffixed, names_a_zone)
         for loose in ([False, True] if collation_matters else [False])
         for scheduler in settings.schedulers
         for suffixed in suffixes
+        for names_a_zone in (
+            [False, True] if scheduler.default_zone in cloud.zones else [False]
+        )
     ]
 
 
@@ -200,9 +206,11 @@ class Reach:
 
     def misses_default_zone(self, provider: Provider) -> bool:
         """Is a provider beyond every request that names no zone?"""
-        zone = self.scheduler.default_zone
-        missed = self.cloud.missed_by_zone.get(provider.uuid) if zone else None
-        return missed is not None and aggregates.zone_of(missed) == zone
+        # If no aggregate has the zone's name, Nova asks Placement for none.
+        zone = self.cloud.zones.get(self.scheduler.default_zone or '', [])
+        return bool(zone) and not zones.has(
+            zone, self.member_of[provider.uuid]
+        )
 
     def _with_disk(self, provider: Provider) -> ProjectSet:
         # Placement wants the sharing provider in the project's aggregates too.

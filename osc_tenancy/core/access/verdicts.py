@@ -63,7 +63,8 @@ class Verdicts:
         # is a lockout. But a leak there is still a leak, since it takes
         # effect as soon as somebody mends the trait or the zone.
         blocked = not reach.isolating_traits(provider) <= provider.traits
-        blocked = blocked or reach.misses_default_zone(provider)
+        if not reach.set_up.names_a_zone:
+            blocked = blocked or reach.misses_default_zone(provider)
         usable = NOBODY if blocked else reached
         if (entitled := self.entitled(reach, provider)) is not None:
             own = entitled & usable

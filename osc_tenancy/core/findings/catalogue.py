@@ -79,6 +79,7 @@ class Code(enum.StrEnum):
     FILTER_LOCKOUT = 'filter-lockout', Severity.LOCKOUT
     NODE_ISOLATED = 'node-isolated', Severity.LOCKOUT
     DEFAULT_ZONE_INCOMPLETE = 'default-zone-incomplete', Severity.LOCKOUT
+    OUTSIDE_DEFAULT_ZONE = 'outside-default-zone', Severity.LOCKOUT
     PLACEMENT_LIMIT = 'placement-limit', Severity.LOCKOUT
 
     UNKNOWN_PROJECT = 'unknown-project', Severity.DRIFT, Basis.RECORDS

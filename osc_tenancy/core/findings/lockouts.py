@@ -16,6 +16,7 @@ from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import PrivateNode
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
+from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 _MOST_NAMES = 5
@@ -25,6 +26,7 @@ def find(verdicts: Verdicts) -> Iterator[Finding]:
     yield from _own_nodes(verdicts)
     yield from _isolated_nodes(verdicts)
     yield from _incomplete_zones(verdicts)
+    yield from _outside_the_default_zone(verdicts)
     yield from _placement_limit(verdicts)
     yield from _shared_capacity(verdicts)
     yield from _shared_on_closed_hosts(verdicts)
@@ -162,6 +164,14 @@ def _isolated_nodes(verdicts: Verdicts) -> Iterator[Finding]:
         )
 
 
+def of_zone(settings: Settings, aggregate: Aggregate) -> Code:
+    """Return the finding for a node that this aggregate's zone lacks."""
+    zone = aggregates.zone_of(aggregate)
+    if any(each.default_zone == zone for each in settings.schedulers):
+        return Code.DEFAULT_ZONE_INCOMPLETE
+    return Code.ZONE_INCOMPLETE
+
+
 def _incomplete_zones(verdicts: Verdicts) -> Iterator[Finding]:
     cloud, by_host = verdicts.cloud, collections.defaultdict(list)
     for uuid, aggregate in cloud.missed_by_zone.items():
@@ -170,27 +180,54 @@ def _incomplete_zones(verdicts: Verdicts) -> Iterator[Finding]:
             by_host[provider.host, aggregate.uuid].append(provider)
     for (host, uuid), providers in by_host.items():
         aggregate = cloud.aggregates[uuid]
-        is_default = any(
-            reach.misses_default_zone(provider)
-            for reach in verdicts.reaches
-            for provider in providers
-        )
-        names = sorted(labels.provider(cloud, p.uuid) for p in providers)
+        code = of_zone(verdicts.settings, aggregate)
+        which = 'zone' if code is Code.ZONE_INCOMPLETE else 'the default zone'
         yield Finding(
-            Code.DEFAULT_ZONE_INCOMPLETE
-            if is_default
-            else Code.ZONE_INCOMPLETE,
-            f'Host {host} is in {"the default " * is_default}zone '
-            f'{aggregates.zone_of(aggregate)}, but Placement lacks '
-            f'{labels.counted(providers, "node")} of it there, which a '
-            'request for that zone cannot find: '
-            f'{labels.listed(names[:_MOST_NAMES], len(names))}.',
-            f'In Placement, add each to aggregate {aggregate.uuid}, and keep '
-            'its other aggregates.',
+            code,
+            f'Host {host} is in {which} {aggregates.zone_of(aggregate)}, but '
+            f'Placement lacks {labels.counted(providers, "node")} of it '
+            'there, which a request for that zone cannot find: '
+            f'{_first_few(cloud, providers)}.',
+            f'Heal adds each to aggregate {aggregate.name}, in Placement.',
             nodes=cloud.nodes_of(providers),
             aggregate=aggregate,
             host=host,
         )
+
+
+def _outside_the_default_zone(verdicts: Verdicts) -> Iterator[Finding]:
+    """Find the nodes whose nova-compute is in another zone, or in none."""
+    cloud = verdicts.cloud
+    for zone, reach in {
+        reach.scheduler.default_zone: reach for reach in verdicts.reaches
+    }.items():
+        if not zone or zone not in cloud.zones:
+            continue
+        hosts = frozenset().union(*(a.hosts for a in cloud.zones[zone]))
+        providers = [
+            provider
+            for provider in map(cloud.providers.__getitem__, cloud.node_of)
+            if provider.host not in hosts
+            and reach.misses_default_zone(provider)
+        ]
+        if providers:
+            aggregate = min(cloud.zones[zone], key=lambda each: each.id)
+            yield Finding(
+                Code.OUTSIDE_DEFAULT_ZONE,
+                f'The default zone is {zone}, so a request that names no zone '
+                f'cannot find {labels.counted(providers, "node")} outside it: '
+                f'{_first_few(cloud, providers)}.',
+                f'Add their nova-compute to aggregate {aggregate.name} and '
+                'heal, or unset [DEFAULT]default_schedule_zone. If their '
+                'users always name a zone, ignore this code.',
+                nodes=cloud.nodes_of(providers),
+                aggregate=aggregate,
+            )
+
+
+def _first_few(cloud: CloudIndex, providers: list[Provider]) -> str:
+    names = sorted(labels.provider(cloud, p.uuid) for p in providers)
+    return labels.listed(names[:_MOST_NAMES], len(names))
 
 
 def _placement_limit(verdicts: Verdicts) -> Iterator[Finding]:

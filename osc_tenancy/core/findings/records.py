@@ -141,10 +141,9 @@ def _opening(verdicts: Verdicts, provider: Provider) -> str:
     """Say how to open a shared node. The pool cannot lift every barrier."""
     for reach in verdicts.reaches:
         if reach.misses_default_zone(provider):
-            zone = verdicts.cloud.missed_by_zone[provider.uuid]
             return (
-                f'In Placement, add it to aggregate {zone.uuid}, of the '
-                'default zone, and keep its other aggregates.'
+                'It is not in the default zone. Heal adds it there once its '
+                'nova-compute is in that zone.'
             )
         if lacking := reach.isolating_traits(provider) - provider.traits:
             return (

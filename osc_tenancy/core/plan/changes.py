@@ -18,6 +18,8 @@ from osc_tenancy.core.state.snapshot import Aggregate, Provider, Value
 
 type Fact = tuple[Kind, str, str]
 
+_OF_ZONES = Code.ZONE_INCOMPLETE, Code.DEFAULT_ZONE_INCOMPLETE
+
 
 class Change(Value, frozen=True, cache_hash=True):
     kind: Kind
@@ -78,6 +80,11 @@ class Change(Value, frozen=True, cache_hash=True):
     @property
     def is_setting(self) -> bool:
         return self.kind is Kind.KEY and stored.is_setting(self.item)
+
+    @property
+    def is_for_a_zone(self) -> bool:
+        """Is this a membership that says nothing of who holds the node?"""
+        return self.finding in _OF_ZONES
 
     def hold(self, reason: Hold) -> Change:
         """Return the change as held. An earlier hold stays its reason."""

@@ -13,7 +13,7 @@ from typing import Protocol
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.state import labels
-from osc_tenancy.core.state.aggregates import MARKER_KEY
+from osc_tenancy.core.state.aggregates import MARKER_KEY, zone_of
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import ProjectSet
 from osc_tenancy.core.state.snapshot import Value
@@ -137,6 +137,30 @@ class OtherUse(Value, frozen=True):
             f'the aggregate is also {self.use}. Move its tenant keys to '
             'another or, to remove its inexact keys and the nodes that leak, '
             f'heal with --adopt {self.aggregate}'
+        )
+
+
+class InAnotherZone(Value, frozen=True):
+    #: The aggregate of that zone.
+    aggregate: str
+
+    def words(self, cloud: CloudIndex) -> str:
+        zone = zone_of(cloud.aggregates[self.aggregate])
+        return (
+            f'Placement has the node in zone {zone} already: take it out of '
+            f'aggregate {self.aggregate} there, and keep its other aggregates'
+        )
+
+
+class MoreThanAZone(Value, frozen=True):
+    """A node would gain or lose more than a zone by joining the aggregate."""
+
+    use: str
+
+    def words(self, cloud: CloudIndex) -> str:
+        return (
+            f"the zone's aggregate also {self.use}: add the host to another "
+            'aggregate that has this zone and nothing else'
         )
 
 

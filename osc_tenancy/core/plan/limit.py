@@ -64,7 +64,8 @@ class _Limit:
 
     def opening(self) -> dict[Change, Hold]:
         """Count private nodes that become shared."""
-        moving = {change.target for change in self._kinds[Kind.MEMBER]}
+        members = self._kinds[Kind.MEMBER]
+        moving = {c.target for c in members if not c.is_for_a_zone}
         opened = self._cloud.nodes_of(
             provider
             for provider in self._ownership.shared

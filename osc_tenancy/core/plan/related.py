@@ -26,7 +26,7 @@ def topics(change: Change) -> Iterator[Topic]:
             yield 'names', change.project
         if change.old is not None:
             yield 'unkeys', change.target
-    elif change.kind is Kind.MEMBER:
+    elif change.kind is Kind.MEMBER and not change.is_for_a_zone:
         yield 'moves provider', change.target
         if not change.new:
             yield 'evicts from', change.item

@@ -37,6 +37,7 @@ def stale_grants(
         for change in applied
         if change.new
         and change.kind is not Kind.HOLDER
+        and not change.is_for_a_zone
         and change.node in entitled_now
         and change.project not in entitled_now[change.node]
     }

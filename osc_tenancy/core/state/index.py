@@ -118,6 +118,10 @@ class CloudIndex:
         }
 
     @functools.cached_property
+    def zones(self) -> dict[str, list[Aggregate]]:
+        return zones.by_name(self.snapshot)
+
+    @functools.cached_property
     def missed_by_zone(self) -> dict[str, Aggregate]:
         return zones.missed(self.snapshot)
 

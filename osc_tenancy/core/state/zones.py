@@ -6,9 +6,10 @@ Ironic nova-compute there.
 """
 
 import collections
+from collections.abc import Iterable
 
-from osc_tenancy.core.state import evidence
-from osc_tenancy.core.state.aggregates import zone_of
+from osc_tenancy.core.state import aggregates, evidence
+from osc_tenancy.core.state.aggregates import Role, zone_of
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 
 
@@ -40,17 +41,46 @@ def may_be_incomplete(snapshot: Snapshot) -> bool:
     return False
 
 
-def missed(snapshot: Snapshot) -> dict[str, Aggregate]:
-    """Return the providers that their zone lacks, with its aggregate."""
-    by_zone, by_host = collections.defaultdict(set), {}
+def by_name(snapshot: Snapshot) -> dict[str, list[Aggregate]]:
+    """Return each zone's aggregates. A provider need be in only one."""
+    found = collections.defaultdict(list)
     for aggregate in snapshot.aggregates:
         if zone := zone_of(aggregate):
-            by_zone[zone].add(aggregate.uuid)
-            by_host.update(dict.fromkeys(aggregate.hosts, aggregate))
-    return {
-        provider.uuid: aggregate
-        for provider in (snapshot.providers if by_host else ())
-        if provider.host in by_host
-        and (aggregate := by_host[provider.host])
-        and by_zone[zone_of(aggregate) or ''].isdisjoint(provider.aggregates)
-    }
+            found[zone].append(aggregate)
+    return dict(found)
+
+
+def has(zone: Iterable[Aggregate], member_of: frozenset[str]) -> bool:
+    return any(aggregate.uuid in member_of for aggregate in zone)
+
+
+def missed(snapshot: Snapshot) -> dict[str, Aggregate]:
+    """Return the providers that their zone lacks, with the aggregate to join.
+
+    Of a host's aggregates, one that is nothing but a zone is preferred.
+    """
+    zones, by_host = by_name(snapshot), {}
+    for zone in zones.values():
+        for aggregate in sorted(zone, key=lambda a: (not other_use(a), -a.id)):
+            by_host.update(dict.fromkeys(aggregate.hosts, (zone, aggregate)))
+    found = {}
+    for provider in snapshot.providers if by_host else ():
+        if provider.host in by_host:
+            zone, aggregate = by_host[provider.host]
+            if not has(zone, provider.aggregates):
+                found[provider.uuid] = aggregate
+    return found
+
+
+def other_use(aggregate: Aggregate) -> str | None:
+    """Say what else it would mean for a node to join a zone's aggregate."""
+    if aggregates.is_reservation(aggregate):
+        return 'is a Blazar reservation'
+    if aggregates.tenant_keys(aggregate):
+        return 'names tenants'
+    if aggregates.required_traits(aggregate):
+        return 'requires a trait'
+    marker = aggregate.metadata.get(aggregates.MARKER_KEY, '')
+    if aggregates.role(marker) not in (Role.OPERATORS, Role.ADOPTED):
+        return 'is one that heal keeps for tenants'
+    return None

@@ -323,12 +323,14 @@ class TestZones(NeighbourTest):
             name, {'availability_zone': name}, hosts
         )
 
-    def follow(self, finding, node):
-        [aggregate] = re.findall(
-            'add each to aggregate ([^,]*),', finding['Remedy']
+    def by_default(self, zone):
+        """Make it the real scheduler's default, and return the flags."""
+        default = {'DEFAULT': {'default_schedule_zone': zone}}
+        self.box.configure_scheduler('prefilter', options=default)
+        return self.conf(
+            f'[DEFAULT]\ndefault_schedule_zone = {zone}\n'
+            '[scheduler]\nlimit_tenants_to_placement_aggregate = true\n'
         )
-        kept = self.box.provider_aggregates(node)
-        self.box.set_provider_aggregates(node, kept | {aggregate})
 
     def test_a_zone_that_has_one_of_its_hosts_nodes(self):
         box = self.box
@@ -347,20 +349,52 @@ class TestZones(NeighbourTest):
         )
         self.assertIn(c1, box.reachable(self.cray))
 
-        default = {'DEFAULT': {'default_schedule_zone': 'east'}}
-        box.configure_scheduler('prefilter', options=default)
-        flags = self.conf(
-            '[DEFAULT]\ndefault_schedule_zone = east\n'
-            '[scheduler]\nlimit_tenants_to_placement_aggregate = true\n'
-        )
+        flags = self.by_default('east')
         self.assert_no_valid_host(box.boot(self.cray))
         lockout = self.only_finding('default-zone-incomplete', *flags)
         shown = self.show(c1, *flags)
         self.assertEqual([lockout], shown['findings'])
         self.assertRegex(str(shown['locked_out']), 'cray.*default zone')
 
-        self.follow(lockout, c1)
+        self.assertEqual('heal', lockout['Fixed By'])
+        self.heal(*flags, '--journal', 'j')
         self.assertEqual([], self.audit(*flags, expect=0).rows)
+        self.assert_runs_on(c1, box.boot(self.cray))
+        self.tenancy('undo', 'j', expect=0)
+        self.assertNotIn(east['uuid'], box.provider_aggregates(c1))
+
+    def test_heal_lets_an_owner_boot_by_zone_and_nobody_else(self):
+        box = self.box
+        c1 = box.enrol('c1', self.cray)
+        box.periodic()
+        self.create_zone('east', self.host)
+        self.heal(*QUICKLY)
+        self.assertEqual([], self.audit(*QUICKLY, expect=0).rows)
+        stranger = box.create_project('stranger')
+        self.heal(*QUICKLY)
+        self.assert_no_valid_host(box.boot(stranger, availability_zone='east'))
+        self.assert_runs_on(c1, box.boot(self.cray, availability_zone='east'))
+
+    def test_a_default_zone_that_has_only_vm_hosts(self):
+        box = self.box
+        c1 = box.enrol('c1', self.cray)
+        c2 = box.enrol('c2', self.cray)
+        box.periodic()
+        self.heal(*QUICKLY)
+        az1 = self.create_zone('az1', box.vm_host)
+        flags = self.by_default('az1')
+        self.assert_no_valid_host(box.boot(self.cray))
+        lockout = self.only_finding('outside-default-zone', *flags)
+        self.assertEqual(3, lockout['Node Count'])
+        self.assertEqual([], self.heal(*flags, expect=3).rows)
+        # This is why the gate still guards such a node.
+        server = box.boot(self.cray, availability_zone='nova')
+        self.assertEqual('ACTIVE', server['status'])
+        box.delete_server(server)
+
+        box.update_node(c2, owner=self.acme)
+        self.act_on(az1, add_host={'host': self.host})
+        self.heal(*flags)
         self.assert_runs_on(c1, box.boot(self.cray))
 
     def test_shared_nodes_that_no_request_can_find(self):
@@ -404,6 +438,12 @@ class TestZones(NeighbourTest):
         note = self.only_finding('zone-incomplete', *QUICKLY, expect=0)
         self.assertEqual(c1, note['Node'])
         self.assertEqual([note], self.show(c1, *QUICKLY)['findings'])
+
+        [reason] = self.heal(*QUICKLY).column('Reason', Result='held')
+        [other] = re.findall(r'take it out of aggregate (\S*)', reason)
+        box.set_provider_aggregates(c1, box.provider_aggregates(c1) - {other})
+        self.heal(*QUICKLY)
+        self.assert_runs_on(c1, box.boot(self.cray, availability_zone='east'))
 
 
 class TestSiteFilters(NeighbourTest):

@@ -376,13 +376,24 @@ LOCKOUTS = {
     ),
     'nodes that the default zone lacks': (
         ZONED.under('prefilter', default_zone='z'),
-        you(
+        heal(
             'default-zone-incomplete n2 n3 az ironic',
             'default zone z',
             '2 nodes',
-            'uuid-4',
+            'aggregate az',
         ),
-        you('shared-unreachable n3'),
+        heal('shared-unreachable n3', 'default zone'),
+    ),
+    'a default zone with only VM hosts': (
+        HEALED.aggregate('az', '', 'vm', 'vm', availability_zone='z').under(
+            'prefilter', default_zone='z'
+        ),
+        you(
+            'outside-default-zone n1 n2 n3 az',
+            '3 nodes',
+            'default_schedule_zone',
+        ),
+        you('shared-unreachable n3', 'default zone'),
     ),
     'more nodes than Placement returns': (
         FRESH.under('owner-filter', max_results=2),
@@ -554,9 +565,7 @@ NOTES = {
     ),
     'nodes that their zone lacks': (
         ZONED,
-        you(
-            'zone-incomplete n2 n3 az ironic', 'in zone z', '2 nodes', 'uuid-4'
-        ),
+        heal('zone-incomplete n2 n3 az ironic', 'in zone z', '2 nodes'),
     ),
     'an aggregate that the pre-filter would wake': (
         FRESH.aggregate('x', 'c', 'vm').under(None).probed(''),

@@ -109,6 +109,24 @@ def _number(
     return Type(f'<{what}>', parse)
 
 
+def _reason(text: str) -> str:
+    if len(_not_empty(text)) > _LONGEST_REASON:
+        raise ValueError(f'it is over {_LONGEST_REASON} characters')
+    text.encode()  # Bytes that are no UTF-8 could not be journalled.
+    return text
+
+
+def _moment(text: str) -> datetime.datetime:
+    try:
+        moment = datetime.datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(
+            f'{text!r} is no time like 2027-03-01 or 2027-03-01T14:30'
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)
+
+
+_LONGEST_REASON = 1000
 MODES = 'prefilter', 'prefilter-required', 'host-filter', 'owner-filter'
 SWITCH = _meanings(true=True, false=False)
 _FILE = _text('file')
@@ -374,7 +392,20 @@ REVIEWING = (
         scope=Scope.COMMAND_LINE,
     ),
 )
+JOURNAL_DIR = Flag(
+    'journal-dir',
+    _text('directory'),
+    'Writing.journal_dir',
+    "Where the journals are kept, if not in this user's state directory",
+)
 WRITING = (
+    Flag(
+        'reason',
+        Type('<text>', _reason),
+        'Writing.reason',
+        'Why you are doing this, such as a ticket, for tenancy history',
+        scope=Scope.COMMAND_LINE,
+    ),
     Flag(
         'dry-run',
         SWITCH,
@@ -392,14 +423,25 @@ WRITING = (
         'journal',
         _FILE,
         'Writing.journal',
-        'Write the journal to this new file, not to the state directory',
+        'Write the journal to this new file, where history does not look',
         scope=Scope.COMMAND_LINE,
     ),
+    JOURNAL_DIR,
+)
+PERIOD = tuple(
+    Flag(
+        name,
+        Type('<time>', _moment),
+        f'Period.{name}',
+        f'Only the runs {which} this ISO 8601 date or time (UTC by default)',
+        scope=Scope.COMMAND_LINE,
+    )
+    for name, which in (('since', 'from'), ('until', 'before'))
 )
 
 #: By its heading in --help. Those with none come first there.
 GROUPS: dict[str | None, tuple[Flag, ...]] = {
-    None: (*WRITING, LONG, *REVIEWING, ADOPT),
+    None: (*WRITING, LONG, *REVIEWING, ADOPT, *PERIOD),
     'what Nova enforces': (*SCHEDULING, *CHECKING),
     'who should reach what': ENTITLING,
     'choosing nodes and projects': (*NARROWING, PROJECT_DOMAIN),

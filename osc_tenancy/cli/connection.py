@@ -41,7 +41,7 @@ class Connection:
     ) -> None:
         """``log_in`` has the ``openstack`` shell make its usual login."""
         self._shell, self._log_in, self._options = shell, log_in, options
-        self._command, self._signals = command, signals
+        self.command, self._signals = command, signals
         self._run: Run | None = None
         self.is_a_file = bool(options.snapshot)
 
@@ -85,7 +85,7 @@ class Connection:
         """Hold the cloud's lock, which every command that writes must."""
         return take(
             self.services,
-            self._command,
+            self.command,
             self._options.lock_timeout,
             lambda holder: console.say_on_a_terminal(
                 f"Waiting for {holder}, which has the cloud's lock."

@@ -18,6 +18,9 @@ from cliff.formatters.table import TableFormatter
 from osc_tenancy import errors
 from osc_tenancy.cli.report import Report, Structured, Table
 
+# With their full-width forms, which East Asian locales take for the same.
+_FORMULA_SIGNS = '-=+@\uff0d\uff1d\uff0b\uff20'
+
 
 class Console:
     def __init__(
@@ -143,14 +146,23 @@ class Console:
             return '' if cell is None and self._format == 'table' else cell
         elif self._format not in ('json', 'yaml'):
             cell = _printable(cell)
-        if self._format == 'csv' and cell.lstrip().startswith(
-            ('=', '+', '-', '@')
-        ):
-            return f"'{cell}"  # A spreadsheet would run it as a formula.
+        if self._format == 'csv':
+            is_unquoted = getattr(self._args, 'quote_mode', None) == 'none'
+            return _no_formula(cell, ';,' if is_unquoted else ';')
         if self._format == 'shell':
             # cliff escapes quotes, but not what a shell expands inside them.
             return re.sub(r'[$`\\]', r'\\\g<0>', cell)
         return cell
+
+
+def _no_formula(cell: str, separators: str) -> str:
+    """Put a ' wherever a spreadsheet could find the start of a formula.
+
+    One that is set to another separator than the comma ignores our quotes. It
+    then starts a new cell at each of its separators, and at each new line.
+    """
+    pattern = rf'(^|[{separators}\n])(?=[\s"\\]*[{_FORMULA_SIGNS}])'
+    return re.sub(pattern, r"\1'", cell)
 
 
 def _printable(text: str) -> str:

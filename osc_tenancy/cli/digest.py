@@ -5,7 +5,7 @@ other format have a row for each finding or change instead.
 """
 
 import collections
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 from osc_tenancy.cli import rows
 from osc_tenancy.cli.report import Table
@@ -80,20 +80,28 @@ def effects(plan: Plan) -> list[str]:
     for ids in grouped(
         sorted(set().union(*counts)), lambda p: tuple(c[p] for c in counts)
     ):
-        by_verb = collections.defaultdict(list)
-        for shift, each in zip(shifts, counts, strict=True):
-            verb, noun = _EFFECTS[shift]
-            if count := each[min(ids)]:
-                by_verb[verb].append(labels.counted(count, noun))
-        parts = []
-        for verb, what in by_verb.items():
-            ending = '' if len(ids) > 1 else 'S' if verb.isupper() else 's'
-            parts.append(f'{verb}{ending} {labels.listed(what, len(what))}')
+        alike = {s: c[min(ids)] for s, c in zip(shifts, counts, strict=True)}
+        parts = gains_and_losses(alike, is_plural=len(ids) > 1)
         each_of = ' each' if len(ids) > 1 else ''
         lines.append(
             f'{labels.projects(plan.cloud, ids)}{each_of} {"; ".join(parts)}'
         )
     return sorted(lines, key=lambda line: (' GAIN' not in line, line))
+
+
+def gains_and_losses(
+    counts: Mapping[Shift, int], is_plural: bool = False
+) -> list[str]:
+    """Word a project's shifts, as in 'loses 2 foreign nodes'."""
+    by_verb = collections.defaultdict(list)
+    for shift, (verb, noun) in _EFFECTS.items():
+        if count := counts.get(shift):
+            by_verb[verb].append(labels.counted(count, noun))
+    parts = []
+    for verb, what in by_verb.items():
+        ending = '' if is_plural else 'S' if verb.isupper() else 's'
+        parts.append(f'{verb}{ending} {labels.listed(what, len(what))}')
+    return parts
 
 
 def grouped[T](

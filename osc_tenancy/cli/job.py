@@ -41,6 +41,8 @@ class Job(abc.ABC):
             run.connection,
             run.options.writing.dry_run,
         )
+        #: What the journal calls this run.
+        self.command = run.connection.command
 
     @abc.abstractmethod
     def wanted(self, found: list[Aggregate]) -> Wanted:

@@ -1,6 +1,7 @@
 """A run's options as typed values: flags, over the block, over defaults."""
 
 from collections.abc import Collection
+import datetime
 import os
 from typing import NamedTuple
 
@@ -42,6 +43,13 @@ class Writing(NamedTuple):
     dry_run: bool | None
     yes: bool | None
     journal: str | None
+    journal_dir: str | None
+    reason: str | None
+
+
+class Period(NamedTuple):
+    since: datetime.datetime | None
+    until: datetime.datetime | None
 
 
 class Healing(NamedTuple):
@@ -66,6 +74,7 @@ class Options(NamedTuple):
     writing: Writing
     healing: Healing
     reporting: Reporting
+    period: Period
     #: All that flags and the block gave, as text. The rest of the settings
     #: take shape only once the cloud is read: see ``Criteria``.
     given: flags.Values
@@ -93,6 +102,7 @@ def merge(
         flags.build(Writing, given),
         flags.build(Healing, given),
         flags.build(Reporting, given),
+        flags.build(Period, given),
         {name: texts for name, texts in given.items() if texts},
         typed,
     )

@@ -1,5 +1,6 @@
 """``tenancy undo``."""
 
+import os
 from typing import override
 
 from osc_tenancy.cli import rows, summaries
@@ -21,7 +22,9 @@ from osc_tenancy.files import journal
 def run_undo(run: Invocation, file: str) -> Report:
     path, record = WritePath(run), journal.load(file)
     run.connection.require_cloud(record.cloud, file)
-    return path.report(path.carry_out(_Undo(run, record)))
+    job = _Undo(run, record)
+    job.command += f' {os.path.basename(file)}'
+    return path.report(path.carry_out(job))
 
 
 class _Undo(Job):

@@ -18,7 +18,7 @@ from osc_tenancy.core.plan.outcomes import Result, having, preview
 from osc_tenancy.core.state import labels, layers, stored
 from osc_tenancy.core.state.belief import Check
 from osc_tenancy.core.state.snapshot import Snapshot
-from osc_tenancy.files.journal import require_default_folder
+from osc_tenancy.files import journal_folder
 
 LOG = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class WritePath:
             raise errors.TenancyError('--snapshot needs --dry-run.')
         if not (options.dry_run or options.journal):
             # Better to fail today than on the day that there is a leak.
-            require_default_folder()
+            journal_folder.require(options.journal_dir)
 
     def carry_out(self, job: Job) -> Written:
         options, console = self._options, self._console
@@ -188,8 +188,7 @@ class WritePath:
                     plan = job.plan(snapshot, shown)
                 written = Written(plan, preview(plan.changes))
                 if plan.ready:
-                    journal = self._options.journal
-                    applying.apply(job, written, journal, self._console)
+                    applying.apply(job, written, self._options, self._console)
                 written.after = job.tidy(written.after or snapshot)
                 written.shortfalls = job.shortfalls(written)
                 # Without the lock, others may have written what was read back.

@@ -96,7 +96,7 @@ def with_inferred_before(
     the node is among those that Ironic has not changed since.
     """
     cloud, rules = CloudIndex(snapshot), record.settings.rules
-    written = identity.resolve(cloud, _net(record.written))
+    written = identity.resolve(cloud, net(record.written))
     same = set(untouched_nodes)
     for change in written:
         nodes = [change.node] if change.node else []
@@ -175,7 +175,7 @@ class _ReversedEffects:
 
     def _before_and_after(self, set_up: SetUp) -> tuple[Reach, Reach]:
         before = Reach(self._then.cloud, set_up)
-        return before, simulate.reach(before, _net(self._written))
+        return before, simulate.reach(before, net(self._written))
 
 
 def _claimants(verdicts: Verdicts, node: Node | None) -> frozenset[str]:
@@ -195,7 +195,7 @@ def _as_of_today(cloud: CloudIndex, written: list[Change]) -> list[Change]:
         if change.is_marker and SETTINGS_MARKER in (change.old, change.new)
     }
     others, restored = [], []
-    for change in _net(written):
+    for change in net(written):
         if change.is_setting:
             restored.append(change.moved_to(settings.uuid))
         elif change.aggregate not in old:
@@ -203,13 +203,13 @@ def _as_of_today(cloud: CloudIndex, written: list[Change]) -> list[Change]:
     return identity.resolve(cloud, others) + restored
 
 
-def _net(written: list[Change]) -> list[Change]:
+def net(written: list[Change]) -> list[Change]:
     """Merge the writes to one fact, as when a stale grant was taken back."""
-    net: dict[changes.Fact, Change] = {}
+    merged: dict[changes.Fact, Change] = {}
     for change in written:
-        first = net.get(change.fact, change)
-        net[change.fact] = replace(first, new=change.new)
-    return [change for change in net.values() if change.old != change.new]
+        first = merged.get(change.fact, change)
+        merged[change.fact] = replace(first, new=change.new)
+    return [change for change in merged.values() if change.old != change.new]
 
 
 def _inverses(cloud: CloudIndex, written: list[Change]) -> list[Change]:

@@ -4,24 +4,26 @@ from collections.abc import Iterator
 import contextlib
 import datetime
 import enum
-import errno
 import os
 import pathlib
+import stat
 import threading
+from typing import BinaryIO, NamedTuple
+import zlib
 
 import msgspec
-import platformdirs
 
 from osc_tenancy import errors
+from osc_tenancy.core import history
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.core.state.snapshot import Snapshot, User, Value
+from osc_tenancy.core.state.snapshot import Moment, Snapshot, User, Value
 from osc_tenancy.core.undo import Record
-from osc_tenancy.files import documents, format_1
+from osc_tenancy.files import documents, format_1, journal_folder
 from osc_tenancy.files.changes import StoredChange
 
-KEPT_JOURNALS = 100
+LARGEST = documents.LARGEST_MIB << 20
 
 
 class State(enum.StrEnum):
@@ -36,23 +38,47 @@ class State(enum.StrEnum):
         return f'"state":"{self}"'.ljust(len('"state":"running"')).encode()
 
 
+class Intent(Value, frozen=True):
+    """Who ran what, and why. Journals before version 3 do not say."""
+
+    command: str | None = None
+    #: The local user and machine, since people often share one login.
+    origin: str | None = None
+    reason: str | None = None
+
+
+class Place(NamedTuple):
+    """Where the operator wants the journal. By default, neither is given."""
+
+    file: str | None = None
+    folder: str | None = None
+
+
 class _Opening(documents.Header, frozen=True):
     state: State
     cloud: str
-    started_at: str
+    started_at: Moment
     request_id: str
 
 
-class _Opening1(_Opening, frozen=True):
+class Opening1(_Opening, frozen=True):
     rules: Rules
 
 
-class _Opening2(_Opening, frozen=True):
+class Opening2(_Opening, frozen=True):
     user: User
     settings: Settings
+    intent: Intent = Intent()
 
 
-class _Entry[T](Value, frozen=True):
+_OPENINGS: dict[int, type[Opening1 | Opening2]] = {
+    1: Opening1,
+    2: Opening2,
+    3: Opening2,
+}
+
+
+class Entry[T](Value, frozen=True):
     # The part of the cloud that the run's plan names or affects.
     before: Snapshot | None = None
     # About to be sent: they may or may not have taken effect.
@@ -61,38 +87,49 @@ class _Entry[T](Value, frozen=True):
     created: dict[str, str] = msgspec.field(default_factory=dict)
     # Turned down, and not there when read back: they took no effect.
     refused: tuple[T, ...] = ()
+    # From version 3, the last line but one. None if the run was not read back.
+    account: history.Account | None = None
     end: bool = False
+    # From version 3, these come with the end. The checksum is the CRC-32 of
+    # the lines between the first and the last.
+    succeeded: bool | None = None
+    checksum: int | None = None
 
 
 class Journal:
     def __init__(
         self,
-        path: str | None,
+        place: Place,
         before: Snapshot,
         settings: Settings,
         user: User,
         request_id: str,
+        intent: Intent,
     ) -> None:
         now = datetime.datetime.now(datetime.UTC)
         self._lock = threading.Lock()
-        self._size = 0
-        self._cloud, self._is_pruned = before.cloud, not path
+        self._size = self._checksum = 0
+        self._cloud, self._is_pruned = before.cloud, not place.file
         self._opening = msgspec.json.encode(
-            _Opening2(
+            Opening2(
                 *documents.header('journal'),
                 State.RUNNING,
                 before.cloud,
-                now.isoformat(timespec='seconds'),
+                now.replace(microsecond=0),
                 request_id,
                 user,
                 # Only these decide a verdict.
                 Settings(scheduler=settings.scheduler, rules=settings.rules),
+                intent,
             )
         )
         self.path = pathlib.Path(
-            path or require_default_folder() / f'{now:%Y%m%dT%H%M%S.%f}Z.jsonl'
+            place.file
+            or journal_folder.require(place.folder)
+            / journal_folder.name_at(now)
         )
         try:
+            is_shared = journal_folder.is_shared(self.path.parent)
             # An existing journal may be the only way back, so it is never
             # overwritten.
             self._file = os.open(
@@ -100,40 +137,67 @@ class Journal:
             )
         except OSError as error:
             raise self._failure(error) from error
+        if is_shared:
+            # Not every file system has modes, and undo needs only the file.
+            with contextlib.suppress(OSError):
+                os.fchmod(self._file, 0o640)
         try:
             self._append_line(self._opening)
-            self._append(_Entry(before=before))
+            self._append(Entry(before=before))
         except errors.JournalError:
             os.close(self._file)
             self.path.unlink()
             raise
 
     def writing(self, batch: list[Change]) -> None:
-        self._append(_Entry(writing=tuple(map(StoredChange.of, batch))))
+        self._append(Entry(writing=tuple(map(StoredChange.of, batch))))
 
     def created(self, planned: str, uuid: str) -> None:
         # Without this line, undo finds the aggregate by its marker or name.
         with contextlib.suppress(errors.JournalError):
-            self._append(_Entry(created={planned: uuid}))
+            self._append(Entry(created={planned: uuid}))
 
     def refused(self, batch: list[Change]) -> None:
         # Without this line, undo sees in the cloud that they took no effect.
         with contextlib.suppress(errors.JournalError):
-            self._append(_Entry(refused=tuple(map(StoredChange.of, batch))))
+            self._append(Entry(refused=tuple(map(StoredChange.of, batch))))
 
-    def close(self, took_effect: bool, succeeded: bool) -> None:
+    def close(
+        self,
+        took_effect: bool,
+        succeeded: bool,
+        account: history.Account | None = None,
+    ) -> None:
         """Mark the end, so that a cut copy can be told from a killed run."""
         state = State.ENDED if took_effect else State.FAILED
         with contextlib.suppress(errors.JournalError, OSError):
-            self._append(_Entry(end=True))
+            self._append(Entry(account=account))
+            self._append(
+                Entry(end=True, succeeded=succeeded, checksum=self._checksum)
+            )
             position = self._opening.index(State.RUNNING.field)
             os.pwrite(self._file, state.field, position)
         os.close(self._file)
         if self._is_pruned:
             with contextlib.suppress(OSError):
-                _prune(self.path.parent, self._cloud, succeeded)
+                self._prune(state, succeeded)
 
-    def _append(self, entry: _Entry[StoredChange]) -> None:
+    def _prune(self, state: State, succeeded: bool) -> None:
+        folder = self.path.parent
+        if succeeded:
+            now = datetime.datetime.now(datetime.UTC)
+            journal_folder.prune_by_age(folder, now)
+        if state is State.FAILED:
+            journal_folder.prune_failures(folder, self._failed_here)
+
+    def _failed_here(self, path: pathlib.Path) -> bool:
+        try:
+            opening = opening_of(path)
+        except errors.TenancyError:
+            return False
+        return (opening.cloud, opening.state) == (self._cloud, State.FAILED)
+
+    def _append(self, entry: Entry[StoredChange]) -> None:
         self._append_line(msgspec.json.encode(entry))
 
     def _append_line(self, line: bytes) -> None:
@@ -152,6 +216,9 @@ class Journal:
         except OSError:
             os.ftruncate(self._file, self._size)
             raise
+        # The first line is left out, since its state is replaced at the end.
+        if self._size:
+            self._checksum = zlib.crc32(data, self._checksum)
         self._size += done
 
     def _failure(self, error: OSError) -> errors.JournalError:
@@ -160,33 +227,15 @@ class Journal:
         )
 
 
-def require_default_folder() -> pathlib.Path:
-    folder = platformdirs.user_state_path('osc-tenancy') / 'journals'
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not os.access(folder, os.W_OK):
-            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    except OSError as error:
-        raise errors.JournalError(
-            f'Cannot keep journals in {folder}: {error.strerror}. Set '
-            'XDG_STATE_HOME to a directory that this user can write to.'
-        ) from error
-    return folder
-
-
 def load(path: str) -> Record:
     first, *lines = documents.read(path, 'journal').strip().split('\n')
-    shapes: dict[int, type[_Opening1 | _Opening2]] = {
-        1: _Opening1,
-        2: _Opening2,
-    }
-    opening = documents.decode(path, first, 'journal', shapes)
-    if isinstance(opening, _Opening1):
-        old = _entries(path, opening, lines, _Entry[format_1.OldChange])
+    opening = documents.decode(path, first, 'journal', _OPENINGS)
+    if isinstance(opening, Opening1):
+        old = _entries(path, opening, lines, Entry[format_1.OldChange])
         written = [change.upgraded() for change in _written(old)]
         settings, before = format_1.settings_of(opening.rules, written), None
     else:
-        entries = _entries(path, opening, lines, _Entry[StoredChange])
+        entries = _entries(path, opening, lines, Entry[StoredChange])
         created = {k: v for entry in entries for k, v in entry.created.items()}
         written = [
             c.moved_to(created[c.target]) if c.target in created else c
@@ -194,12 +243,13 @@ def load(path: str) -> Record:
         ]
         settings = opening.settings
         before = next((e.before for e in entries if e.before), None)
-    return Record(opening.cloud, opening.started_at, settings, written, before)
+    started_at = opening.started_at.isoformat()
+    return Record(opening.cloud, started_at, settings, written, before)
 
 
 def _entries[T](
-    path: str, opening: _Opening, lines: list[str], shape: type[_Entry[T]]
-) -> list[_Entry[T]]:
+    path: str, opening: _Opening, lines: list[str], shape: type[Entry[T]]
+) -> list[Entry[T]]:
     decoder, entries = msgspec.json.Decoder(shape), []
     for number, line in enumerate(lines, 2):
         try:
@@ -220,32 +270,26 @@ def _entries[T](
     return entries
 
 
-def _written[T](entries: list[_Entry[T]]) -> list[T]:
+def _written[T](entries: list[Entry[T]]) -> list[T]:
     refused = {change for entry in entries for change in entry.refused}
     return [c for entry in entries for c in entry.writing if c not in refused]
 
 
-def _prune(folder: pathlib.Path, cloud: str, succeeded: bool) -> None:
-    """Keep this cloud's newest journals, and count failed runs apart.
+@contextlib.contextmanager
+def opened(path: pathlib.Path) -> Iterator[BinaryIO]:
+    try:
+        # A pipe in the directory would never end.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise OSError(0, 'it is not a regular file')
+        with path.open('rb') as file:
+            yield file
+    except OSError as error:
+        raise documents.refusal(
+            str(path), 'journal', error.strerror
+        ) from error
 
-    A write that fails on each run from cron would otherwise push out the
-    journals that someone may need, within hours.
-    """
-    failed: list[pathlib.Path] = []
-    real: list[pathlib.Path] = []
-    for path, state in _journals_of(folder, cloud):
-        (failed if state is State.FAILED else real).append(path)
-    for paths in (failed, real) if succeeded else (failed,):
-        for path in sorted(paths)[:-KEPT_JOURNALS]:
-            path.unlink(missing_ok=True)
 
-
-def _journals_of(
-    folder: pathlib.Path, cloud: str
-) -> Iterator[tuple[pathlib.Path, State]]:
-    for path in folder.glob('*Z.jsonl'):
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            with path.open('rb') as file:
-                opening = msgspec.json.decode(file.readline(), type=_Opening)
-            if opening.cloud == cloud:
-                yield path, opening.state
+def opening_of(path: pathlib.Path) -> Opening1 | Opening2:
+    with opened(path) as file:
+        line = file.readline(LARGEST).decode('utf-8-sig', 'replace')
+    return documents.decode(str(path), line, 'journal', _OPENINGS)

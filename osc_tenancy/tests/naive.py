@@ -120,6 +120,24 @@ def is_bookkeeping(aggregate):
     return aggregate.name in ('tenancy-lock', 'tenancy-settings')
 
 
+def zone_members(cloud):
+    """Return each node with its host's zone, where heal must have it there.
+
+    That is so if the aggregate is nothing else, and the node in no other zone.
+    """
+    zones = [a for a in cloud.aggregates if 'availability_zone' in a.metadata]
+    nodes = {node.uuid for node in cloud.nodes}
+    return [
+        (provider, zone)
+        for zone in zones
+        for provider in cloud.providers
+        if len(zone.metadata) == 1
+        and provider.uuid in nodes
+        and provider.host in zone.hosts
+        and not any(a.uuid in provider.aggregates for a in zones if a != zone)
+    ]
+
+
 def has_a_copied_marker(cloud):
     markers = [marker(a) for a in cloud.aggregates if a.metadata]
     unique = [m for m in markers if m == 'pool' or m.startswith('project:')]

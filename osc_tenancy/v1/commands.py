@@ -222,6 +222,34 @@ class Undo(base.Lister):
         return undo.run_undo(run, self.args.subject)
 
 
+class History(base.Lister):
+    """List past runs: when, who, why, and the effect on each project.
+
+    It reads only the journals, and needs no login. Exits 1 if any of them
+    cannot be read, and still lists the others.
+    """
+
+    example = 'history --node rack1-u12 --since 2027-03-01'
+    accepts = *flags.NARROWING, *flags.PERIOD, flags.JOURNAL_DIR, flags.LONG
+
+    @override
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            'journals',
+            metavar='<journal>',
+            nargs='*',
+            help='Read these journals, or directories of them, instead',
+        )
+        return parser
+
+    @override
+    def report(self, run: Invocation) -> Report:
+        from osc_tenancy.cli import history
+
+        return history.run_history(run, self.args.journals)
+
+
 class Purge(base.Lister):
     """Remove every aggregate, marker and trait that osc-tenancy has made.
 

@@ -85,6 +85,17 @@ def projects(
     return union(effect.projects for effect in found if effect.shift is shift)
 
 
+def in_any(
+    verdicts: Verdicts, pairs: list[tuple[Reach, Reach]], provider: Provider
+) -> dict[Shift, ProjectSet]:
+    """Return who has each shift on a provider, in any pair of reaches."""
+    shifted: dict[Shift, ProjectSet] = {}
+    for before, after in pairs:
+        for shift, _, some in on(verdicts, before, after, provider):
+            shifted[shift] = shifted.get(shift, NOBODY) | some
+    return shifted
+
+
 def extents(
     verdicts: Verdicts, pairs: list[tuple[Reach, Reach]]
 ) -> dict[Shift, Extent]:
@@ -93,11 +104,7 @@ def extents(
     providers = collections.defaultdict(set)
     tallies = {shift: Tally(cloud.numbering) for shift in Shift}
     for provider in cloud.providers.values() if pairs else ():
-        shifted: dict[Shift, ProjectSet] = {}
-        for before, after in pairs:
-            for shift, _, some in on(verdicts, before, after, provider):
-                shifted[shift] = shifted.get(shift, NOBODY) | some
-        for shift, some in shifted.items():
+        for shift, some in in_any(verdicts, pairs, provider).items():
             providers[shift].add(provider.uuid)
             tallies[shift].add(some)
     return {

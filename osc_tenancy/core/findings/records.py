@@ -139,18 +139,22 @@ def _providers(verdicts: Verdicts) -> Iterator[Finding]:
 
 def _opening(verdicts: Verdicts, provider: Provider) -> str:
     """Say how to open a shared node. The pool cannot lift every barrier."""
+    steps = []
     for reach in verdicts.reaches:
         if reach.misses_default_zone(provider):
-            return (
+            steps.append(
                 'It is not in the default zone. Heal adds it there once its '
                 'nova-compute is in that zone.'
             )
         if lacking := reach.isolating_traits(provider) - provider.traits:
-            return (
+            steps.append(
                 f'Give it {", ".join(sorted(lacking))}, or take it out of the '
                 'isolated aggregate that requires that.'
             )
-    return 'If the pre-filter keeps them out, heal with --shared-pool.'
+    return (
+        ' '.join(dict.fromkeys(steps))
+        or 'If the pre-filter keeps them out, heal with --shared-pool.'
+    )
 
 
 def _disabled_projects(verdicts: Verdicts) -> Iterator[Finding]:

@@ -31,7 +31,9 @@ def modes(enforced: Iterable[str]) -> str:
 
 def project(cloud: CloudIndex, project_id: str) -> str:
     found = cloud.projects.get(project_id)
-    return _label(_name(cloud, found), found.id) if found else repr(project_id)
+    return (
+        with_id(_name(cloud, found), found.id) if found else repr(project_id)
+    )
 
 
 def projects(
@@ -46,14 +48,14 @@ def projects(
 
 def node(cloud: CloudIndex, uuid: str) -> str:
     found = cloud.nodes.get(uuid)
-    return _label(found.name if found else None, uuid)
+    return with_id(found.name if found else None, uuid)
 
 
 def provider(cloud: CloudIndex, uuid: str) -> str:
     if its_node := cloud.node_of.get(uuid):
-        return _label(its_node.name, its_node.uuid)
+        return with_id(its_node.name, its_node.uuid)
     found = cloud.providers.get(uuid)
-    return _label(found.name if found else None, uuid)
+    return with_id(found.name if found else None, uuid)
 
 
 def aggregate(cloud: CloudIndex, name: str) -> str:
@@ -81,5 +83,5 @@ def _name(cloud: CloudIndex, project: Project) -> str:
     return f'{project.name}@{domain}'
 
 
-def _label(name: str | None, uuid: str) -> str:
+def with_id(name: str | None, uuid: str) -> str:
     return f'{name} ({uuid[:_SHORT_ID]})' if name and name != uuid else uuid

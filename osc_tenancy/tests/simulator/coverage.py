@@ -15,6 +15,7 @@ _LEAST = {
     'writes beside own nodes': 1000,
     'writes beside shared ones': 1000,
     'calm pre-filter clouds': 8,
+    'nodes in zones': 3,
     'light checks': 20,
     'full probes': 50,
     'reverts noticed': 3,

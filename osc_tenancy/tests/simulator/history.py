@@ -128,6 +128,11 @@ class History:
         assert first.exit_code == audit.exit_code, (first, audit.shell.rows)
         left = [r for r in audit.shell.rows if r['Fixed By'] == 'heal']
         assert not left, f'heal left what it could repair: {left}'
+        held = {r['Node'] for r in first.shell.rows if r['Result'] == 'held'}
+        for node, zone in naive.zone_members(self._world.state.cloud):
+            self._met['nodes in zones'] += 1
+            is_in = zone.uuid in node.aggregates
+            assert is_in or node.uuid in held, f'{zone} lacks {node}'
         nova = safety.policy(first, self._world.state)
         if nova.modes == ('prefilter',):
             self._met['calm pre-filter clouds'] += 1

@@ -15,6 +15,7 @@ EDITS = {
     'add_project': 5,
     'delete_project': 2,
     'add_aggregate': 3,
+    'add_zone': 2,
     'delete_aggregate': 2,
     'rename': 2,
     'edit_key': 3,
@@ -97,6 +98,17 @@ class Operators:
             if self._rng.random() < 0.3:
                 self._toggle(provider, made)
 
+    def add_zone(self):
+        provider = self._any('providers')
+        if provider and provider.host and self._can_rezone(provider.host):
+            zone = self._name('zone')
+            body = {'aggregate': {'name': zone}}
+            self._send('compute', 'POST', '/os-aggregates', body)
+            made = self._cloud.aggregates[-1]
+            metadata = {'availability_zone': zone}
+            self._act_on(made, 'set_metadata', metadata=metadata)
+            self._act_on(made, 'add_host', host=provider.host)
+
     def delete_aggregate(self):
         found = self._any('aggregates')
         if found and not (naive.marker(found) and self._rng.random() < 0.7):
@@ -131,7 +143,9 @@ class Operators:
         if found and provider and provider.host:
             is_in = provider.host in found.hosts
             action = 'remove_host' if is_in else 'add_host'
-            self._act_on(found, action, host=provider.host)
+            is_a_zone = 'availability_zone' in found.metadata
+            if not is_a_zone or self._can_rezone(provider.host, found):
+                self._act_on(found, action, host=provider.host)
 
     def add_flavor(self):
         name, project = self._name('flavor'), self._any('projects').id
@@ -182,6 +196,18 @@ class Operators:
             if kind != 'aggregates' or not naive.is_bookkeeping(each)
         ]
         return self._rng.choice(found) if found else None
+
+    def _can_rezone(self, host, leaving=None):
+        """Nova keeps a host to one zone, and there while it has servers."""
+        cloud = self._cloud
+        busy = {node.uuid for node in cloud.nodes if node.instance}
+        return not any(
+            p.host == host and p.uuid in busy for p in cloud.providers
+        ) and not any(
+            host in a.hosts and 'availability_zone' in a.metadata
+            for a in cloud.aggregates
+            if a != leaving
+        )
 
     def _holder(self):
         if self._rng.random() < 0.25:

@@ -1,9 +1,11 @@
 """Plans, snapshots and journals: each version opens, and bad ones say why."""
 
+import datetime
 import json
 import os
 import pathlib
 import re
+import shutil
 import tempfile
 from unittest import mock
 
@@ -14,7 +16,13 @@ from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.state import record, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import User
-from osc_tenancy.files import documents, journal, plans, snapshots
+from osc_tenancy.files import (
+    documents,
+    journal,
+    journal_folder,
+    plans,
+    snapshots,
+)
 from osc_tenancy.tests.vocabulary import (
     EMPTY,
     FRESH,
@@ -286,7 +294,12 @@ class TestJournal(FileTest):
 
     def open(self):
         return journal.Journal(
-            self.path, self.CLOUD.snapshot, self.CLOUD.settings, USER, 'req'
+            journal.Place(self.path),
+            self.CLOUD.snapshot,
+            self.CLOUD.settings,
+            USER,
+            'req',
+            journal.Intent(),
         )
 
     def tearDown(self):
@@ -318,43 +331,56 @@ class TestJournal(FileTest):
         self.assert_refused('File exists', self.open)
 
 
-# Each row gives runs, and the positions of those that keep a journal.
-# Two are kept. A run succeeds, fails with no effect, fails in part, or
-# succeeds on another cloud.
+# Each row gives runs, and the positions of those that keep a journal. A run
+# succeeds, fails with no effect, fails in part, or fails on another cloud. Two
+# failures are kept. A number is the journal of a run that many days ago.
 PRUNING = {
-    'the newest are kept': ('ok ok ok ok', [2, 3]),
+    'however many there are': ('ok ok ok ok', [0, 1, 2, 3]),
+    'for 400 days': ('401 399 ok', [1, 2]),
+    'only a run that succeeds prunes by age': ('401 part failed', [0, 1, 2]),
     'failed runs prune only each other': (
         'ok ok failed failed failed',
         [0, 1, 3, 4],
     ),
-    'and take no place of a real one': ('ok failed failed ok', [0, 1, 2, 3]),
-    'a run that fails in part prunes none': (
-        'ok part part part',
-        [0, 1, 2, 3],
-    ),
-    'another cloud prunes only its own': ('ok other other other', [0, 2, 3]),
+    'and only on their own cloud': ('failed other other other', [0, 2, 3]),
 }
 
 
-class TestPruning(FileTest):
+class TestFolder(FileTest):
+    def run_in(self, folder, run='ok'):
+        cloud = EMPTY.having(cloud='other') if run == 'other' else EMPTY
+        opened = journal.Journal(
+            journal.Place(folder=folder and str(folder)),
+            *(cloud.snapshot, cloud.settings, USER, 'req', journal.Intent()),
+        )
+        opened.close(run in ('ok', 'part'), succeeded=run == 'ok')
+        return opened.path
+
     @table(PRUNING)
     def check(self, runs, kept):
         self.enterContext(
             mock.patch.dict(os.environ, XDG_STATE_HOME=str(self.folder))
         )
-        self.enterContext(mock.patch.object(journal, 'KEPT_JOURNALS', 2))
-        paths = []
-        for run in runs.split():
-            cloud = EMPTY.having(cloud='other') if run == 'other' else EMPTY
-            opened = journal.Journal(
-                None, cloud.snapshot, cloud.settings, USER, 'req'
-            )
-            (not_ours := opened.path.with_name('0-keep.jsonl')).touch()
-            opened.close(
-                took_effect=run != 'failed', succeeded=run in ('ok', 'other')
-            )
-            paths.append(opened.path)
-        self.assertEqual(
-            [not_ours, *(paths[n] for n in kept)],
-            sorted(not_ours.parent.iterdir()),
+        self.enterContext(
+            mock.patch.object(journal_folder, 'KEPT_FAILURES', 2)
         )
+        folder, paths = journal_folder.require(None), []
+        (not_ours := folder / '0-keepZ.jsonl').touch()
+        now = datetime.datetime.now(datetime.UTC)
+        for run in runs.split():
+            if run.isdigit():
+                then = now - datetime.timedelta(int(run))
+                paths.append(folder / f'{then:%Y%m%dT%H%M%S}.000000Z.jsonl')
+                shutil.copy(FIXTURES / 'journal-v2.jsonl', paths[-1])
+            else:
+                paths.append(self.run_in(None, run))
+        self.assertEqual(
+            [not_ours, *(paths[n] for n in kept)], sorted(folder.iterdir())
+        )
+
+    def test_only_a_setgid_directory_shares_them_whatever_the_umask(self):
+        self.addCleanup(os.umask, os.umask(0o077))
+        for of_folder, of_journal in (0o775, 0o600), (0o2770, 0o640):
+            self.folder.chmod(of_folder)
+            mode = self.run_in(self.folder).stat().st_mode
+            self.assertEqual(of_journal, mode & 0o7777)

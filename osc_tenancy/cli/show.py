@@ -126,9 +126,8 @@ def _node_fields(audit: Audit, uuid: str, cells: Fields) -> dict[str, Cell]:
         providers = [cloud.providers[uuid]]
         shown = Node(uuid, cloud.providers[uuid].name)
     entitled = Structured('everyone (shared)', None)
-    if claimants := audit.verdicts.ownership.claimants.get(uuid):
-        named = claimants | audit.settings.rules.exempt_projects
-        entitled = cells.projects(named.intersection(cloud.projects))
+    if (projects := audit.verdicts.ownership.entitled_to(uuid)) is not None:
+        entitled = cells.projects(projects)
     usable = [p for p in providers if p.kind == 'compute']
     return {
         'id': shown.uuid,

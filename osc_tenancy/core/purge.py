@@ -145,7 +145,7 @@ def _aggregates(verdicts: Verdicts) -> Iterator[Change]:
         elif role is not Role.OPERATORS:
             yield from _emptying(verdicts, aggregate)
             yield changes.to_aggregate(aggregate, add=False)
-        elif aggregates.holds_settings(aggregate):
+        elif aggregates.has_settings(aggregate):
             for key in sorted(filter(stored.is_setting, aggregate.metadata)):
                 yield changes.to_key(aggregate, key, None)
 

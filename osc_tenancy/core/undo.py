@@ -163,9 +163,8 @@ class _ReversedEffects:
     def _had(self, set_up: SetUp, provider: Provider) -> ProjectSet:
         """Return who rightly reached it before the run, under its modes."""
         if any(s.modes == set_up.scheduler.modes for s in self._schedulers):
-            return (
-                NOBODY  # The modes are the same, so undo restores just that.
-            )
+            # Under the same modes, undo restores exactly what there was.
+            return NOBODY
         had = NOBODY
         for scheduler in self._schedulers:
             before, _ = self._reaches(set_up._replace(scheduler=scheduler))

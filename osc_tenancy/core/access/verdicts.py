@@ -83,8 +83,8 @@ class Verdicts:
         return None
 
     def admits_strangers(self, aggregate: Aggregate, host: str) -> bool:
-        """Does this aggregate let others onto a host that is dedicated?"""
-        entitled = self.ownership.dedicated_hosts[host].entitled_set
+        """Does this aggregate let others onto a private host?"""
+        entitled = self.ownership.private_hosts[host].entitled_set
         return any(
             (reach.admitted_through([aggregate.uuid]) or NOBODY) & ~entitled
             for reach in self.reaches
@@ -92,12 +92,10 @@ class Verdicts:
 
     def entitled(self, reach: Reach, provider: Provider) -> ProjectSet | None:
         """Return who is entitled to a provider, or None if it is shared."""
-        if provider.uuid not in reach.moved:
-            private = self.ownership.private.get(provider.uuid)
-            return private.entitled_set if private else None
-        claimants = self.settings.rules.claimants(reach.moved[provider.uuid])
-        _, entitled = self.ownership.entitled_by(claimants)
-        return entitled if claimants else None
+        if provider.uuid in reach.moved:
+            return self.ownership.entitled_after(reach.moved[provider.uuid])
+        private = self.ownership.private.get(provider.uuid)
+        return private.entitled_set if private else None
 
     def _denied(self, reach: Reach, provider: Provider) -> ProjectSet:
         """Return the projects that are due a shared provider, and lack it.

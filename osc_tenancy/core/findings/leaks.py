@@ -43,7 +43,11 @@ class _Lapse(enum.Enum):
 
 
 def find(verdicts: Verdicts, ignored: ProjectSet) -> Iterator[Finding]:
-    """``ignored`` projects get a row apart, to keep them out of the count."""
+    """Find every leak.
+
+    The ``ignored`` projects that are in no aggregate get a finding of their
+    own. That one is then hidden, and the other counts only the rest.
+    """
     yield from _foreign_instances(verdicts)
     unenforced, unconfined = _Opening(), _Opening()
     hosts: dict[str | None, _Opening] = collections.defaultdict(_Opening)
@@ -125,13 +129,13 @@ def _lapse(scheduler: Scheduler) -> _Lapse:
 
 
 def _foreign_instances(verdicts: Verdicts) -> Iterator[Finding]:
-    cloud, exempt = verdicts.cloud, verdicts.settings.rules.exempt_projects
+    cloud, rules = verdicts.cloud, verdicts.settings.rules
     for node in cloud.nodes.values():
         claimants = verdicts.ownership.claimants[node.uuid]
         if not (claimants and node.instance and node.instance.project):
             continue
         occupant = node.instance.project
-        if occupant not in claimants and occupant not in exempt:
+        if occupant not in rules.entitled(claimants):
             yield Finding(
                 Code.FOREIGN_INSTANCE,
                 f'{labels.project(cloud, occupant)} runs instance '
@@ -250,7 +254,7 @@ def _unconfined(verdicts: Verdicts, opening: _Opening) -> Finding:
 
 def _host(verdicts: Verdicts, host: str | None, opening: _Opening) -> Finding:
     intruders = verdicts.cloud.numbering.ids(opening.intruders)
-    mixed = host and host not in verdicts.ownership.dedicated_hosts
+    mixed = host and host not in verdicts.ownership.private_hosts
     return Finding(
         Code.MIXED_HOST if mixed else Code.OPEN_HOST,
         f'{labels.projects(verdicts.cloud, intruders)} can land on '
@@ -264,11 +268,11 @@ def _host(verdicts: Verdicts, host: str | None, opening: _Opening) -> Finding:
 
 
 def _closing(verdicts: Verdicts, host: str | None) -> str:
-    """Say what would close a dedicated host to strangers."""
+    """Say what would close a private host to strangers."""
     cloud = verdicts.cloud
     if host is None:
         return 'Nova lists no hypervisor for them: map their nova-compute.'
-    if not verdicts.ownership.dedicated_hosts[host].entitled:
+    if not verdicts.ownership.private_hosts[host].entitled:
         return 'Give its nodes an owner that is a project.'
     for aggregate in cloud.aggregates_with.get(host, []):
         if not verdicts.admits_strangers(aggregate, host):

@@ -64,7 +64,7 @@ def _own_nodes(verdicts: Verdicts) -> Iterator[Finding]:
             f'The host filter keeps {labels.projects(cloud, projects)} from '
             f'{labels.counted(nodes, "own node")} on host {host}.',
             'Heal admits them to the host.'
-            if host in verdicts.ownership.dedicated_hosts
+            if host in verdicts.ownership.private_hosts
             else remedies.SPLIT_THE_HOST,
             nodes=nodes,
             projects=sorted(projects),

@@ -51,7 +51,7 @@ _UNVERIFIED = {
 def find(
     verdicts: Verdicts, known: Enforcement, belief: Belief
 ) -> Iterator[Finding]:
-    """That nothing at all is enforced is reported with its leaks."""
+    """``leaks`` reports a scheduler that enforces nothing at all."""
     stated, observed, troubles = known.stated, known.observed, belief.troubles
     if known.lost and observed:
         troubles -= {Trouble.FILTER_UNHEARD}

@@ -42,7 +42,7 @@ class DesiredState:
         #: By host: the aggregates that it leaves.
         self.host_leaves: dict[str, list[Aggregate]] = {}
         if self.settings.host_filter:
-            for host, node in sorted(self.ownership.dedicated_hosts.items()):
+            for host, node in sorted(self.ownership.private_hosts.items()):
                 self._place_host(host, node)
         #: By adopted aggregate: the projects that its values mean to name.
         self.intended = {

@@ -55,6 +55,6 @@ def of(plan: Plan) -> Snapshot:
             if aggregate.uuid in named
             or aggregates.tenant_keys(aggregate)
             or aggregates.required_traits(aggregate)
-            or aggregates.holds_settings(aggregate)
+            or aggregates.has_settings(aggregate)
         ),
     )

@@ -19,16 +19,15 @@ def stale_grants(
     before: Ownership, after: CloudIndex, applied: list[Change]
 ) -> set[Change]:
     """Return the grants whose node is no longer for their project."""
-    rules, expected = before.settings.rules, before.claimants
+    now, expected = Ownership(after, before.settings), before.claimants
     if holders := [change for change in applied if change.kind is Kind.HOLDER]:
         expected = expected | {
             change.target: change.claimants for change in holders
         }
     entitled_now = {
-        uuid: claimants and claimants | rules.exempt_projects
-        for uuid, node in after.nodes.items()
-        if (claimants := rules.claimants(node))
-        != expected.get(uuid, claimants)
+        uuid: now.entitled_to(uuid)
+        for uuid, claimants in now.claimants.items()
+        if claimants != expected.get(uuid, claimants)
     }
     if not entitled_now:
         return set()
@@ -38,14 +37,16 @@ def stale_grants(
         if change.new
         and change.kind is not Kind.HOLDER
         and change.node in entitled_now
-        and change.project not in entitled_now[change.node]
+        and change.project not in (entitled_now[change.node] or ())
     }
     # A key or a host grants many nodes at once, and is stale if any of them
     # is now private to others.
     taken_back = {(c.target, c.item) for c in stale if c.kind is Kind.MEMBER}
     granted_by = collections.defaultdict(list)
     for uuid, entitled in entitled_now.items():
-        for provider in after.providers_of.get(uuid, ()) if entitled else ():
+        if entitled is None:
+            continue
+        for provider in after.providers_of.get(uuid, ()):
             granted_by[Kind.HOST, provider.host].append(entitled)
             for aggregate in provider.aggregates:
                 if (provider.uuid, aggregate) not in taken_back:

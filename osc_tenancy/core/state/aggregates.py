@@ -103,7 +103,7 @@ def required_traits(aggregate: Aggregate) -> frozenset[str]:
     )
 
 
-def holds_settings(aggregate: Aggregate) -> bool:
+def has_settings(aggregate: Aggregate) -> bool:
     return aggregate.metadata.get(MARKER_KEY) == SETTINGS_MARKER
 
 
@@ -141,7 +141,7 @@ def is_meaningful(key: str) -> bool:
 
 def members_matter(aggregate: Aggregate) -> bool:
     """Could being in this aggregate change who reaches a provider?"""
-    is_bookkeeping = holds_settings(aggregate) or aggregate.name == LOCK_NAME
+    is_bookkeeping = has_settings(aggregate) or aggregate.name == LOCK_NAME
     is_ours = not is_bookkeeping and (
         aggregate.name.startswith(NAME_PREFIX)
         or MARKER_KEY in aggregate.metadata

@@ -18,7 +18,7 @@ from osc_tenancy.core.state.snapshot import Snapshot
 
 
 class Enforcement:
-    """Even a void record is judged by, as it is better than a guess."""
+    """A probe that is too old to trust is still used: it beats a guess."""
 
     def __init__(self, stated: Settings, snapshot: Snapshot) -> None:
         self._given, self._taken_at = stated, snapshot.taken_at

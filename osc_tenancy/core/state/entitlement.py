@@ -51,9 +51,13 @@ class Rules:
             owner = None
         return frozenset(filter(None, (owner, lessee)))
 
+    def entitled(self, claimants: frozenset[str]) -> frozenset[str]:
+        """Return who may use a machine that is private to these."""
+        return claimants | self.exempt_projects
+
     def admitted(self, node: Ownership) -> frozenset[str] | None:
         """Return who may use a node, or None if everyone may."""
         claimants = self.claimants(node)
         if not claimants and self.unowned_open:
             return None
-        return claimants | self.exempt_projects
+        return self.entitled(claimants)

@@ -48,7 +48,7 @@ class Lookup:
 
     def holders(self, text: str) -> list[str]:
         """Return project IDs, or else an owner or lessee that is none."""
-        return self.projects(text) or [text] * self.is_holder(text)
+        return self.projects(text) or ([text] if self.is_holder(text) else [])
 
     def is_holder(self, text: str) -> bool:
         return text in self._holders

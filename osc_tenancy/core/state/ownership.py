@@ -27,6 +27,7 @@ class Ownership:
 
     def __init__(self, cloud: CloudIndex, settings: Settings) -> None:
         self.cloud, self.settings = cloud, settings
+        self._entitled = functools.cache(self._entitled_by)
         #: By node: the owner and lessee that make it private, if any.
         self.claimants = {
             uuid: settings.rules.claimants(node)
@@ -35,14 +36,13 @@ class Ownership:
         #: By provider.
         self.private: dict[str, PrivateNode] = {}
         self.shared: list[Provider] = []
-        entitled = functools.cache(self.entitled_by)
         for provider in cloud.providers.values():
             if provider.kind != 'compute':
                 continue
             node = cloud.node_of.get(provider.uuid)
             if node and (claimants := self.claimants[node.uuid]):
                 self.private[provider.uuid] = PrivateNode(
-                    node, provider, *entitled(claimants)
+                    node, provider, *self._entitled(claimants)
                 )
             else:
                 self.shared.append(provider)
@@ -78,21 +78,31 @@ class Ownership:
         return everyone - (kept_out - cloud.pooled) - self.settings.confine
 
     @functools.cached_property
-    def dedicated_hosts(self) -> dict[str, PrivateNode]:
+    def private_hosts(self) -> dict[str, PrivateNode]:
         """Return the hosts whose nodes are all private to the same projects.
 
         Each comes with one of its nodes, which stands for them all.
         """
-        dedicated = {}
+        found = {}
         for host, providers in self.cloud.providers_on.items():
             first, *rest = [self.private.get(p.uuid) for p in providers]
             if first and all(p and p.entitled == first.entitled for p in rest):
-                dedicated[host] = first
-        return dedicated
+                found[host] = first
+        return found
 
-    def entitled_by(
+    def entitled_to(self, machine: str) -> frozenset[str] | None:
+        """Return the projects that may use a machine; None if it is shared."""
+        claimants = self.claimants.get(machine)
+        return self._entitled(claimants)[0] if claimants else None
+
+    def entitled_after(self, moved: Node) -> ProjectSet | None:
+        """Return the same for a node as it would be in other hands."""
+        claimants = self.settings.rules.claimants(moved)
+        return self._entitled(claimants)[1] if claimants else None
+
+    def _entitled_by(
         self, claimants: frozenset[str]
     ) -> tuple[frozenset[str], ProjectSet]:
-        named = claimants | self.settings.rules.exempt_projects
+        named = self.settings.rules.entitled(claimants)
         entitled = frozenset(p for p in named if p in self.cloud.projects)
         return entitled, self.cloud.numbering.set_of(entitled)

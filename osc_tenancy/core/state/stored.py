@@ -29,7 +29,7 @@ from osc_tenancy.core.state.aggregates import (
     MARKER_KEY,
     SETTINGS_MARKER,
     SETTINGS_NAME,
-    holds_settings,
+    has_settings,
     not_yet_created,
 )
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
@@ -64,7 +64,7 @@ type Edits = dict[str, str | None]
 
 def find(found: Iterable[Aggregate]) -> Aggregate | None:
     """Return the aggregate with the settings, if this release can read it."""
-    carriers = list(filter(holds_settings, found))
+    carriers = list(filter(has_settings, found))
     if not carriers:
         return None
     aggregate, *copies = carriers
@@ -172,7 +172,7 @@ def put(snapshot: Snapshot, new: Aggregate) -> Snapshot:
     others = (
         each
         for each in snapshot.aggregates
-        if not holds_settings(each) and each.uuid != new.uuid
+        if not has_settings(each) and each.uuid != new.uuid
     )
     return msgspec.structs.replace(snapshot, aggregates=(*others, new))
 

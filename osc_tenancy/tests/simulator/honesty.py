@@ -9,13 +9,7 @@ from osc_tenancy.tests import naive
 from osc_tenancy.tests.simulator import safety
 
 _OUR_TRAIT = re.compile('CUSTOM_(OWNER|LESSEE)_[0-9A-F]{32}')
-_SEES_PART = {
-    'project',
-    'ignore-code',
-    'ignore-node',
-    'ignore-project',
-    'ignore-aggregate',
-}
+_SEES_PART = {'project', *safety.IGNORING}
 
 
 def of_clean(run, state):

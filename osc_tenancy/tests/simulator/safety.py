@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from osc_tenancy.tests import naive
 
-_IGNORING = 'ignore-code', 'ignore-node', 'ignore-project', 'ignore-aggregate'
+IGNORING = 'ignore-code', 'ignore-node', 'ignore-project', 'ignore-aggregate'
 
 
 def policy(run, state):
@@ -144,7 +144,7 @@ class Rules:
     def _shared_capacity_given_up(self):
         asked, cloud = self._run.asked, self._run.before.cloud
         pools = [a for a in cloud.aggregates if naive.marker(a) == 'pool']
-        ignoring = not asked.keys().isdisjoint(_IGNORING)
+        ignoring = not asked.keys().isdisjoint(IGNORING)
         kept_out = {
             provider.uuid
             for provider in cloud.providers

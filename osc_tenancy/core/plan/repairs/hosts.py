@@ -19,7 +19,7 @@ def draft(desired: DesiredState, found: Found) -> Iterator[Change]:
     ownership = desired.ownership
     for host, wrong in desired.host_leaves.items():
         cause = found.cause(host, Code.OPEN_HOST, Code.HOST_LOCKOUT)
-        node = ownership.dedicated_hosts[host].node
+        node = ownership.private_hosts[host].node
         claimants = ownership.claimants[node.uuid]
         for project in desired.host_joins.get(host, []):
             yield changes.to_host(
@@ -50,8 +50,8 @@ def for_transfer(before: Verdicts, after: Verdicts) -> Iterator[Change]:
     if not before.settings.host_filter:
         return
     cloud, closing = before.cloud, []
-    for host, old in before.ownership.dedicated_hosts.items():
-        if new := after.ownership.dedicated_hosts.get(host):
+    for host, old in before.ownership.private_hosts.items():
+        if new := after.ownership.private_hosts.get(host):
             # If the pre-filter is on as well, heal may have left it open.
             is_closed = any(
                 reach.admitted_to(host) is not None for reach in before.reaches

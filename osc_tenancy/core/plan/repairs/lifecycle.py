@@ -21,7 +21,7 @@ def adoptions(snapshot: Snapshot, adopt: frozenset[str]) -> list[Change]:
         )
         for each in snapshot.aggregates
         if each.uuid in adopt
-        and not aggregates.holds_settings(each)
+        and not aggregates.has_settings(each)
         and aggregates.role(aggregates.marker(each, projects))
         is Role.OPERATORS
     ]

@@ -56,6 +56,6 @@ def of(plan: Plan) -> Snapshot:
             or aggregates.tenant_keys(aggregate)
             or aggregates.required_traits(aggregate)
             or aggregates.zone_of(aggregate)
-            or aggregates.holds_settings(aggregate)
+            or aggregates.has_settings(aggregate)
         ),
     )

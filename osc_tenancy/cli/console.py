@@ -7,6 +7,7 @@ out, as the output format needs.
 import argparse
 from collections.abc import Callable, Iterator, Sequence
 import contextlib
+import functools
 import io
 import re
 import shutil
@@ -155,6 +156,7 @@ class Console:
         return cell
 
 
+@functools.lru_cache(maxsize=1024)  # Most cells repeat from row to row.
 def _no_formula(cell: str, separators: str) -> str:
     """Put a ' wherever a spreadsheet could find the start of a formula.
 

@@ -33,6 +33,8 @@ class Scope(enum.IntEnum):
     COMMAND_LINE = enum.auto()
     BLOCK = enum.auto()
     CLOUD = enum.auto()
+    #: It decides who should reach what, so heal stores it when it is given.
+    POLICY = enum.auto()
 
 
 class Flag(NamedTuple):
@@ -175,7 +177,7 @@ SCHEDULING = (
         'Settings.rules.unowned_open',
         'Whether the owner filter is set to pass unowned nodes',
         default='open',
-        scope=Scope.CLOUD,
+        scope=Scope.POLICY,
     ),
     Flag(
         'max-placement-results',
@@ -214,7 +216,7 @@ ENTITLING = (
         'Whether a leased node is for both owner and lessee, the lessee '
         'exclusively, or the owner alone',
         default='both',
-        scope=Scope.CLOUD,
+        scope=Scope.POLICY,
     ),
     Flag(
         'shared-owner',
@@ -222,7 +224,7 @@ ENTITLING = (
         'Settings.rules.shared_owners',
         'Project that only enrolled its nodes, which count as unowned',
         repeatable=True,
-        scope=Scope.CLOUD,
+        scope=Scope.POLICY,
     ),
     Flag(
         'exempt-project',
@@ -230,7 +232,7 @@ ENTITLING = (
         'Settings.rules.exempt_projects',
         'Project that is entitled to every private node',
         repeatable=True,
-        scope=Scope.CLOUD,
+        scope=Scope.POLICY,
     ),
     Flag(
         'traits',
@@ -247,7 +249,7 @@ ENTITLING = (
         'Give all shared capacity to each project that you have not confined, '
         'even under prefilter-required',
         default='false',
-        scope=Scope.CLOUD,
+        scope=Scope.POLICY,
     ),
     Flag(
         'confine',
@@ -256,11 +258,29 @@ ENTITLING = (
         'Project to keep out of the shared pool, so that it reaches only its '
         'own nodes and what your aggregates grant it',
         repeatable=True,
-        scope=Scope.CLOUD,
+        scope=Scope.POLICY,
+    ),
+    Flag(
+        'dedicated-aggregate',
+        _AGGREGATE,
+        'Settings.dedicated_aggregates',
+        'Aggregate whose VM hosts are private to the projects that it names',
+        repeatable=True,
+        scope=Scope.POLICY,
+    ),
+    Flag(
+        'shared-aggregate',
+        _AGGREGATE,
+        'Settings.shared_aggregates',
+        'Aggregate that names projects, but whose machines are for everyone '
+        'in the shared pool too',
+        repeatable=True,
+        scope=Scope.POLICY,
     ),
 )
 
-# A rule may outlive its subject, so a name in one is not made an ID.
+# A rule may outlive its subject, so a name in one is made an ID only when the
+# rule is stored.
 IGNORING = tuple(
     Flag(
         f'ignore-{kind}',
@@ -268,6 +288,7 @@ IGNORING = tuple(
         f'Selection.ignore_{kind}s',
         text,
         repeatable=True,
+        scope=Scope.CLOUD,
     )
     for kind, what, text in (
         ('code', 'code', 'Ignore findings with this code'),
@@ -410,6 +431,7 @@ GROUPS: dict[str | None, tuple[Flag, ...]] = {
 }
 ALL = {flag.name: flag for group in GROUPS.values() for flag in group}
 STORED = {name: f for name, f in ALL.items() if f.scope >= Scope.CLOUD}
+POLICY = {name: f for name, f in ALL.items() if f.scope is Scope.POLICY}
 DEFAULTS: Values = {
     name: (flag.default,) if flag.default else () for name, flag in ALL.items()
 }

@@ -1,8 +1,8 @@
 """What the jobs share that go by the operator's settings, and an audit."""
 
-from typing import override
+from typing import ClassVar, override
 
-from osc_tenancy import errors
+from osc_tenancy import errors, flags
 from osc_tenancy.cli import summaries
 from osc_tenancy.cli.job import Job
 from osc_tenancy.cli.running import Invocation
@@ -15,6 +15,8 @@ from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 class AuditedJob(Job):
     #: The audit that the latest plan came from.
     audit: Audit
+    #: It stores a policy that it is given. The others only follow the cloud's.
+    may_store: ClassVar[bool] = False
 
     def __init__(self, run: Invocation) -> None:
         super().__init__(run)
@@ -29,13 +31,20 @@ class AuditedJob(Job):
     def read(self) -> Snapshot:
         return self.criteria.read(self.connection, self.wanted, to_write=True)
 
-    def judge(self, audit: Audit) -> Audit:
+    def refuse_contradictions(
+        self, audit: Audit, policy: flags.Values
+    ) -> None:
+        layers.refuse_contradictions(
+            audit.settings, policy, audit.snapshot, self.may_store
+        )
+
+    def judge(self, audit: Audit, policy: flags.Values) -> Audit:
         """Go by this audit, unless its settings contradict the stored ones.
 
         A dry run may still ask what other settings would do.
         """
         try:
-            layers.refuse_contradictions(audit.settings, audit.snapshot)
+            self.refuse_contradictions(audit, policy)
         except errors.TenancyError as refusal:
             if not self.is_a_dry_run:
                 raise

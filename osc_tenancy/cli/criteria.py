@@ -12,10 +12,11 @@ from osc_tenancy.cloud.reader import Choose, Wanted
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code
 from osc_tenancy.core.plan.selection import Selection
-from osc_tenancy.core.state import layers, record, stored
+from osc_tenancy.core.state import layers, record, stored, witnesses
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
+from osc_tenancy.files import recall
 
 
 class Criteria:
@@ -43,7 +44,7 @@ class Criteria:
             self._base = replace(self._base, static_traits=static)
         self.selection = flags.applied(Selection(), given)
         for code in self.selection.ignore_codes:
-            _require_a_code(code)
+            require_a_code(code)
 
     def wanted(
         self,
@@ -60,6 +61,7 @@ class Criteria:
                 settings.host_filter,
                 all_occupants,
                 room,
+                dedicated=settings.dedicated_aggregates,
             )
 
         return choose
@@ -79,12 +81,24 @@ class Criteria:
 
     def audit(self, snapshot: Snapshot, whole: bool = True) -> Audit:
         """Unless it is ``whole``, the snapshot has only some of the nodes."""
+        lost = witnesses.lost(snapshot)
         return Audit(
             snapshot,
             self.settings(snapshot, whole),
             self.selection,
             layers.checking(self._given, snapshot),
+            recall.last_values(snapshot.cloud, lost) if lost else None,
         )
+
+    @property
+    def policy_in_nova_conf(self) -> flags.Values:
+        return layers.policy_of(self._base)
+
+    def policy(self, snapshot: Snapshot) -> flags.Values:
+        """Return the policy that flags, the block and nova.conf give."""
+        given = layers.looked_up(self._given, snapshot)
+        ours = {name: given[name] for name in flags.POLICY if name in given}
+        return {**self.policy_in_nova_conf, **ours}
 
     def outline(self, found: Iterable[Aggregate]) -> Settings:
         """Return the settings before any name is looked up."""
@@ -105,7 +119,7 @@ class Criteria:
         return settings
 
 
-def _require_a_code(text: str) -> None:
+def require_a_code(text: str) -> None:
     if text not in Code:
         guesses = difflib.get_close_matches(text, map(str, Code), 1)
         raise errors.TenancyError(

@@ -18,7 +18,8 @@ from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.outcomes import preview
-from osc_tenancy.core.state import labels, layers, lookup
+from osc_tenancy.core.plan.repairs import policy
+from osc_tenancy.core.state import labels, layers, lookup, stored
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
 from osc_tenancy.files import plans
 
@@ -62,7 +63,7 @@ def run_heal(run: Invocation) -> Report:
 
 
 class _Heal(AuditedJob):
-    can_do_without_a_probe = True
+    can_do_without_a_probe = may_store = True
 
     def __init__(self, run: Invocation) -> None:
         super().__init__(run)
@@ -74,8 +75,15 @@ class _Heal(AuditedJob):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        audit = self.judge(self.criteria.audit(snapshot))
-        return heal.plan(audit, self._max_revoke, shown)
+        audit = self.criteria.audit(stored.with_an_aggregate(snapshot))
+        return self._plan(audit, self.criteria.policy(snapshot), shown)
+
+    def _plan(
+        self, audit: Audit, given: flags.Values, shown: list[Change] | None
+    ) -> Plan:
+        self.judge(audit, given)
+        storing = policy.for_heal(audit.snapshot, given)
+        return heal.plan(audit, self._max_revoke, shown, storing)
 
     @override
     def check_due(self, plan: Plan) -> Due | None:
@@ -133,9 +141,15 @@ class _HealByPlan(_Heal):
                 'these. It carries its own, so leave them out.'
             )
         checking = layers.checking(self._given, snapshot)
-        return heal.plan(
-            self.judge(Audit(snapshot, settings, saved.selection, checking)),
-            self._max_revoke,
+        snapshot = stored.with_an_aggregate(snapshot)
+        # A default is policy only if the plan was going to store it.
+        storing = {
+            stored.setting_of(c.item) for c in saved.changes if c.is_setting
+        }
+        given = {n: flags.DEFAULTS[n] for n in flags.POLICY if n in storing}
+        return self._plan(
+            Audit(snapshot, settings, saved.selection, checking),
+            {**given, **layers.policy_of(settings)},
             saved.changes if shown is None else shown,
         )
 

@@ -59,10 +59,10 @@ class _Purge(AuditedJob):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        audit = self.criteria.audit(snapshot)
+        self.audit = self.criteria.audit(snapshot)
         # Purge removes the same under any settings, so it has no what-if.
-        layers.refuse_contradictions(audit.settings, snapshot)
-        plan = purge.plan(self.judge(audit).verdicts, self._required, shown)
+        self.refuse_contradictions(self.audit, self.criteria.policy(snapshot))
+        plan = purge.plan(self.audit.verdicts, self._required, shown)
         self._stranded = plan.stranded
         return plan
 
@@ -118,12 +118,16 @@ class _Purge(AuditedJob):
                 'Aggregates of yours confine them: add machines to those, or '
                 'remove their tenant keys, and purge again.'
             )
-        if known.observed and not known.observed.aggregate_required:
+        scheduler = known.observed or known.settings.schedulers[0]
+        relaxed = replace(scheduler, aggregate_required=False)
+        # Until a weaker mode is accepted, the gate allows for the old one too.
+        accept = layers.command_to_store({'scheduler': tuple(relaxed.modes)})
+        if not scheduler.aggregate_required and known.observed:
             return (
-                'The mode that is stated or stored is still '
-                'prefilter-required: correct that, and purge again.'
+                'Nova no longer requires an aggregate. If that is meant, '
+                f'purge again after: {accept}'
             )
         return (
             f'Set [scheduler] {REQUIRED_OPTION} = false in nova.conf, restart '
-            'nova-scheduler, and purge again.'
+            f'nova-scheduler, and purge again after: {accept}'
         )

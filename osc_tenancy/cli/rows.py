@@ -143,7 +143,7 @@ def _change(cloud: CloudIndex, outcome: Outcome) -> tuple[Cell, ...]:
 
 
 def _node_name(cloud: CloudIndex, uuid: str | None) -> str | None:
-    node = cloud.nodes.get(uuid or '')
+    node = cloud.nodes.get(uuid or '') or cloud.providers.get(uuid or '')
     return node.name if node else None
 
 
@@ -163,8 +163,10 @@ def describe(cloud: CloudIndex, change: Change, machines: str = '') -> str:
     spec = change.kind.spec
     if change.aggregate:
         where = labels.aggregate(cloud, aggregate_name(cloud, change))
-    else:
+    elif spec.target.is_a_machine:
         where = machines or machine(cloud, change)
+    else:
+        where = spec.target.service
     if isinstance(spec.shape, Existence):
         name = aggregate_name(cloud, change)
         full_name = '' if name in where else f', {name}'
@@ -178,7 +180,7 @@ def describe(cloud: CloudIndex, change: Change, machines: str = '') -> str:
         )
         of = 'on' if change.aggregate else 'of'
         return f'change {change.item} {of} {where} from {old} to {new}'
-    if not change.aggregate:
+    if spec.target.is_a_machine and not change.aggregate:
         where += f' in {spec.target.service}'
     verb, to = ('remove', 'from') if change.new is None else ('add', 'to')
     return f'{verb} {spec.name(cloud, change)} {to} {where}'

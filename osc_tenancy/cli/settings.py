@@ -1,45 +1,67 @@
 """``tenancy settings set``, ``unset`` and ``show``."""
 
-from collections.abc import Collection
+from collections.abc import Callable
+from typing import override
 
 from osc_tenancy import errors, flags
-from osc_tenancy.cli import probe
-from osc_tenancy.cli.connection import Connection
-from osc_tenancy.cli.console import Console
-from osc_tenancy.cli.report import Cell, Report, Table
+from osc_tenancy.cli import probe, summaries
+from osc_tenancy.cli.criteria import Criteria, require_a_code
+from osc_tenancy.cli.job import Job, Written
+from osc_tenancy.cli.report import Cell, Report, Structured, Table
 from osc_tenancy.cli.running import Invocation
-from osc_tenancy.cloud.reader import Wanted
-from osc_tenancy.core.state import layers, record, stored
+from osc_tenancy.cli.writing import WritePath
+from osc_tenancy.cloud.reader import Reader, Wanted
+from osc_tenancy.core import resetting
+from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings.policy import unenforced
+from osc_tenancy.core.plan import simulate
+from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.plan.gate import Plan
+from osc_tenancy.core.plan.repairs import policy
+from osc_tenancy.core.state import labels, layers, record, stored, witnesses
+from osc_tenancy.core.state.index import CloudIndex
+from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
+
+_PROJECTS_TO_NAME = 20
 
 
-def set_some(run: Invocation) -> Report:
+def set_some(run: Invocation, append: bool) -> Report:
     # Only what was typed is stored, and nothing from clouds.yaml.
-    values = run.options.typed
-    if values.keys().isdisjoint(flags.STORED):
+    typed = run.options.typed
+    names = [name for name in typed if name in flags.STORED]
+    if not names:
         raise errors.TenancyError('Give at least one setting to store.')
-    if any(flags.ALL[name].takes.names for name in values):
-        snapshot = run.connection.snapshot(Wanted(traits=False, hosts=False))
-        values = layers.looked_up(values, snapshot)
-    values = {k: v for k, v in values.items() if k in flags.STORED}
-    return _store(values, run.connection, run.console)
+    for code in typed.get('ignore-code', ()):
+        require_a_code(code)
+    return _change(run, names, lambda s: resetting.to_set(typed, s, append))
 
 
-def unset(run: Invocation, names: Collection[str]) -> Report:
+def unset(run: Invocation, names: list[str] | None) -> Report:
     if not names:
         raise errors.TenancyError('Give at least one setting to remove.')
-    return _store(dict.fromkeys(names, ()), run.connection, run.console)
+    return _change(run, names, lambda _: resetting.to_unset(names))
 
 
 def show(run: Invocation) -> Report:
-    _, connection, console = run
-    found = connection.services.nova.aggregates()
-    values, known = stored.values(found), record.read(found)
-    fields: dict[str, Cell] = {
-        flag.key: list(values.get(name, ()))
-        if flag.repeatable
-        else min(values.get(name, ()), default=None)
-        for name, flag in flags.STORED.items()
-    }
+    options, connection, console = run
+    snapshot = Reader(connection.services, Wanted(hosts=False)).some([])
+    cloud, known = CloudIndex(snapshot), record.read(snapshot.aggregates)
+    in_force = layers.in_force(
+        snapshot, options.given, run.criteria().policy_in_nova_conf
+    )
+    fields: dict[str, Cell] = {}
+    for name, (texts, source) in in_force.items():
+        flag = flags.ALL[name]
+        if not console.lists_all:
+            fields[flag.key] = f'{labels.setting(cloud, texts)} ({source})'
+        elif flag.repeatable:
+            fields[flag.key] = list(texts)
+        else:
+            fields[flag.key] = min(texts, default=None)
+    if console.lists_all:
+        sources = {flags.ALL[n].key: s for n, (_, s) in in_force.items()}
+        lines = tuple(f'{key}: {source}' for key, source in sources.items())
+        fields['sources'] = Structured(lines, sources)
     seen, checked_at = known.probe, known.checked_at
     fields['probed_modes'] = probe.modes_cell(seen, console) if seen else None
     fields['probed_at'] = seen.at.isoformat() if seen else None
@@ -47,19 +69,100 @@ def show(run: Invocation) -> Report:
     return Report(Table(tuple(fields), [tuple(fields.values())]))
 
 
-def _store(
-    values: flags.Values, connection: Connection, console: Console
+def _change(
+    run: Invocation, names: list[str], new: Callable[[Snapshot], flags.Values]
 ) -> Report:
-    nova = connection.services.nova
-    with connection.turn(console) as turn:
-        found = nova.aggregates()
-        if edits := stored.edits_to_set(stored.find(found), values):
-            turn.begin(found)
-            turn.store(edits)
-            now = stored.find(nova.aggregates())
-            if not now or stored.edited(now, edits) != now:
-                raise errors.TenancyError(
-                    'The settings were written, but not there when read back.'
-                )
-    summary = 'Every later audit and heal goes by this, from cron too.'
-    return Report(None, [summary], newsworthy=False)
+    path, job = WritePath(run), _Resetting(run, names, new)
+    return path.report(path.carry_out(job), job.warnings())
+
+
+class _Resetting(Job):
+    _before: Audit
+    _after: Audit
+    _values: flags.Values
+
+    def __init__(
+        self,
+        run: Invocation,
+        names: list[str],
+        new: Callable[[Snapshot], flags.Values],
+    ) -> None:
+        super().__init__(run)
+        options, self._new = run.options, new
+        self._alters_reach = any(map(resetting.can_alter_reach, names))
+        self._dedicated = options.typed.get('dedicated-aggregate', ())
+        self._most = None if run.console.lists_all else _PROJECTS_TO_NAME
+        # This compares two bare heals, which know only the stored policy.
+        given: dict[str, tuple[str, ...]] = {'traits': ('off',)}
+        if 'scheduler' in options.given and 'scheduler' not in names:
+            given['scheduler'] = options.given['scheduler']
+        self._criteria = Criteria(given, options.nova_files)
+        self._effect: list[str] | None = None
+
+    @override
+    def wanted(self, found: list[Aggregate]) -> Wanted:
+        asked = self._criteria.wanted()(found)
+        return asked._replace(dedicated=self._dedicated)
+
+    @override
+    def read(self) -> Snapshot:
+        if self._alters_reach:
+            return super().read()
+        return Reader(self.connection.services, self.wanted).some([])
+
+    @override
+    def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
+        snapshot = stored.with_an_aggregate(snapshot)
+        self._values, self._effect = self._new(snapshot), None
+        changes = policy.for_operator(snapshot, self._values)
+        self._before = self._criteria.audit(snapshot)
+        self._after = self._criteria.audit(
+            simulate.snapshot(snapshot, changes)
+        )
+        return resetting.plan(self._before, self._after, changes, shown)
+
+    @override
+    def shortfalls(self, written: Written) -> list[str]:
+        if not written.after:
+            return []  # The plan itself is all that is left to do.
+        now = stored.values(written.after.aggregates)
+        wrong = [n for n, new in self._values.items() if now.get(n, ()) != new]
+        return summaries.of_shortfalls(
+            [f'--{name} is not stored as asked.' for name in wrong], written
+        )
+
+    @override
+    def warnings(self) -> list[str]:
+        if self._effect is None:
+            self._effect = [
+                *map(self._old_and_new, self._values),
+                *(self._differences() if self._alters_reach else ()),
+                *(f.problem for f in unenforced(self._after.verdicts)),
+            ]
+        return self._effect
+
+    def _old_and_new(self, name: str) -> str:
+        cloud, default = self._before.cloud, flags.DEFAULTS[name]
+        old = labels.setting(
+            cloud, layers.kept_in(cloud.snapshot).get(name, default)
+        )
+        if name in witnesses.lost(cloud.snapshot):
+            old = 'a lost value'
+        new = labels.setting(cloud, self._values[name] or default)
+        return f'--{name}: from {old} to {new}.'
+
+    def _differences(self) -> list[str]:
+        cloud = self._before.cloud
+        found = resetting.differences(self._before, self._after)
+        lines = [
+            f'  {labels.project(cloud, project)} '
+            f'{"gains" if gains else "loses"} '
+            + (f'{count:,} machines, such as ' if count > 1 else '')
+            + labels.provider(cloud, example)
+            for project, gains, count, example in found[: self._most]
+        ]
+        if more := len(found) - len(lines):
+            lines.append(f'  ... and {more:,} more; --long gives each')
+        if not lines:
+            return ["That alters no project's reach."]
+        return ['Once heal has run:', *lines]

@@ -15,7 +15,7 @@ from osc_tenancy.core.access import capacity
 from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code
-from osc_tenancy.core.state import labels, lookup, traits
+from osc_tenancy.core.state import labels, lookup, pins, traits
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Instance, Node, Snapshot
@@ -77,6 +77,10 @@ def project(run: Invocation, text: str, flavor: str | None) -> Report:
         'owner_trait': traits.trait_for(traits.OWNER_PREFIX, shown.id),
         'owned': sum(rules.owner_of(each) == shown.id for each in nodes),
         'leased': sum(rules.lessee_of(each) == shown.id for each in nodes),
+        'dedicated_hosts': sum(
+            shown.id in audit.verdicts.ownership.claimants[host.uuid]
+            for host in audit.cloud.vm_hosts
+        ),
         'occupied': sum(
             bool(n.instance and n.instance.project == shown.id) for n in nodes
         ),
@@ -120,11 +124,13 @@ def _only(snapshot: Snapshot, machine: str) -> Snapshot:
 
 def _node_fields(audit: Audit, uuid: str, cells: Fields) -> dict[str, Cell]:
     cloud, explain = audit.cloud, Explainer(audit.verdicts)
+    dedicating = []
     if uuid in cloud.nodes:
         shown, providers = cloud.nodes[uuid], cloud.providers_of.get(uuid, [])
     else:
         providers = [cloud.providers[uuid]]
         shown = Node(uuid, cloud.providers[uuid].name)
+        dedicating = pins.dedicating(cloud, audit.settings, providers[0])
     entitled = Structured('everyone (shared)', None)
     if (projects := audit.verdicts.ownership.entitled_to(uuid)) is not None:
         entitled = cells.projects(projects)
@@ -135,6 +141,7 @@ def _node_fields(audit: Audit, uuid: str, cells: Fields) -> dict[str, Cell]:
         'owner': shown.owner,
         'lessee': shown.lessee,
         'automatic_lessee': shown.automatic_lessee,
+        'dedicated_by': [a.name for a in dedicating],
         'entitled': entitled,
         'occupant': _occupant(cloud, shown.instance),
         'provider': [provider.uuid for provider in providers],

@@ -83,7 +83,9 @@ class _Transfer(AuditedJob):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        audit = self.judge(self.criteria.audit(snapshot))
+        audit = self.judge(
+            self.criteria.audit(snapshot), self.criteria.policy(snapshot)
+        )
         return transfer.plan(audit, self._handover, shown)
 
     @override

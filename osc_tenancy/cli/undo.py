@@ -44,6 +44,7 @@ class _Undo(Job):
                 if change.aggregate
                 for each in (change.aggregate, change.aggregate_name)
             },
+            dedicated=then.dedicated_aggregates,
             children={c.target for c in written if c.kind is Kind.HOLDER},
         )
 

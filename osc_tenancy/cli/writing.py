@@ -183,7 +183,7 @@ class WritePath:
                     return _unwritten(job, plan)
                 settings = turn.begin(snapshot.aggregates)
                 snapshot = stored.put(snapshot, settings)
-                # Undo restores settings to an aggregate that exists only now.
+                # Settings were planned for an aggregate that exists only now.
                 if any(c.target == stored.UNMADE.uuid for c in plan.ready):
                     plan = job.plan(snapshot, shown)
                 written = Written(plan, preview(plan.changes))

@@ -5,14 +5,25 @@ omit rows. So what one list mentions and another lacks is asked for by itself.
 """
 
 import collections
+from collections.abc import Collection
 import functools
 
 from msgspec.structs import replace
 
 from osc_tenancy.cloud.services import Services
-from osc_tenancy.core.state import aggregates, evidence, locks, probes, zones
+from osc_tenancy.core.state import (
+    aggregates,
+    evidence,
+    locks,
+    lookup,
+    probes,
+    stored,
+    witnesses,
+    zones,
+)
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.snapshot import (
+    Instance,
     Node,
     Provider,
     ProviderKind,
@@ -26,12 +37,17 @@ _DISK = 'DISK_GB:1'
 
 
 def complete(
-    services: Services, snapshot: Snapshot, hosts: bool, all_occupants: bool
+    services: Services,
+    snapshot: Snapshot,
+    hosts: bool,
+    all_occupants: bool,
+    dedicated: Collection[str],
 ) -> Snapshot:
-    snapshot = _without_probes(services, snapshot)
+    snapshot = _witnesses(services, _without_probes(services, snapshot))
     snapshot = _shared_disks(services, _identify_providers(services, snapshot))
     if hosts or zones.may_be_incomplete(snapshot):
         snapshot = _every_host(services, snapshot)
+    snapshot = _dedicated_hosts(services, snapshot, dedicated)
     snapshot = _occupants(services, snapshot, all_occupants)
     evidence.require_one_cloud(snapshot)
     return _unlisted_projects(services, snapshot)
@@ -60,6 +76,19 @@ def _without_probes(services: Services, snapshot: Snapshot) -> Snapshot:
         )
     snapshot = probes.without_their_objects(snapshot, found)
     return replace(snapshot, killed_probes=killed)
+
+
+def _witnesses(services: Services, snapshot: Snapshot) -> Snapshot:
+    found = services.placement.traits_starting(witnesses.PREFIX)
+    snapshot = replace(
+        snapshot, witnesses=found.intersection(witnesses.SETTINGS)
+    )
+    if not (lost := witnesses.lost(snapshot)):
+        return snapshot
+    # A setting that was stored after the aggregates were listed is not lost.
+    since = stored.values(services.nova.aggregates()).keys() & lost.keys()
+    late = {witnesses.TRAITS[name] for name in since}
+    return replace(snapshot, witnesses=snapshot.witnesses - late)
 
 
 def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
@@ -166,13 +195,49 @@ def _every_host(services: Services, snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, providers=providers)
 
 
+def _dedicated_hosts(
+    services: Services, snapshot: Snapshot, given: Collection[str]
+) -> Snapshot:
+    """Find the VM hosts of the dedicated aggregates, and their servers."""
+    kept = stored.values(snapshot.aggregates).get('dedicated-aggregate', ())
+    names = lookup.Lookup(snapshot)
+    uuids = {u for text in (*given, *kept) for u in names.aggregates(text)}
+    hosts = {
+        h for a in snapshot.aggregates if a.uuid in uuids for h in a.hosts
+    }
+    if not hosts:
+        return snapshot
+    nodes = {node.uuid for node in snapshot.nodes}
+    vm_hosts = [
+        p
+        for p in snapshot.providers
+        if p.kind == 'compute' and not evidence.has_node(p, nodes)
+    ]
+    host_of = services.nova.hosts_of({p.name for p in vm_hosts if not p.host})
+
+    def completed(provider: Provider) -> Provider:
+        host = provider.host or host_of.get(provider.name)
+        is_dedicated = (host or provider.name) in hosts
+        uuids = (
+            services.placement.consumers(provider.uuid) if is_dedicated else ()
+        )
+        return replace(
+            provider, host=host, instances=tuple(map(Instance, uuids))
+        )
+
+    revised = {p.uuid: p for p in services.run.map(completed, vm_hosts)}
+    providers = tuple(revised.get(p.uuid, p) for p in snapshot.providers)
+    return replace(snapshot, providers=providers)
+
+
 def _occupants(
     services: Services, snapshot: Snapshot, on_shared_nodes: bool
 ) -> Snapshot:
     """Find whose instances these are, where Ironic does not say.
 
     Nova tells Ironic only from release 30. Most instances belong to their
-    node's lessee or owner, and one listing finds all of a project's.
+    machine's lessee, owner or tenant, and one listing finds all of a
+    project's.
     """
     rules = Rules(lessee='exclusive')
     likely_occupants = {
@@ -182,6 +247,9 @@ def _occupants(
         and not node.instance.project
         and (on_shared_nodes or rules.claimants(node))
     }
+    for host in (p for p in snapshot.providers if p.instances):
+        tenant = _a_tenant_of(snapshot, host)
+        likely_occupants |= {each.uuid: tenant for each in host.instances}
     counts = collections.Counter(filter(None, likely_occupants.values()))
     common = [p for p, count in counts.items() if count >= _WORTH_A_LISTING]
     occupants: dict[str, str | None] = {}
@@ -205,7 +273,27 @@ def _occupants(
             instance=replace(node.instance, project=project),
         )
 
-    return replace(snapshot, nodes=tuple(map(occupied, snapshot.nodes)))
+    def with_owners(host: Provider) -> Provider:
+        if not host.instances:
+            return host
+        found = (Instance(i.uuid, occupants[i.uuid]) for i in host.instances)
+        return replace(host, instances=tuple(found))
+
+    return replace(
+        snapshot,
+        nodes=tuple(map(occupied, snapshot.nodes)),
+        providers=tuple(map(with_owners, snapshot.providers)),
+    )
+
+
+def _a_tenant_of(snapshot: Snapshot, host: Provider) -> str | None:
+    values = (
+        value
+        for aggregate in snapshot.aggregates
+        if (host.host or host.name) in aggregate.hosts
+        for value in aggregates.tenant_keys(aggregate).values()
+    )
+    return next(values, None)
 
 
 def _unlisted_projects(services: Services, snapshot: Snapshot) -> Snapshot:

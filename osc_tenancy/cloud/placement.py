@@ -76,12 +76,18 @@ class Placement:
         reply = self._channel.call('GET', '/traits?associated=false')
         return sorted(reply['traits'])
 
+    def traits_starting(self, prefix: str) -> frozenset[str]:
+        query = {'name': f'startswith:{prefix}'}
+        reply = self._channel.call('GET', '/traits', query=query)
+        return frozenset(reply['traits'])
+
     def is_claimed(self, node: str) -> bool:
         """Has the scheduler given this node to a server?"""
-        return any(
-            self._part(row.uuid, 'allocations')['allocations']
-            for row in self.providers(name=node)
-        )
+        return any(self.consumers(r.uuid) for r in self.providers(name=node))
+
+    def consumers(self, uuid: str) -> list[str]:
+        reply = errors.unless_missing(lambda: self._part(uuid, 'allocations'))
+        return sorted(reply['allocations']) if reply else []
 
     def read(self, uuid: str, attribute: Attribute) -> frozenset[str] | None:
         reply = errors.unless_missing(lambda: self._part(uuid, attribute))

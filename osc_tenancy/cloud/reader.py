@@ -41,10 +41,16 @@ class Wanted(NamedTuple):
     members_of: Collection[str] = ()
     # Nodes to read one by one if the list lacks them, as it does child nodes.
     children: Collection[str] = ()
+    # UUIDs or names of dedicated aggregates, besides those that are stored.
+    dedicated: Collection[str] = ()
 
     @classmethod
     def by(cls, settings: Settings) -> Wanted:
-        return cls(settings.traits, settings.host_filter)
+        return cls(
+            settings.traits,
+            settings.host_filter,
+            dedicated=settings.dedicated_aggregates,
+        )
 
 
 #: Says what is wanted, given the aggregates, which have the stored settings.
@@ -254,7 +260,11 @@ class Reader:
             nova_version=services.nova.version() if wanted.hosts else None,
         )
         return follow_up.complete(
-            services, listed, wanted.hosts, wanted.all_occupants
+            services,
+            listed,
+            wanted.hosts,
+            wanted.all_occupants,
+            wanted.dedicated,
         )
 
 

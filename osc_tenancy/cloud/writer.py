@@ -85,7 +85,7 @@ class Writer:
                 return not services.ironic.node(uuid)
             case Target.PROVIDER:
                 return not services.placement.providers(uuid=uuid)
-            case Target.AGGREGATE:
+            case Target.AGGREGATE | Target.CLOUD:
                 return False
 
     def _aggregate(self, batch: list[Change], announce: Announce) -> None:
@@ -183,6 +183,12 @@ class Writer:
         uuid = next(iter(by_item.values())).target
         self._services.placement.update(uuid, attribute, edit, guess)
 
+    def _witness(self, batch: list[Change], announce: Announce) -> None:
+        [change], service = batch, self._services.placement
+        announce(batch)
+        write = service.create_trait if change.new else service.delete_trait
+        write(change.item)
+
     def _holders(self, batch: list[Change], announce: Announce) -> None:
         """Hand over one node, with its children."""
         services, leader = self._services, batch[0].node
@@ -260,6 +266,8 @@ def _method(kind: Kind) -> _Method:
             return _Method(Writer._node_trait, one_by_one=True)
         case Kind.PROVIDER_TRAIT:
             return _Method(Writer._provider_traits)
+        case Kind.WITNESS:
+            return _Method(Writer._witness, one_by_one=True)
 
 
 def by_record(changes: Iterable[Change]) -> list[list[Change]]:

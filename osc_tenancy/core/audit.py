@@ -6,9 +6,16 @@ from typing import NamedTuple
 
 import msgspec
 
+from osc_tenancy import flags
 from osc_tenancy.core import probe
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.findings import leaks, lockouts, records, scheduler
+from osc_tenancy.core.findings import (
+    leaks,
+    lockouts,
+    policy,
+    records,
+    scheduler,
+)
 from osc_tenancy.core.findings.catalogue import (
     Basis,
     Code,
@@ -32,6 +39,7 @@ from osc_tenancy.core.plan.selection import (
     Rule,
     Selection,
 )
+from osc_tenancy.core.state import layers, witnesses
 from osc_tenancy.core.state.belief import HOUR, Belief, Checking, Evidence
 from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
@@ -64,7 +72,15 @@ class Audit:
         settings: Settings,
         selection: Selection = _WHOLE_CLOUD,
         checking: Checking = _HOURLY,
+        journalled: flags.Values | None = None,
     ) -> None:
+        """``journalled`` is what journals know of a policy that is lost."""
+        self._journalled = journalled or {}
+        # A flag or a block is no evidence of what a lost setting was.
+        lost = {
+            name: flags.DEFAULTS[name] for name in witnesses.lost(snapshot)
+        }
+        settings = layers.applied(settings, lost)
         self.snapshot, self.settings = snapshot, settings
         self.selection, self.checking = selection, checking
         # An aggregate that is to be adopted is judged as ours already.
@@ -80,7 +96,9 @@ class Audit:
     def again(self, snapshot: Snapshot) -> Audit:
         """Audit the cloud as a heal has left it, with its adoptions done."""
         settings = msgspec.structs.replace(self.settings, adopt=frozenset())
-        return Audit(snapshot, settings, self.selection, self.checking)
+        return Audit(
+            snapshot, settings, self.selection, self.checking, self._journalled
+        )
 
     def following(self, changes: list[Change]) -> Audit:
         """Audit the cloud as these changes would leave it."""
@@ -186,6 +204,7 @@ class Audit:
             *self._of_reach,
             *drift.find(self.cloud, self.repairs),
             *records.find(self.verdicts),
+            *policy.find(self.verdicts, self._journalled),
             *scheduler.find(self.verdicts, self.enforcement, self.belief),
         ]
         if self.enforcement.is_unknown:
@@ -206,7 +225,9 @@ class Audit:
 
     def _what_is_certain(self, found: list[Finding]) -> list[Finding]:
         """Say to probe first, in place of all that depends on the mode."""
-        certain = [f for f in found if f.code.basis is Basis.RECORDS]
+        certain = [
+            f for f in found if f.code.basis in (Basis.RECORDS, Basis.POLICY)
+        ]
         if len(certain) == len(found) and not self.verdicts.ownership.private:
             return certain
         # Whoever ignores that advice must not get a clean audit by it.

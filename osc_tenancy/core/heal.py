@@ -8,7 +8,7 @@ import functools
 from osc_tenancy.core.access.effects import Effect, Shift
 from osc_tenancy.core.access.reach import SetUp
 from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.plan import holds, related, review
+from osc_tenancy.core.plan import doubt, holds, related, review
 from osc_tenancy.core.plan.changes import Change, ready
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.holds import Because
@@ -23,10 +23,17 @@ def plan(
     audit: Audit,
     max_revoke: float,
     reviewed: list[Change] | None = None,
+    storing: Sequence[Change] = (),
 ) -> Plan:
-    """Plan a heal, and keep to the ``reviewed`` changes if there are any."""
+    """Plan a heal, and keep to the ``reviewed`` changes if there are any.
+
+    ``storing`` are the changes that store its policy. Whoever approved a plan
+    approved the policy that it was made with, so those need no review.
+    """
     gate = Gate(audit.verdicts, capacity_given_up(audit), max_revoke)
-    return plan_repairs(gate, audit, reviewed)
+    if reviewed is not None:
+        reviewed = [*reviewed, *storing]
+    return plan_repairs(gate, audit, reviewed, storing)
 
 
 def plan_repairs(
@@ -45,6 +52,7 @@ def plan_repairs(
     changes, outdated = review.restrict(
         gate.verdicts.ownership, changes, reviewed
     )
+    changes = doubt.of_lost_settings([gate.verdicts, audit.verdicts], changes)
     changes = _within_mode(audit.settings, changes)
     choice = _Choice(audit, changes, always=changes[: len(asked)])
     judged = until_stable(
@@ -85,7 +93,10 @@ def _within_mode(settings: Settings, changes: list[Change]) -> list[Change]:
     if not settings.append_only:
         return changes
     return [
-        c if c.old is None else c.hold(Because.APPEND_ONLY) for c in changes
+        c
+        if c.old is None or c.is_of_the_settings
+        else c.hold(Because.APPEND_ONLY)
+        for c in changes
     ]
 
 

@@ -14,6 +14,7 @@ from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.plan.kinds import PRESENT, TRAIT_KINDS, Kind
+from osc_tenancy.core.plan.repairs import policy
 from osc_tenancy.core.state import aggregates, stored
 from osc_tenancy.core.state.aggregates import MARKER_KEY, SETTINGS_NAME, Role
 from osc_tenancy.core.state.index import CloudIndex
@@ -58,7 +59,12 @@ def plan(
 
 
 def removals(verdicts: Verdicts) -> list[Change]:
-    return [*_aggregates(verdicts), *_traits(verdicts)]
+    witnesses = sorted(verdicts.cloud.snapshot.witnesses)
+    return [
+        *_aggregates(verdicts),
+        *_traits(verdicts),
+        *(policy.to_witness(trait, add=False) for trait in witnesses),
+    ]
 
 
 def spent_settings(cloud: CloudIndex) -> Aggregate | None:
@@ -91,11 +97,15 @@ def _keeping_settings(judged: Plan) -> Plan:
     """Without its settings, the next heal would misjudge what is kept."""
     if not any(c.held and c.aggregate for c in judged.changes):
         return judged
-    steps = [[c for c in step if not c.is_setting] for step in judged.steps]
+    steps = [
+        [c for c in step if not c.is_of_the_settings] for step in judged.steps
+    ]
     return dataclasses.replace(
         judged,
         changes=[
-            replace(c, held=Because.SETTINGS_NEEDED) if c.is_setting else c
+            replace(c, held=Because.SETTINGS_NEEDED)
+            if c.is_of_the_settings
+            else c
             for c in judged.changes
         ],
         steps=[step for step in steps if step],

@@ -21,7 +21,7 @@ from osc_tenancy.core.plan.changes import Change, ready
 from osc_tenancy.core.plan.gate import Gate, Plan, Waiver, until_stable
 from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.plan.kinds import Kind
-from osc_tenancy.core.plan.repairs import hosts
+from osc_tenancy.core.plan.repairs import hosts, members
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.snapshot import Provider
@@ -122,6 +122,9 @@ def _plan_moves(
         audit.settings,
         replace(audit.selection, nodes=tuple(sorted(nodes))),
     )
+    if unpinning := [*_unpinning(audit, moved, handover, nodes)]:
+        going = [*going, *unpinning]
+        moved = moved.following(ready(unpinning))
     gate = Gate(audit.verdicts, _nodes_given_up(moved, going))
     if nodes:
         moves = [*hosts.for_transfer(audit.verdicts, moved.verdicts)]
@@ -131,6 +134,21 @@ def _plan_moves(
         judged = gate.judge(going, reviewed)
     shown = [c for c in judged.changes if c.node not in staying]
     return dataclasses.replace(judged, changes=shown + held)
+
+
+def _unpinning(
+    before: Audit, moved: Audit, handover: Handover, nodes: set[str]
+) -> Iterator[Change]:
+    """Take a released node out of the aggregates that would keep it pinned."""
+    cloud, ownership = moved.cloud, moved.verdicts.ownership
+    for uuid, pinning in ownership.pinned.items():
+        provider = cloud.providers[uuid]
+        if (node := cloud.machine(provider)) not in nodes:
+            continue
+        was_private = before.verdicts.ownership.claimants[node]
+        if was_private or 'owner' in handover.moves[node]:
+            for aggregate in pinning:
+                yield members.leaving(ownership, provider, aggregate)
 
 
 def _as_judged(asked: list[Change], planned: Plan) -> list[Change]:
@@ -155,7 +173,7 @@ def _clearing_up(moved: Audit, moves: list[Change]) -> list[Change]:
 
 def _nodes_given_up(moved: Audit, going: list[Change]) -> Waiver:
     """Waive the loss of a moving node, to all who will not be entitled."""
-    nodes = {change.target for change in going}
+    nodes = {uuid for c in going for uuid in (c.target, c.node)}
     as_in_a_heal = heal.capacity_given_up(moved)
 
     def waiver(set_up: SetUp, harm: Effect) -> ProjectSet:

@@ -23,7 +23,7 @@ from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Gate, Plan
 from osc_tenancy.core.plan.holds import Because, Hold
 from osc_tenancy.core.plan.kinds import Kind
-from osc_tenancy.core.plan.repairs import hosts
+from osc_tenancy.core.plan.repairs import hosts, policy
 from osc_tenancy.core.state import layers, stored
 from osc_tenancy.core.state.aggregates import (
     SETTINGS_MARKER,
@@ -35,7 +35,7 @@ from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.core.state.snapshot import Node, Provider, Snapshot
+from osc_tenancy.core.state.snapshot import Provider, Snapshot
 
 
 class Record(NamedTuple):
@@ -52,12 +52,9 @@ class Record(NamedTuple):
 def plan(
     snapshot: Snapshot, record: Record, reviewed: list[Change] | None = None
 ) -> Plan:
-    if not stored.find(snapshot.aggregates):
-        # Taking a turn makes that aggregate, so the plan need not.
-        unmade = stored.edited(stored.UNMADE, stored.with_header({}))
-        snapshot = stored.put(snapshot, unmade)
+    snapshot = stored.with_an_aggregate(snapshot)
     cloud = CloudIndex(snapshot)
-    inverses = _inverses(cloud, _as_of_today(cloud, record.written))
+    inverses = _inverses(cloud, _as_of_today(cloud, record))
     inverses = hosts.without_reopening(cloud, inverses)
     verdicts = Verdicts(
         cloud,
@@ -65,6 +62,7 @@ def plan(
         [c.new for c in inverses if c.is_tenant_key and c.new],
     )
     inverses = _holding_outdated(verdicts.ownership, record, inverses)
+    inverses = policy.rewitnessed(snapshot, inverses)
     return Gate(verdicts, _ReversedEffects(verdicts, record)).judge(
         inverses, reviewed
     )
@@ -73,17 +71,15 @@ def plan(
 def unreversed(cloud: CloudIndex, record: Record) -> list[Change]:
     """Return what is left to undo, but for the aggregate of closed hosts."""
     closed = {aggregate.uuid for aggregate in cloud.having_role(Role.CLOSED)}
-    inverses = _inverses(cloud, _as_of_today(cloud, record.written))
+    inverses = _inverses(cloud, _as_of_today(cloud, record))
+    inverses = policy.rewitnessed(cloud.snapshot, inverses)
     return [change for change in inverses if change.aggregate not in closed]
 
 
 def settings_now(snapshot: Snapshot, record: Record) -> Settings:
     """Judge by the run's settings, unless the cloud now knows better."""
     settings = layers.applied(record.settings, layers.kept_in(snapshot))
-    # Only heal acts on --confine, and a mode that lacks it must not stop undo.
-    return Enforcement(
-        replace(settings, confine=frozenset()), snapshot
-    ).settings
+    return Enforcement(settings, snapshot).settings
 
 
 def with_inferred_before(
@@ -147,11 +143,15 @@ class _ReversedEffects:
         if not (provider := then.cloud.providers.get(uuid)):
             return NOBODY
         before, after = self._reaches(set_up)
-        found = then.cloud.node_of.get(uuid)
-        left = after.moved.get(uuid) or found
-        now = _claimants(self._now, self._now.cloud.node_of.get(uuid))
+        machine, nobody = then.cloud.machine(provider), frozenset[str]()
+        found = then.ownership.claimants.get(machine, nobody)
+        moved = after.moved.get(uuid)
+        left = then.settings.rules.claimants(moved) if moved else found
         # A transfer that was killed may never have reached Ironic.
-        if now not in (_claimants(then, left), _claimants(then, found)):
+        if self._now.ownership.claimants.get(machine, nobody) not in (
+            left,
+            found,
+        ):
             return NOBODY
         waived = self._existed & effects.projects(
             then, before, after, provider, harm.shift.reversed
@@ -177,16 +177,13 @@ class _ReversedEffects:
         return before, simulate.reach(before, _net(self._written))
 
 
-def _claimants(verdicts: Verdicts, node: Node | None) -> frozenset[str]:
-    return verdicts.settings.rules.claimants(node) if node else frozenset()
-
-
-def _as_of_today(cloud: CloudIndex, written: list[Change]) -> list[Change]:
+def _as_of_today(cloud: CloudIndex, record: Record) -> list[Change]:
     """Point a run's changes at the aggregates that the cloud has now.
 
     Of the settings aggregate, only the settings come back. Its version,
     counter and probe would be older than those that it has today.
     """
+    written = policy.over_defaults(record.before, record.written)
     settings = stored.find(cloud.aggregates.values()) or stored.UNMADE
     old = {
         change.target

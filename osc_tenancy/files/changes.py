@@ -1,4 +1,4 @@
-"""A change as plans and journals of format 2 store it."""
+"""A change as plans and journals store it, from format 2 on."""
 
 import msgspec
 

@@ -12,7 +12,7 @@ import msgspec
 from osc_tenancy import errors
 from osc_tenancy.files import text_files
 
-VERSION = 2
+VERSION = 3
 LARGEST_MIB = 512
 _FORMAT_PREFIX = 'osc-tenancy '
 # Each kind of file starts with its format. So one kind can be told from

@@ -14,6 +14,7 @@ import platformdirs
 
 from osc_tenancy import errors
 from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.state import layers
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Snapshot, User, Value
@@ -85,8 +86,11 @@ class Journal:
                 now.isoformat(timespec='seconds'),
                 request_id,
                 user,
-                # Only these decide a verdict.
-                Settings(scheduler=settings.scheduler, rules=settings.rules),
+                # Only the scheduler and the policy decide a verdict.
+                layers.applied(
+                    Settings(scheduler=settings.scheduler),
+                    layers.policy_of(settings),
+                ),
             )
         )
         self.path = pathlib.Path(
@@ -160,8 +164,12 @@ class Journal:
         )
 
 
+def default_folder() -> pathlib.Path:
+    return platformdirs.user_state_path('osc-tenancy') / 'journals'
+
+
 def require_default_folder() -> pathlib.Path:
-    folder = platformdirs.user_state_path('osc-tenancy') / 'journals'
+    folder = default_folder()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.access(folder, os.W_OK):
@@ -179,6 +187,7 @@ def load(path: str) -> Record:
     shapes: dict[int, type[_Opening1 | _Opening2]] = {
         1: _Opening1,
         2: _Opening2,
+        3: _Opening2,
     }
     opening = documents.decode(path, first, 'journal', shapes)
     if isinstance(opening, _Opening1):

@@ -56,7 +56,12 @@ def save(path: str, audit: Audit, plan: Plan, user: User | None) -> None:
 
 
 def load(path: str) -> SavedPlan:
-    shapes: dict[int, type[_Format1 | _Format2]] = {1: _Format1, 2: _Format2}
+    # Format 3 only adds settings, and a kind of change.
+    shapes: dict[int, type[_Format1 | _Format2]] = {
+        1: _Format1,
+        2: _Format2,
+        3: _Format2,
+    }
     found = documents.decode(
         path, documents.read(path, 'plan'), 'plan', shapes
     )

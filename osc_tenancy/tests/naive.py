@@ -8,6 +8,16 @@ import dataclasses
 import json
 
 LESSEE_POLICIES = 'both', 'exclusive', 'ignore'
+#: By flag: the field of ``Nova`` that it sets.
+POLICY = {
+    'lessee': 'lessee',
+    'exempt-project': 'exempt',
+    'shared-owner': 'shared_owners',
+    'confine': 'confine',
+    'dedicated-aggregate': 'dedicated',
+    'shared-aggregate': 'shared_aggregates',
+}
+DEFAULTS = dict.fromkeys(POLICY, frozenset()) | {'lessee': 'both'}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +27,14 @@ class Nova:
     exempt: frozenset[str] = frozenset()
     mysql: bool = False
     reads_suffixed_keys: bool = True
+    shared_owners: frozenset[str] = frozenset()
+    confine: frozenset[str] = frozenset()
+    dedicated: frozenset[str] = frozenset()
+    shared_aggregates: frozenset[str] = frozenset()
+
+    def under(self, policy):
+        fields = {POLICY[flag]: value for flag, value in policy.items()}
+        return dataclasses.replace(self, **fields)
 
     @property
     def prefilter(self):
@@ -30,8 +48,31 @@ class Nova:
                 lessee = node.lessee if granted else None
                 if lessee and self.lessee == 'exclusive':
                     return {lessee}
-                return {node.owner, lessee} - {None}
-        return set()
+                return ({node.owner} - self.shared_owners | {lessee}) - {None}
+        hosts = {p.host for p in cloud.providers if p.uuid == provider}
+        dedicating = [
+            aggregate
+            for aggregate in cloud.aggregates
+            if aggregate.uuid in self.dedicated and aggregate.hosts & hosts
+        ]
+        named = {p for each in dedicating for p in meant_by(cloud, each)}
+        return named or ({'nobody'} if dedicating else set())
+
+    def pinning(self, cloud, provider):
+        """Return the aggregates that pin a machine to their tenants."""
+        if self.holders(cloud, provider.uuid):
+            return []
+        is_a_node = any(node.uuid == provider.uuid for node in cloud.nodes)
+        return [
+            a
+            for a in cloud.aggregates
+            if a.uuid in provider.aggregates
+            or (provider.host in a.hosts and not is_a_node)
+            if marker(a) in ('', 'adopted')
+            and a.uuid not in self.shared_aggregates
+            and 'blazar:owner' not in a.metadata
+            and meant_by(cloud, a)
+        ]
 
     def entitled(self, cloud, project, provider):
         holders = self.holders(cloud, provider)
@@ -96,7 +137,12 @@ class Nova:
             admitted = self.admitted(cloud, provider.host)
             if admitted and project not in admitted:
                 return False
-        if 'owner-filter' in self.modes and self.holders(cloud, provider.uuid):
+        is_a_node = any(node.uuid == provider.uuid for node in cloud.nodes)
+        if (
+            'owner-filter' in self.modes
+            and is_a_node
+            and self.holders(cloud, provider.uuid)
+        ):
             return self.entitled(cloud, project, provider.uuid)
         return True
 
@@ -113,6 +159,24 @@ def marker(aggregate):
         return 'pool'
     prefix, _, project = aggregate.name.partition('.')[0].partition('-')
     return f'project:{project}' if prefix == 'tenancy' else ''
+
+
+def meant_by(cloud, aggregate):
+    """Return the projects that an aggregate's keys are meant to name."""
+    parts = {
+        part.strip().lower()
+        for key, value in aggregate.metadata.items()
+        if key.startswith('filter_tenant_id')
+        for part in value.split(',')
+    }
+    if marker(aggregate) != 'adopted':
+        return {p.id for p in cloud.projects if p.id in parts}
+    ids = {part.replace('-', '') for part in parts}
+    return {p.id for p in cloud.projects if p.id in ids or p.name in parts}
+
+
+def pools(cloud):
+    return [a for a in cloud.aggregates if marker(a) == 'pool']
 
 
 def is_bookkeeping(aggregate):
@@ -142,18 +206,45 @@ def stored(cloud, name):
         for aggregate in cloud.aggregates
         if aggregate.name == 'tenancy-settings'
         for key, value in aggregate.metadata.items()
-        if key.startswith(f'osc_tenancy:{name}')
+        if f'{key}:'.startswith(f'osc_tenancy:{name}:')
     ]
 
 
+def is_unmarked(cloud):
+    return any(
+        a.name == 'tenancy-settings' and a.metadata and not marker(a)
+        for a in cloud.aggregates
+    )
+
+
 def stored_policy(cloud):
-    """Return the fields of ``Nova`` that the stored settings give."""
-    policy = {}
-    if lessee := stored(cloud, 'lessee'):
-        [policy['lessee']] = lessee
-    if exempt := stored(cloud, 'exempt-project'):
-        policy['exempt'] = frozenset(exempt)
-    return policy
+    """Return the policy on the settings aggregate, even if it is unmarked."""
+    return {
+        flag: as_policy(flag, values)
+        for flag in POLICY
+        if (values := stored(cloud, flag)) or stored(cloud, f'no-{flag}')
+    }
+
+
+def as_policy(flag, values):
+    values = [values] if isinstance(values, str) else values
+    return min(values) if flag == 'lessee' else frozenset(values)
+
+
+def witness(flag):
+    return f'CUSTOM_TENANCY_SETTING_{flag.upper().replace("-", "_")}'
+
+
+def policy_of_plan(path):
+    settings = json.loads(path.read_text())['settings']
+    fields = settings | settings.get('rules', {})
+    found = {
+        flag: as_policy(flag, values)
+        for flag in POLICY
+        for field in [flag.replace('-', '_')]
+        if (values := fields.get(field) or fields.get(f'{field}s'))
+    }
+    return {k: v for k, v in found.items() if v != DEFAULTS[k]}
 
 
 def last_probe(cloud):

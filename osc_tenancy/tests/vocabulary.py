@@ -17,6 +17,8 @@ A change reads as a verb, an aggregate and its object:
 ``join @a host h1``        a nova-compute host; also ``leave``
 ``owner n1 b``             a node's new owner, or ``none``; also ``lessee``
 ``ironic n1 +OWNER_A``     a trait; also ``placement``, and ``-`` to remove
+``store confine c``        a setting's key; also ``unstore``
+``witness confine``        its trait name; also ``unwitness``
 =========================  ================================================
 """
 
@@ -33,7 +35,7 @@ from osc_tenancy.core import heal, prognosis, undo
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import excerpt, simulate
 from osc_tenancy.core.plan.selection import Selection
-from osc_tenancy.core.state import layers, record, stored
+from osc_tenancy.core.state import layers, record, stored, witnesses
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Scheduler, Settings
@@ -155,6 +157,10 @@ class Cloud:
             self = self.key('@settings', f'osc_tenancy:{key}', value)
         return self
 
+    def witnessing(self, names):
+        traits = frozenset(witnesses.TRAITS[name] for name in names.split())
+        return self.having(witnesses=traits)
+
     def probed(self, modes, days_ago=0, strongest='', **answer):
         seen = record.Observation(
             NOW - datetime.timedelta(days_ago),
@@ -222,9 +228,10 @@ class Cloud:
                 **self.flags.get('nova_conf', {}),
             )
         stated = {'traits': False} | self._flags(Settings.__struct_fields__)
-        stated['adopt'] = frozenset(
-            self[name].uuid for name in stated.get('adopt', ())
-        )
+        for field in 'adopt', 'dedicated_aggregates', 'shared_aggregates':
+            stated[field] = frozenset(
+                self[name].uuid for name in stated.get(field, ())
+            )
         return Settings(scheduler, rules, **stated)
 
     @property
@@ -338,6 +345,12 @@ def say(change):
     where, adds = short_name(change.aggregate_name), change.new is not None
     if change.kind == 'holder':
         return f'{change.item} {change.target} {change.new or "none"}'
+    if change.kind == 'witness':
+        name = witnesses.SETTINGS[change.item]
+        return f'{"witness" if change.new else "unwitness"} {name}'
+    if change.is_setting:
+        verb, name = 'store' if adds else 'unstore', change.item.split(':')[1]
+        return f'{verb} {name} {change.value}'
     if not where:
         store = 'ironic' if change.kind == 'node-trait' else 'placement'
         trait = change.item.removeprefix('CUSTOM_')

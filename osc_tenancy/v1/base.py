@@ -7,6 +7,7 @@ import contextlib
 import io
 import os
 import shlex
+import sys
 from typing import TYPE_CHECKING, Any, ClassVar, override
 
 from osc_lib.command import command
@@ -71,12 +72,13 @@ class Command(command.Command):
 
         self.args, shell = parsed_args, self._shell
         self._typed = typed = arguments.typed(parsed_args, self.accepts)
-        # Python has None for a stream that was closed when it started.
-        streams = [
-            each or io.StringIO()
-            for each in (shell.stdin, shell.stdout, shell.stderr)
-        ]
-        shell.stdin, shell.stdout, shell.stderr = streams
+        # Python has None for a stream that was closed when it started, and
+        # cliff uses both the shell's streams and those of sys.
+        for stream in 'stdin', 'stdout', 'stderr':
+            if getattr(shell, stream) is None:
+                setattr(sys, stream, io.StringIO())
+                setattr(shell, stream, getattr(sys, stream))
+        streams = shell.stdin, shell.stdout, shell.stderr
         console = Console(parsed_args, streams, self._suggest)
         name = (self.cmd_name or '').removeprefix('tenancy ')
         in_block = shell.cloud.config.get('tenancy')

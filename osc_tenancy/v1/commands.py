@@ -242,27 +242,38 @@ class Purge(base.Lister):
         return purge.run_purge(run)
 
 
-class SetSettings(base.Command):
+class SetSettings(base.Lister):
     """Store settings in the cloud, for every login and cron job to use.
 
-    A repeatable setting's values replace all that was stored for it.
+    It shows the old and new values, and what each project will gain or lose
+    once heal has run. A list replaces all that was stored, unless appended.
     """
 
-    example = 'settings set --lessee exclusive'
-    accepts = *flags.STORED.values(), flags.PROJECT_DOMAIN, *Probe.accepts
+    example = 'settings set --append --confine acme --dry-run'
+    accepts = *flags.STORED.values(), flags.PROJECT_DOMAIN, *_WRITING
+
+    @override
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            '--append',
+            action='store_true',
+            help='Add to each stored list, instead of replacing it',
+        )
+        return parser
 
     @override
     def report(self, run: Invocation) -> Report:
         from osc_tenancy.cli import settings
 
-        return settings.set_some(run)
+        return settings.set_some(run, self.args.append)
 
 
-class UnsetSettings(base.Command):
-    """Remove settings that are stored in the cloud."""
+class UnsetSettings(base.Lister):
+    """Put stored settings back to their defaults."""
 
     example = 'settings unset --lessee'
-    accepts = Probe.accepts
+    accepts = _WRITING
 
     @override
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
@@ -273,7 +284,7 @@ class UnsetSettings(base.Command):
                 dest='names',
                 action='append_const',
                 const=name,
-                help=f'Remove the stored --{name}',
+                help=f'Put --{name} back to its default',
             )
         return parser
 
@@ -285,10 +296,10 @@ class UnsetSettings(base.Command):
 
 
 class ShowSettings(base.ShowOne):
-    """Show the settings stored in the cloud, and the last probe's result."""
+    """Show each setting in force, its source, and the last probe's result."""
 
     example = 'settings show -f yaml'
-    accepts = flags.CONNECTING
+    accepts = *flags.STORED.values(), flags.ALL['nova-conf'], *flags.CONNECTING
 
     @override
     def report(self, run: Invocation) -> Report:

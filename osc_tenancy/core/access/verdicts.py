@@ -13,7 +13,7 @@ from osc_tenancy.core.access.reach import Reach, set_ups
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
-from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
+from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
@@ -97,6 +97,35 @@ class Verdicts:
         private = self.ownership.private.get(provider.uuid)
         return private.entitled_set if private else None
 
+    @functools.cached_property
+    def left_out(self) -> frozenset[str]:
+        """Return the pinned providers that stay out of the pool.
+
+        Heal pools one only to keep things as they are: the pool's projects
+        all reach it now, and some of them would lose it otherwise.
+        """
+        cloud, pool = self.cloud, self.cloud.pool
+        named = functools.cache(
+            lambda uuid: cloud.numbering.set_of(
+                cloud.meant_by(cloud.aggregates[uuid])
+            )
+        )
+        found = set()
+        for uuid, pinning in self.ownership.pinned.items():
+            provider = cloud.providers[uuid]
+            if pool and pool.uuid in provider.aggregates:
+                continue
+            gaining = losing = NOBODY
+            for reach in self.reaches:
+                if reach.scheduler.prefilter:
+                    passing = self._poolable & reach.filtered(provider)
+                    gaining |= passing & ~reach.placed(provider)
+                    losing |= passing & reach.unconfined
+            losing &= ~union(named(each.uuid) for each in pinning)
+            if gaining or not losing:
+                found.add(uuid)
+        return frozenset(found)
+
     def _denied(self, reach: Reach, provider: Provider) -> ProjectSet:
         """Return the projects that are due a shared provider, and lack it.
 
@@ -104,7 +133,7 @@ class Verdicts:
         purpose, so only what the pool or our aggregates deny is counted.
         """
         denied = NOBODY
-        if self._pool_is_due(reach):
+        if self._pool_is_due(reach) and provider.uuid not in self.left_out:
             passing = self._poolable & reach.filtered(provider)
             denied = passing & ~reach.placed(provider)
         if provider.host in self._hosts_we_close:

@@ -30,6 +30,8 @@ class Basis(enum.Enum):
     RECORDS = enum.auto()
     #: nova.conf. It concerns every node and project.
     SCHEDULER = enum.auto()
+    #: The stored settings. They concern everything too, under any mode.
+    POLICY = enum.auto()
 
 
 class Code(enum.StrEnum):
@@ -62,10 +64,13 @@ class Code(enum.StrEnum):
         Severity.LEAK,
         Basis.SCHEDULER,
     )
+    SETTING_LOST = 'setting-lost', Severity.LEAK, Basis.POLICY
+    SETTING_UNENFORCED = 'setting-unenforced', Severity.LEAK, Basis.SCHEDULER
     FOREIGN_INSTANCE = 'foreign-instance', Severity.LEAK, Basis.RECORDS
     UNCONFINED_PROJECTS = 'unconfined-projects', Severity.LEAK
     FOREIGN_GRANT = 'foreign-grant', Severity.LEAK
     NODE_IN_POOL = 'node-in-pool', Severity.LEAK
+    PINNED_IN_POOL = 'pinned-in-pool', Severity.LEAK
     OPEN_HOST = 'open-host', Severity.LEAK
     MIXED_HOST = 'mixed-host', Severity.LEAK
     FILTER_LEAK = 'filter-leak', Severity.LEAK
@@ -98,6 +103,7 @@ class Code(enum.StrEnum):
     NO_PROVIDER = 'no-provider', Severity.NOTE, Basis.RECORDS
     ORPHAN_PROVIDER = 'orphan-provider', Severity.NOTE, Basis.RECORDS
     SHARED_UNREACHABLE = 'shared-unreachable', Severity.NOTE
+    PINNED_OUTSIDE_POOL = 'pinned-outside-pool', Severity.NOTE
     PROJECT_DISABLED = 'project-disabled', Severity.NOTE, Basis.RECORDS
     OCCUPANT_UNKNOWN = 'occupant-unknown', Severity.NOTE, Basis.RECORDS
     AGGREGATES_UNUSED = 'aggregates-unused', Severity.NOTE

@@ -49,6 +49,7 @@ def find(verdicts: Verdicts, ignored: ProjectSet) -> Iterator[Finding]:
     own. That one is then hidden, and the other counts only the rest.
     """
     yield from _foreign_instances(verdicts)
+    yield from _foreign_vms(verdicts)
     unenforced, unconfined = _Opening(), _Opening()
     hosts: dict[str | None, _Opening] = collections.defaultdict(_Opening)
     for private in verdicts.ownership.private.values():
@@ -103,6 +104,7 @@ def _intruders_by_way(
 ) -> dict[str | _Lapse, ProjectSet]:
     """Return who leaks through each aggregate, and through each lapse."""
     found: dict[str | _Lapse, ProjectSet] = {}
+    is_a_node = private.provider.uuid in verdicts.cloud.node_of
     for reach in verdicts.reaches:
         if leaking := verdicts.under(reach, private.provider).leak:
             for aggregate, projects in reach.routes(private.provider):
@@ -110,16 +112,16 @@ def _intruders_by_way(
                     way = (
                         aggregate.uuid
                         if aggregate
-                        else _lapse(reach.scheduler)
+                        else _lapse(reach.scheduler, is_a_node)
                     )
                     found[way] = found.get(way, NOBODY) | intruders
     return found
 
 
-def _lapse(scheduler: Scheduler) -> _Lapse:
+def _lapse(scheduler: Scheduler, is_a_node: bool) -> _Lapse:
     if scheduler.prefilter:
         return _Lapse.NO_AGGREGATE
-    if scheduler.owner_filter:
+    if scheduler.owner_filter and is_a_node:
         return _Lapse.OWNER_FILTER
     return (
         _Lapse.HOST_FILTER
@@ -160,6 +162,28 @@ def _accepting(verdicts: Verdicts, node: Node, occupant: str) -> str:
         f'openstack baremetal node set --{field} {shlex.quote(occupant)} '
         f'{node.uuid}'
     )
+
+
+def _foreign_vms(verdicts: Verdicts) -> Iterator[Finding]:
+    cloud, rules = verdicts.cloud, verdicts.settings.rules
+    for host in cloud.vm_hosts:
+        claimants = verdicts.ownership.claimants[host.uuid]
+        for uuid, occupant in ((i.uuid, i.project) for i in host.instances):
+            if not (claimants and occupant):
+                continue
+            if occupant not in rules.entitled(claimants):
+                tenants = claimants.intersection(cloud.projects)
+                yield Finding(
+                    Code.FOREIGN_INSTANCE,
+                    f'{labels.project(cloud, occupant)} runs instance {uuid} '
+                    f'on {labels.node(cloud, host.uuid)}, which is for '
+                    f'{labels.projects(cloud, tenants)}.',
+                    'Once heal has closed the host, have the instance '
+                    'migrated or deleted.',
+                    nodes=frozenset([host.uuid]),
+                    projects=(occupant,),
+                    instance=uuid,
+                )
 
 
 def _intrusion(
@@ -273,7 +297,9 @@ def _closing(verdicts: Verdicts, host: str | None) -> str:
     if host is None:
         return 'Nova lists no hypervisor for them: map their nova-compute.'
     if not verdicts.ownership.private_hosts[host].entitled:
-        return 'Give its nodes an owner that is a project.'
+        if any(p.uuid in cloud.node_of for p in cloud.providers_on[host]):
+            return 'Give its nodes an owner that is a project.'
+        return "Give its dedicated aggregate a project's ID as a tenant key."
     for aggregate in cloud.aggregates_with.get(host, []):
         if not verdicts.admits_strangers(aggregate, host):
             continue

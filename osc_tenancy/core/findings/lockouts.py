@@ -211,7 +211,7 @@ def _placement_limit(verdicts: Verdicts) -> Iterator[Finding]:
 
 def _shared_capacity(verdicts: Verdicts) -> Iterator[Finding]:
     cloud = verdicts.cloud
-    pooled, unpooled = cloud.numbering.set_of(cloud.pooled), NOBODY
+    pooled, unpooled = cloud.pooled_set, NOBODY
     for provider in verdicts.ownership.shared:
         # Those that a filter refuses are reported with the host.
         denied = union(

@@ -30,7 +30,7 @@ class Change(Value, frozen=True, cache_hash=True):
     aggregate_name: str = ''
     node: str | None = None
     project: str | None = None
-    # Whom the node was private to when this was planned.
+    # Whom the machine was private to when this was planned.
     claimants: frozenset[str] = frozenset()
     # The finding that this repairs; None if it only prepares for another.
     finding: Code | None = None
@@ -49,6 +49,12 @@ class Change(Value, frozen=True, cache_hash=True):
         )
 
     @property
+    def machine(self) -> str | None:
+        """Return the node that this is for, or else the provider."""
+        is_a_provider = self.kind.spec.target is Target.PROVIDER
+        return self.node or (self.target if is_a_provider else None)
+
+    @property
     def value(self) -> str:
         """Return the value that is set, or else the one that is removed."""
         return self.new or self.old or ''
@@ -63,7 +69,7 @@ class Change(Value, frozen=True, cache_hash=True):
     def is_unordered(self) -> bool:
         """Can it be written beside a plan's steps, as a trait can?"""
         spec = self.kind.spec
-        return not spec.alters_reach and spec.target is not Target.AGGREGATE
+        return not spec.alters_reach and spec.target.is_a_machine
 
     @property
     def is_marker(self) -> bool:
@@ -78,6 +84,10 @@ class Change(Value, frozen=True, cache_hash=True):
     @property
     def is_setting(self) -> bool:
         return self.kind is Kind.KEY and stored.is_setting(self.item)
+
+    @property
+    def is_of_the_settings(self) -> bool:
+        return self.is_setting or self.kind is Kind.WITNESS
 
     def hold(self, reason: Hold) -> Change:
         """Return the change as held. An earlier hold stays its reason."""
@@ -175,7 +185,9 @@ def to_member(
         aggregate.name,
         node=node.uuid if node else None,
         project=project,
-        claimants=ownership.claimants[node.uuid] if node else frozenset(),
+        claimants=ownership.claimants.get(
+            ownership.cloud.machine(provider), frozenset()
+        ),
         finding=finding,
     )
 
@@ -197,8 +209,7 @@ def current_value(cloud: CloudIndex, change: Change) -> str | None:
 def machine_is_gone(cloud: CloudIndex, change: Change) -> bool:
     """Has the node or the provider that a change targets been deleted?"""
     target = change.kind.spec.target
-    is_a_machine = target is not Target.AGGREGATE
-    return is_a_machine and not target.find(cloud, change.target)
+    return target.is_a_machine and not target.find(cloud, change.target)
 
 
 def by_target(changes: Iterable[Change]) -> dict[str, list[Change]]:

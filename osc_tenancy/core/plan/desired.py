@@ -33,9 +33,8 @@ class DesiredState:
         }
         # A confined project needs an aggregate even if it has no nodes, since
         # a project that no aggregate names reaches everything.
-        for project in sorted(
-            self.settings.confine & self.cloud.projects.keys()
-        ):
+        confined = self.settings.confine & self.cloud.projects.keys()
+        for project in sorted(confined) if self.settings.prefilter else ():
             self._home_for(project)
         #: By host: the projects whose aggregates it joins.
         self.host_joins: dict[str, list[str]] = {}
@@ -67,6 +66,10 @@ class DesiredState:
     def project_of(self, aggregate: Aggregate) -> str:
         marker = self.cloud.markers[aggregate.uuid]
         return marker.removeprefix(aggregates.PROJECT_MARKER_PREFIX)
+
+    def is_for_the_pool(self, provider: Provider) -> bool:
+        """Does this shared provider belong in the pool, or is it pinned?"""
+        return provider.uuid not in self._verdicts.left_out
 
     def keeps_hosts(self, aggregate: Aggregate) -> bool:
         return not all(self._leaves(h, aggregate) for h in aggregate.hosts)
@@ -221,7 +224,10 @@ class DesiredState:
         )
         set_free = cloud.named_by(ours, loosely=True) - confined
         return bool(
-            (ownership.shared and ownership.poolable & confined)
+            (
+                any(map(self.is_for_the_pool, ownership.shared))
+                and ownership.poolable & confined
+            )
             or (ownership.private and ownership.poolable & set_free)
         )
 

@@ -25,6 +25,7 @@ def of(plan: Plan) -> Snapshot:
     projects.update(c.old for c in plan.changes if c.kind is Kind.HOLDER)
     projects.update(*(extent.counts for extent in extents))
     named = {change.aggregate for change in plan.changes}
+    named.update(plan.gate.verdicts.settings.dedicated_aggregates)
     getting_hosts = {c.target for c in plan.changes if c.kind is Kind.HOST}
 
     def cut(aggregate: Aggregate) -> Aggregate:
@@ -48,7 +49,7 @@ def of(plan: Plan) -> Snapshot:
             for node in cloud.nodes.values()
             if node.uuid in nodes
         ),
-        providers=tuple(providers),
+        providers=tuple(replace(p, instances=()) for p in providers),
         aggregates=tuple(
             aggregate
             for aggregate in map(cut, cloud.aggregates.values())

@@ -36,7 +36,6 @@ from osc_tenancy.core.plan.changes import Change, holding, ready
 from osc_tenancy.core.plan.holds import Hold
 from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.rehearsal import Possibility, Rehearsal, Step
-from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
@@ -100,7 +99,8 @@ class Gate:
     max_revoke: float | None = None
     # What a project may lack between the requests that confine or free it.
     gap_losses: Collection[Shift] = (Shift.OWN_LOST,)
-    # The providers whose new holder, or lack of one, the limit doubts.
+    # The providers that seem shared, but may not be: the limit doubts their
+    # release, or a setting that could make them private is lost.
     doubted: frozenset[str] = frozenset()
 
     def judge(
@@ -115,9 +115,13 @@ class Gate:
             verdicts.ownership, changes, reviewed
         )
         too_many = limit.exceeded(verdicts, ready(changes), self.max_revoke)
-        doubted = (c.target for c in too_many if c.kind is Kind.MEMBER)
-        gate = dataclasses.replace(self, doubted=frozenset(doubted))
-        plan = gate.resume(holding(changes, too_many))
+        changes = holding(changes, too_many)
+        doubted = frozenset(
+            change.target
+            for change in changes
+            if change.kind is Kind.MEMBER and holds.is_a_doubt(change.held)
+        )
+        plan = dataclasses.replace(self, doubted=doubted).resume(changes)
         return dataclasses.replace(plan, changes=plan.changes + outdated)
 
     def resume(
@@ -184,16 +188,9 @@ class Gate:
         )
         if done or doubtful:
             rehearsal.accept_harm_so_far()
-        order.arrange(rehearsal, ready(changes), self._pools(everything))
+        pools = related.pools(self.verdicts.cloud, everything)
+        order.arrange(rehearsal, ready(changes), pools)
         return rehearsal
-
-    def _pools(self, changes: list[Change]) -> set[str]:
-        pool = self.verdicts.cloud.pool
-        return {
-            change.target
-            for change in changes
-            if change.is_marker and change.new == aggregates.POOL_MARKER
-        } | ({pool.uuid} if pool else set())
 
     def _possibilities(
         self,
@@ -266,7 +263,6 @@ class _Rules:
             for uuid in after.moved:
                 heirs = gate.verdicts.entitled(after, cloud.providers[uuid])
                 self._heirs[uuid] = heirs or NOBODY
-        self._pooled = cloud.numbering.set_of(cloud.pooled)
         # A waiver assumes that its node changes hands, and these will not.
         self._staying = {
             provider.uuid
@@ -298,14 +294,21 @@ class _Rules:
         self, before: Reach, provider: Provider
     ) -> ProjectSet:
         """Return the projects that have a claim to a shared provider."""
-        # The limit doubts that it was really released. A claim to it would
-        # hold a new project's pool key, and so leave that project every node.
+        # A claim to a machine that may be private would hold a new project's
+        # pool key, and so leave that project every node.
         if provider.uuid in self._doubted:
             return NOBODY
+        cloud, routes = self._cloud, before.routes(provider)
         # A released node lingers in its former owner's aggregate. That is no
         # claim to it, unless the former owner is in the pool.
-        return self._pooled | union(
+        granted = union(
             projects
-            for aggregate, projects in before.routes(provider)
-            if not aggregate or self._cloud.role(aggregate) is not Role.PROJECT
+            for aggregate, projects in routes
+            if aggregate and cloud.role(aggregate) is not Role.PROJECT
         )
+        is_left_out = provider.uuid in self._verdicts.left_out
+        if is_left_out and before.scheduler.prefilter:
+            # It is pinned: only those whom its aggregates name have a claim.
+            return granted
+        unconfined = union(projects for way, projects in routes if not way)
+        return granted | unconfined | cloud.pooled_set

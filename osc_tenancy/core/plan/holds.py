@@ -33,8 +33,8 @@ class Because(enum.Enum):
     APPEND_ONLY = '--mode append takes nothing away'
     MODE_UNKNOWN = (
         'the pool is right under only one pre-filter mode, and it is not '
-        'certain which Nova has: probe, or give --scheduler prefilter or '
-        '--scheduler prefilter-required'
+        'certain which Nova has: probe, or store it with settings set '
+        '--scheduler prefilter or --scheduler prefilter-required'
     )
     SETTINGS_NEEDED = (
         'the settings stay for as long as any aggregate of ours does'
@@ -137,6 +137,16 @@ class OtherUse(Value, frozen=True):
             f'the aggregate is also {self.use}. Move its tenant keys to '
             'another or, to remove its inexact keys and the nodes that leak, '
             f'heal with --adopt {self.aggregate}'
+        )
+
+
+class SettingLost(Value, frozen=True):
+    name: str
+
+    def words(self, cloud: CloudIndex) -> str:
+        return (
+            f'the stored --{self.name} is lost, and could alter this: give it '
+            'to settings set or settings unset'
         )
 
 
@@ -244,6 +254,11 @@ class Recorded(Value, frozen=True):
 
     def words(self, cloud: CloudIndex) -> str:
         return self.text
+
+
+def is_a_doubt(hold: Hold | None) -> bool:
+    """Does this hold say that we may be wrong about whose a machine is?"""
+    return isinstance(hold, _OverLimit | SettingLost)
 
 
 def gist(reason: Hold | str | None) -> Hashable:

@@ -13,9 +13,15 @@ from typing import Protocol, Self
 
 from msgspec.structs import replace
 
-from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state import aggregates, labels, stored, witnesses
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Aggregate, Node, Provider, Value
+from osc_tenancy.core.state.snapshot import (
+    Aggregate,
+    Node,
+    Provider,
+    Snapshot,
+    Value,
+)
 
 #: The value of an item that is only there or not. One that is not has None.
 PRESENT = 'present'
@@ -30,6 +36,8 @@ class Target(enum.Enum):
     AGGREGATE = Aggregate, 'Nova'
     PROVIDER = Provider, 'Placement'
     NODE = Node, 'Ironic'
+    #: Placement's own list of trait names, which is part of no other record.
+    CLOUD = Snapshot, 'Placement'
 
     def __init__(self, record: type[Value], service: str) -> None:
         self.record, self.service = record, service
@@ -43,6 +51,12 @@ class Target(enum.Enum):
                 return cloud.providers.get(uuid)
             case Target.NODE:
                 return cloud.nodes.get(uuid)
+            case Target.CLOUD:
+                return cloud.snapshot
+
+    @property
+    def is_a_machine(self) -> bool:
+        return self in (Target.PROVIDER, Target.NODE)
 
 
 # The shapes: the ways in which a record can keep an item.
@@ -134,6 +148,10 @@ class Spec:
 
 
 def _key(cloud: CloudIndex, change: _Change) -> str:
+    if stored.is_setting(change.item):
+        texts = [] if stored.says_empty(change.item) else [change.value]
+        value = labels.setting(cloud, texts)
+        return f'--{stored.setting_of(change.item)} {value}'
     project = labels.project(cloud, change.value)
     # A key that ends in the whole ID would fill a row by itself.
     if change.item == aggregates.key_for(change.value):
@@ -143,6 +161,11 @@ def _key(cloud: CloudIndex, change: _Change) -> str:
 
 def _trait(cloud: CloudIndex, change: _Change) -> str:
     return labels.trait(cloud, change.item, change.project)
+
+
+def _witness(cloud: CloudIndex, change: _Change) -> str:
+    setting = witnesses.SETTINGS.get(change.item, change.item)
+    return f'the witness of --{setting}'
 
 
 class Kind(enum.StrEnum):
@@ -205,6 +228,13 @@ class Kind(enum.StrEnum):
         alters_reach=False,
         noun='trait',
         name=_trait,
+    )
+    WITNESS = 'witness', Spec(
+        target=Target.CLOUD,
+        shape=SetOf('witnesses'),
+        alters_reach=False,
+        noun='witness',
+        name=_witness,
     )
     # fmt: on
 

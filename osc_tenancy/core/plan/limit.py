@@ -10,14 +10,14 @@ from collections.abc import Iterator
 import functools
 
 from osc_tenancy.core.access.verdicts import Verdicts
-from osc_tenancy.core.plan import changes, holds
+from osc_tenancy.core.plan import changes, holds, related
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.holds import Fate, Hold
 from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.ownership import PrivateNode
-from osc_tenancy.core.state.snapshot import Aggregate, Provider
+from osc_tenancy.core.state.snapshot import Provider
 
 # In a small cloud, a few ordinary changes are already a large share.
 _FLOOR = 10
@@ -52,7 +52,9 @@ class _Limit:
         """Count nodes that change hands, go to nobody or go to the login."""
         by_first_keys = dict(self._taken_by_first_keys())
         fates = by_first_keys | dict(self._taken_by_name())
-        total = len(self._cloud.nodes)
+        private = self._ownership.private
+        dedicated = [p for p in self._cloud.vm_hosts if p.uuid in private]
+        total = len(self._cloud.nodes) + len(dedicated)
         if not self._too_many(len(fates), total):
             return {}
         counts = collections.Counter(fates.values())
@@ -191,29 +193,11 @@ class _Limit:
 
     def _was_private(self, provider: Provider) -> bool:
         """Is an unowned node still set up as one project's?"""
-        cloud, found = self._cloud, self._cloud.aggregates_of(provider)
-
-        def is_one_projects(aggregate: Aggregate) -> bool:
-            return cloud.role(aggregate) is Role.PROJECT or bool(
-                cloud.pooled and len(cloud.tenants(aggregate)) == 1
-            )
-
-        in_pool = cloud.pool and cloud.pool.uuid in provider.aggregates
-        return not in_pool and any(map(is_one_projects, found))
+        roles = set(map(self._cloud.role, self._cloud.aggregates_of(provider)))
+        return Role.PROJECT in roles and Role.POOL not in roles
 
     def _concerning(self, nodes: set[str] | frozenset[str]) -> list[Change]:
         """Return all that would act on these nodes' doubtful owners."""
-        cloud = self._cloud
-        providers = [p for node in nodes for p in cloud.providers_of[node]]
-        hosts = {provider.host for provider in providers}
-        containing = {uuid for p in providers for uuid in p.aggregates}
-        return [
-            *(change for change in self._ready if change.node in nodes),
-            *(c for c in self._kinds[Kind.HOST] if c.item in hosts),
-            *(
-                change
-                for change in self._unkeying
-                if change.target in containing
-                or not hosts.isdisjoint(cloud.aggregates[change.target].hosts)
-            ),
-        ]
+        return related.concerning(
+            self._cloud, nodes, self._ready, self._unkeying
+        )

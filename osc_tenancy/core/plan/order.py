@@ -85,6 +85,9 @@ type _Cut = Callable[[list[Change]], Iterator[Step]]
 # Nova's time to delete keys grows with the square of their number.
 _MOST_KEYS_ONE_BY_ONE = 200
 
+# Until they have these markers, what else is written to them means nothing.
+_MARKED_FIRST = aggregates.ADOPTED_MARKER, aggregates.SETTINGS_MARKER
+
 _IN_LANES = Kind.MEMBER, Kind.KEY, Kind.HOST, Kind.HOLDER
 for _kind in Kind:
     if _kind.spec.alters_reach and _kind not in _IN_LANES:
@@ -264,17 +267,24 @@ class _Lanes:
 
 
 def with_lifecycle(ordered: list[Step], ready: list[Change]) -> list[Step]:
-    """Create and adopt first, and unmark and delete last."""
+    """Create, adopt and store first, and unmark and delete last.
+
+    A witness with no stored value means that the value is lost. So a witness
+    comes after its value, and goes before it.
+    """
     first: Step = []
     markers: dict[str, Change] = {}
     last: Step = []
     deleting: Step = []
-    for change in ready:
+    witnesses = [change for change in ready if change.kind is Kind.WITNESS]
+    for change in _without(ready, witnesses):
         if change.alters_reach or change.is_unordered:
             continue
         if change.kind is Kind.AGGREGATE:
             (first if change.new else deleting).append(change)
-        elif change.is_marker and change.new == aggregates.ADOPTED_MARKER:
+        elif (change.is_setting and change.new) or (
+            change.is_marker and change.new in _MARKED_FIRST
+        ):
             first.append(change)
         elif change.is_marker and change.old is None:
             markers[change.target] = change
@@ -296,7 +306,10 @@ def with_lifecycle(ordered: list[Step], ready: list[Change]) -> list[Step]:
         step += (change for change in last + deleting if change.target == uuid)
         last = [change for change in last if change.target != uuid]
         deleting = [change for change in deleting if change.target != uuid]
-    return [step for step in (first, *middle, last, deleting) if step]
+    coming = _added(witnesses, Kind.WITNESS)
+    going = _removed(witnesses, Kind.WITNESS)
+    steps = first, coming, *middle, going, last, deleting
+    return [step for step in steps if step]
 
 
 def _large_last_removals(steps: list[Step], deleting: Step) -> dict[str, Step]:

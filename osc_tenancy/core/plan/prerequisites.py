@@ -12,7 +12,7 @@ from osc_tenancy.core.plan import holds
 from osc_tenancy.core.plan.changes import Change, by_target, holding
 from osc_tenancy.core.plan.holds import Because, Hold, waiting_for
 from osc_tenancy.core.plan.kinds import TRAIT_KINDS, Kind
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, stored, witnesses
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.traits import IRONIC_LIMIT
@@ -22,7 +22,7 @@ def of_writing(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
     """Hold each change that cannot be made, or that needs one that is held."""
     changes = of_holders(cloud, changes)
     changes = _of_aggregates(cloud, changes)
-    return _of_traits(cloud, changes)
+    return _of_traits(cloud, _of_witnesses(changes))
 
 
 def _of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
@@ -70,6 +70,25 @@ def _of_aggregates(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
             and change.new is None
         },
     )
+
+
+def _of_witnesses(changes: list[Change]) -> list[Change]:
+    """Never leave a witness without its value, which would pass for lost."""
+    pairs = [
+        (witness, key)
+        for witness in changes
+        if witness.kind is Kind.WITNESS
+        for key in changes
+        if key.is_setting
+        and stored.setting_of(key.item) == witnesses.SETTINGS.get(witness.item)
+    ]
+    reasons: dict[Change, Hold] = {}
+    for witness, key in pairs:
+        if key.held and key.new:
+            reasons[witness] = waiting_for(key.held)
+        elif witness.held and witness.old and not key.new:
+            reasons[key] = waiting_for(witness.held)
+    return holding(changes, reasons) if reasons else changes
 
 
 def of_holders(cloud: CloudIndex, changes: list[Change]) -> list[Change]:

@@ -36,8 +36,8 @@ def stale_grants(
         for change in applied
         if change.new
         and change.kind is not Kind.HOLDER
-        and change.node in entitled_now
-        and change.project not in (entitled_now[change.node] or ())
+        and change.machine in entitled_now
+        and change.project not in (entitled_now[change.machine] or ())
     }
     # A key or a host grants many nodes at once, and is stale if any of them
     # is now private to others.
@@ -46,7 +46,7 @@ def stale_grants(
     for uuid, entitled in entitled_now.items():
         if entitled is None:
             continue
-        for provider in after.providers_of.get(uuid, ()):
+        for provider in after.providers_of_machine(uuid):
             granted_by[Kind.HOST, provider.host].append(entitled)
             for aggregate in provider.aggregates:
                 if (provider.uuid, aggregate) not in taken_back:

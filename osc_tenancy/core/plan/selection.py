@@ -9,10 +9,11 @@ import functools
 import shlex
 from typing import NamedTuple, override
 
+from osc_tenancy import flags
 from osc_tenancy.core.findings.catalogue import Basis, Code, Finding
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.kinds import Kind
-from osc_tenancy.core.state import lookup
+from osc_tenancy.core.state import lookup, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.snapshot import Value
@@ -76,11 +77,9 @@ class _Subjects:
 
     def _of_change(self, change: Change) -> _Subject:
         cloud, numbering = self._cloud, self._cloud.numbering
-        machines: Collection[str] = [change.node] if change.node else []
+        machines = [change.machine] if change.machine else []
         if change.kind is Kind.HOST:
-            machines = cloud.nodes_of(cloud.providers_on[change.item])
-        elif change.kind is Kind.MEMBER:
-            machines = machines or [change.target]
+            machines = [*map(cloud.machine, cloud.providers_on[change.item])]
         projects: Collection[str] = [change.project] if change.project else []
         if machines and not projects and change.aggregate in cloud.aggregates:
             # It concerns those who get or lose the machine by this aggregate.
@@ -118,7 +117,7 @@ class Narrowing:
         self._their_aggregates = {
             aggregate.uuid
             for machine in self.machines
-            for provider in cloud.providers_of.get(machine, ())
+            for provider in cloud.providers_of_machine(machine)
             for aggregate in (
                 *cloud.aggregates_of(provider),
                 *cloud.aggregates_with.get(provider.host or '', ()),
@@ -130,7 +129,10 @@ class Narrowing:
         if not (self.machines or self.projects):
             return True
         subject = self._subjects.of(item)
-        is_of_all = subject.code and subject.code.basis is Basis.SCHEDULER
+        is_of_all = subject.code and subject.code.basis in (
+            Basis.SCHEDULER,
+            Basis.POLICY,
+        )
         return is_of_all or (
             self._about_machines(subject) and self._about_projects(subject)
         )
@@ -155,40 +157,52 @@ class Narrowing:
         )
 
 
+def subjects(kind: str, text: str, names: lookup.Lookup) -> list[str]:
+    """Return the IDs that an ignore rule of this kind could mean."""
+    match kind:
+        case 'code':
+            return [text]
+        case 'instance':
+            return [text.lower()]
+        case 'node':
+            return names.machines(text)
+        case 'project':
+            return names.holders(text)
+        case 'domain':
+            return names.domains(text)
+    return names.aggregates(text)
+
+
 class IgnoreRules:
+    """The rules that the cloud stores, and those that this run adds."""
+
     def __init__(self, ownership: Ownership, selection: Selection) -> None:
-        self._claimants = ownership.claimants
-        self._subjects = _Subjects(ownership.cloud)
-        names = lookup.Lookup(
-            ownership.cloud.snapshot, selection.project_domain
-        )
+        cloud, self._claimants = ownership.cloud, ownership.claimants
+        self._subjects = _Subjects(cloud)
+        names = lookup.Lookup(cloud.snapshot, selection.project_domain)
+        kept = stored.values(cloud.snapshot.aggregates)
+        meanings: dict[Rule, str] = {}
+        for flag in flags.IGNORING:
+            kind = flag.name.removeprefix('ignore-')
+            for text in getattr(selection, f'{flag.key}s'):
+                # A rule may outlive its subject, but must not be ambiguous.
+                found = subjects(kind, text, names) or [text]
+                meanings[Rule(kind, text)] = lookup.one(kind, text, found)
+            # A stored rule has an ID, which must never be taken for a name.
+            meanings |= {Rule(kind, t): t for t in kept.get(flag.name, ())}
         #: By kind and ID: the rules as they were given.
         self._rules: dict[tuple[str, str | None], list[Rule]] = {}
-        for kind, texts, find in (
-            ('code', selection.ignore_codes, lambda _: []),
-            ('instance', selection.ignore_instances, lambda t: [t.lower()]),
-            ('node', selection.ignore_nodes, names.machines),
-            ('project', selection.ignore_projects, names.holders),
-            ('aggregate', selection.ignore_aggregates, names.aggregates),
-        ):
-            for text in dict.fromkeys(texts):
-                # A rule may outlive its subject, but must not be ambiguous.
-                meant = lookup.one(kind, text, find(text) or [text])
-                rule = Rule(kind, text)
-                self._rules.setdefault((kind, meant), []).append(rule)
+        for rule, meant in meanings.items():
+            self._rules.setdefault((rule.kind, meant), []).append(rule)
         self._of_real_domains = [
-            Rule('domain', text)
-            for text in selection.ignore_domains
-            if names.domains(text)
+            rule
+            for rule in meanings
+            if rule.kind == 'domain' and names.domains(rule.text)
         ]
-        for text in dict.fromkeys(selection.ignore_domains):
-            meant = lookup.one('domain', text, names.domains(text) or [text])
-            rules = self._rules['domain', meant] = [Rule('domain', text)]
-            for project in ownership.cloud.projects.values():
-                if project.domain == meant:
-                    self._rules.setdefault(('project', project.id), []).extend(
-                        rules
-                    )
+        for project in cloud.projects.values():
+            if rules := self._for('domain', project.domain):
+                key = 'project', project.id
+                self._rules.setdefault(key, []).extend(rules)
         #: The projects that a rule names, by themselves or by their domain.
         self.projects = ownership.cloud.numbering.set_of(
             meant for kind, meant in self._rules if kind == 'project' and meant

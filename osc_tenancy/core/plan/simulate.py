@@ -33,8 +33,9 @@ def snapshot(before: Snapshot, changes: Iterable[Change]) -> Snapshot:
     providers |= _edited(kinds, Target.PROVIDER, lambda c: providers[c.target])
     nodes = {n.uuid: n for n in before.nodes}
     nodes |= _edited(kinds, Target.NODE, lambda c: nodes[c.target])
+    whole = _edited(kinds, Target.CLOUD, lambda _: before)
     return replace(
-        before,
+        next(iter(whole.values()), before),
         aggregates=tuple(found.values()),
         providers=tuple(providers.values()),
         nodes=tuple(nodes.values()),

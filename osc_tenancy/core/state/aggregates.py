@@ -104,7 +104,17 @@ def required_traits(aggregate: Aggregate) -> frozenset[str]:
 
 
 def has_settings(aggregate: Aggregate) -> bool:
-    return aggregate.metadata.get(MARKER_KEY) == SETTINGS_MARKER
+    marker = aggregate.metadata.get(MARKER_KEY)
+    return marker == SETTINGS_MARKER or has_unmarked_settings(aggregate)
+
+
+def has_unmarked_settings(aggregate: Aggregate) -> bool:
+    """Is this the settings aggregate, from which someone took the marker?"""
+    return (
+        aggregate.name == SETTINGS_NAME
+        and MARKER_KEY not in aggregate.metadata
+        and any(key.startswith(f'{MARKER_KEY}:') for key in aggregate.metadata)
+    )
 
 
 def zone_of(aggregate: Aggregate) -> str | None:

@@ -6,7 +6,6 @@ import functools
 
 from msgspec.structs import replace
 
-from osc_tenancy import errors
 from osc_tenancy.core.state import belief, filter_answer, record, stored
 from osc_tenancy.core.state.belief import Belief, Checking, Evidence
 from osc_tenancy.core.state.settings import (
@@ -26,13 +25,6 @@ class Enforcement:
         self.record = record.read(snapshot.aggregates)
         self.probe = self.record.probe
         self._stored = stored.values(snapshot.aggregates).get('scheduler')
-        if stated.confine and not (
-            self.settings.prefilter or self.settings.enforces_nothing
-        ):
-            raise errors.TenancyError(
-                '--confine needs the pre-filter, since nothing else can keep '
-                'a project off shared nodes and VM hosts.'
-            )
 
     @property
     def is_unknown(self) -> bool:

@@ -1,12 +1,12 @@
 """A snapshot, with the four services' records joined to each other."""
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 import functools
 
 from osc_tenancy.core.state import aggregates, zones
 from osc_tenancy.core.state.aggregates import Role
-from osc_tenancy.core.state.project_sets import Numbering
+from osc_tenancy.core.state.project_sets import Numbering, ProjectSet
 from osc_tenancy.core.state.snapshot import Aggregate, Provider, Snapshot
 from osc_tenancy.core.state.spelling import Spellings
 
@@ -35,6 +35,7 @@ class CloudIndex:
             for uuid, aggregate in self.aggregates.items()
         }
         self._tenants: dict[tuple[str, bool], frozenset[str]] = {}
+        self._meant: dict[str, frozenset[str]] = {}
 
     @functools.cached_property
     def providers_of(self) -> dict[str, list[Provider]]:
@@ -80,6 +81,23 @@ class CloudIndex:
             if p.uuid in self.node_of
         )
 
+    def machine(self, provider: Provider) -> str:
+        """Return the UUID of a provider's node, or its own if it has none."""
+        return (self.node_of.get(provider.uuid) or provider).uuid
+
+    def providers_of_machine(self, uuid: str) -> list[Provider]:
+        if uuid in self.nodes or uuid not in self.providers:
+            return self.providers_of.get(uuid, [])
+        return [self.providers[uuid]]
+
+    @functools.cached_property
+    def vm_hosts(self) -> list[Provider]:
+        return [
+            provider
+            for uuid, provider in self.providers.items()
+            if provider.kind == 'compute' and uuid not in self.node_of
+        ]
+
     def tenants(
         self, aggregate: Aggregate, loosely: bool = False
     ) -> frozenset[str]:
@@ -97,6 +115,20 @@ class CloudIndex:
             if key.startswith(aggregates.TENANT_KEY)
             for project in self.spellings.matches(value, loosely)
         ]
+
+    def meant_by(self, aggregate: Aggregate) -> frozenset[str]:
+        """Return whom an aggregate names, as either filter might read it."""
+        if aggregate.uuid not in self._meant:
+            self._meant[aggregate.uuid] = frozenset(self._meant_by(aggregate))
+        return self._meant[aggregate.uuid]
+
+    def _meant_by(self, aggregate: Aggregate) -> Iterator[str]:
+        for value in aggregates.tenant_keys(aggregate).values():
+            if self.role(aggregate) is Role.ADOPTED:
+                # Heal gives these projects exact keys, so they count already.
+                yield from self.spellings.likely_projects(value)
+            for part in value.split(','):
+                yield from self.spellings.matches(part.strip(), loosely=True)
 
     def named_by(
         self, found: Iterable[Aggregate], loosely: bool = False
@@ -142,6 +174,10 @@ class CloudIndex:
     @functools.cached_property
     def pooled(self) -> frozenset[str]:
         return self.tenants(self.pool) if self.pool else frozenset()
+
+    @functools.cached_property
+    def pooled_set(self) -> ProjectSet:
+        return self.numbering.set_of(self.pooled)
 
     @functools.cached_property
     def duplicate_markers(self) -> dict[str, list[Aggregate]]:

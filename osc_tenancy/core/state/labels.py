@@ -45,7 +45,8 @@ def projects(
 
 
 def node(cloud: CloudIndex, uuid: str) -> str:
-    found = cloud.nodes.get(uuid)
+    """Name a node, or a VM host."""
+    found = cloud.nodes.get(uuid) or cloud.providers.get(uuid)
     return _label(found.name if found else None, uuid)
 
 
@@ -72,6 +73,19 @@ def trait(cloud: CloudIndex, name: str, project_id: str | None) -> str:
         return name
     _custom, owner_or_lessee, _id = name.lower().split('_', 2)
     return f'the {owner_or_lessee} trait of {project(cloud, project_id)}'
+
+
+def setting(cloud: CloudIndex, texts: Collection[str]) -> str:
+    """Word a setting's value, with a name beside each ID."""
+
+    def word(text: str) -> str:
+        if text in cloud.projects:
+            return project(cloud, text)
+        if text in cloud.aggregates:
+            return _label(cloud.aggregates[text].name, text)
+        return node(cloud, text)
+
+    return listed(map(word, texts), len(texts)) if texts else 'none'
 
 
 def _name(cloud: CloudIndex, project: Project) -> str:

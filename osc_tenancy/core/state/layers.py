@@ -6,7 +6,7 @@ import operator
 from msgspec.structs import replace
 
 from osc_tenancy import errors, flags
-from osc_tenancy.core.state import lookup, stored
+from osc_tenancy.core.state import lookup, stored, witnesses
 from osc_tenancy.core.state.belief import Checking
 from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.core.state.snapshot import Snapshot
@@ -47,9 +47,13 @@ def checking(given: Values, snapshot: Snapshot) -> Checking:
 def looked_up(given: Values, snapshot: Snapshot, whole: bool = True) -> Values:
     """Turn names into IDs. Unless ``whole``, the snapshot lacks nodes."""
     [domain] = given.get('project-domain', [None])
-    names = lookup.Lookup(snapshot, domain)
+    names, kept = lookup.Lookup(snapshot, domain), kept_in(snapshot)
 
-    def ids(kind: str, text: str) -> list[str]:
+    def ids(setting: str, kind: str, text: str) -> list[str]:
+        if text in kept.get(setting, ()):
+            # A block repeats this on every run. It goes on meaning what was
+            # stored, even if a project has taken it as its name since.
+            return [text, *set(names.projects(text)) & set(kept[setting])]
         if kind == 'aggregate':
             return [lookup.one(kind, text, names.aggregates(text))]
         # An owner is free text, so it need not be a project's ID.
@@ -63,41 +67,106 @@ def looked_up(given: Values, snapshot: Snapshot, whole: bool = True) -> Values:
 
 
 def kept_in(snapshot: Snapshot) -> Values:
-    """Return the stored settings, with any project's name made its ID.
+    """Return the stored settings.
 
-    A project that has been deleted since must not stop every command, so
-    what matches no project is left as it is.
+    What a command has stored is never taken for a name, or anyone who can name
+    a project could step into a deleted one's place. A name that was typed into
+    the aggregate by hand is looked up, until heal stores its ID instead.
     """
     names = lookup.Lookup(snapshot)
+    aggregate = stored.find(snapshot.aggregates) or stored.UNMADE
 
-    def ids(kind: str, text: str) -> list[str]:
-        found = names.projects(text)
-        meant = [lookup.one('project', text, found)] if found else []
-        return [text, *meant] if kind == 'owner' or not found else meant
+    def ids(setting: str, kind: str, text: str) -> list[str]:
+        if not stored.was_typed_by_hand(aggregate, setting, text):
+            return [text]
+        noun = 'aggregate' if kind == 'aggregate' else 'project'
+        find = names.aggregates if kind == 'aggregate' else names.projects
+        meant = [lookup.one(noun, text, find(text))] if find(text) else []
+        return [text, *meant] if kind == 'owner' or not meant else meant
 
     return _with_ids(stored.values(snapshot.aggregates), ids)
 
 
-def refuse_contradictions(settings: Settings, snapshot: Snapshot) -> None:
-    """Two admins with different settings would undo each other's heals."""
-    kept = kept_in(snapshot)
-    ours, theirs = map(values_of, (settings, applied(settings, kept)))
-    if differences := [
-        f'{name} is {", ".join(ours[name]) or "not given"} for this run, but '
-        f'{", ".join(theirs[name])} in the cloud'
-        for name in kept
-        if name in ours and ours[name] != theirs[name]
-    ]:
-        raise errors.TenancyError(
-            f'Nothing was written, because {"; ".join(differences)}. Drop the '
-            'setting here, or change the stored one with: openstack tenancy '
-            'settings set'
+def in_force(
+    snapshot: Snapshot, given: Values, in_nova_conf: Values
+) -> dict[str, tuple[tuple[str, ...], str]]:
+    """Return each setting that can be stored, with where it comes from."""
+    kept, lost = kept_in(snapshot), witnesses.lost(snapshot)
+    of_policy = {
+        'lost': lost,
+        'stored': kept,
+        'given': given,
+        'nova.conf': in_nova_conf,
+    }
+    of_others = {'given': given, 'stored': kept}
+    found = {}
+    for name, flag in flags.STORED.items():
+        sources = of_policy if name in flags.POLICY else of_others
+        having = [
+            (v[name], source) for source, v in sources.items() if name in v
+        ]
+        found[name] = (
+            having[0] if having else (flags.DEFAULTS[name], 'default')
         )
+        if flag in flags.IGNORING and len(having) > 1:
+            found[name] = (*kept[name], *given[name]), 'stored and given'
+    return found
 
 
-def _with_ids(values: Values, ids: Callable[[str, str], list[str]]) -> Values:
+def policy_of(settings: Settings) -> Values:
+    """Return the policy that these settings have, but for its defaults."""
     return {
-        name: tuple(sorted({i for text in texts for i in ids(kind, text)}))
+        name: texts
+        for name, texts in values_of(settings).items()
+        if name in flags.POLICY and texts != flags.DEFAULTS[name]
+    }
+
+
+def refuse_contradictions(
+    settings: Settings, policy: Values, snapshot: Snapshot, may_store: bool
+) -> None:
+    """Refuse what the next heal from cron would undo.
+
+    ``policy`` is what the run was given. Unless it ``may_store`` that, it must
+    not differ from the defaults either.
+    """
+    defaults = {n: flags.DEFAULTS[n] for n in flags.POLICY if not may_store}
+    binding = {**defaults, **kept_in(snapshot)}
+    ours = {**values_of(settings), **policy}
+    theirs = values_of(applied(settings, binding))
+    differing = {
+        name: ours[name]
+        for name in binding
+        if name in ours and ours[name] != theirs[name]
+    }
+    if not differing:
+        return
+    differences = (
+        f'{name} is {", ".join(texts) or "not given"} for this run, but '
+        f'{", ".join(theirs[name]) or "empty"} in the cloud'
+        for name, texts in differing.items()
+    )
+    raise errors.TenancyError(
+        f'Nothing was written, because {"; ".join(differences)}. Drop the '
+        f'setting here, or store it with: {command_to_store(differing)}'
+    )
+
+
+def command_to_store(values: Values) -> str:
+    to_set = flags.as_typed(values)
+    to_unset = [f'--{name}' for name, texts in values.items() if not texts]
+    return ' && '.join(
+        f'openstack tenancy settings {verb} {" ".join(words)}'
+        for verb, words in (('set', to_set), ('unset', to_unset))
+        if words
+    )
+
+
+def _with_ids(
+    values: Values, ids: Callable[[str, str, str], list[str]]
+) -> Values:
+    return {
+        name: tuple(sorted({i for t in texts for i in ids(name, kind, t)}))
         if (kind := flags.ALL[name].takes.names)
         else texts
         for name, texts in values.items()

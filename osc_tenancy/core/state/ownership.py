@@ -3,18 +3,19 @@
 import functools
 from typing import NamedTuple
 
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, pins
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import ProjectSet
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.core.state.snapshot import Node, Provider
+from osc_tenancy.core.state.snapshot import Aggregate, Node, Provider
 
 
 class PrivateNode(NamedTuple):
+    # For a dedicated VM host, this has only its provider's UUID and name.
     node: Node
     provider: Provider
-    # Its owner and lessee, where those are projects, and the exempt projects.
+    # Those of its claimants that are projects, and the exempt projects.
     entitled: frozenset[str]
     entitled_set: ProjectSet
 
@@ -22,16 +23,20 @@ class PrivateNode(NamedTuple):
 class Ownership:
     """Sorts Nova's compute nodes into private and shared.
 
-    No other provider is either, since no instance lands on it.
+    Ironic makes a node private, and a dedicated aggregate a VM host. No other
+    provider is either, since no instance lands on it.
     """
 
     def __init__(self, cloud: CloudIndex, settings: Settings) -> None:
         self.cloud, self.settings = cloud, settings
         self._entitled = functools.cache(self._entitled_by)
-        #: By node: the owner and lessee that make it private, if any.
+        #: By node or VM host: the IDs that make it private, if any.
         self.claimants = {
             uuid: settings.rules.claimants(node)
             for uuid, node in cloud.nodes.items()
+        } | {
+            host.uuid: pins.claimants(cloud, settings, host)
+            for host in cloud.vm_hosts
         }
         #: By provider.
         self.private: dict[str, PrivateNode] = {}
@@ -39,8 +44,10 @@ class Ownership:
         for provider in cloud.providers.values():
             if provider.kind != 'compute':
                 continue
-            node = cloud.node_of.get(provider.uuid)
-            if node and (claimants := self.claimants[node.uuid]):
+            node = cloud.node_of.get(provider.uuid) or Node(
+                provider.uuid, provider.name
+            )
+            if claimants := self.claimants[node.uuid]:
                 self.private[provider.uuid] = PrivateNode(
                     node, provider, *self._entitled(claimants)
                 )
@@ -48,8 +55,13 @@ class Ownership:
                 self.shared.append(provider)
 
     @functools.cached_property
+    def pinned(self) -> dict[str, list[Aggregate]]:
+        """Return the aggregates that pin each shared provider, if any do."""
+        return pins.pinned(self.cloud, self.settings, self.shared)
+
+    @functools.cached_property
     def holders(self) -> frozenset[str]:
-        """Return the projects that own or lease a node."""
+        """Return the projects that some machine is private to."""
         claimed = frozenset().union(*self.claimants.values())
         return claimed.intersection(self.cloud.projects)
 

@@ -70,6 +70,10 @@ class Settings(Value, frozen=True):
     adopt: frozenset[str] = frozenset()
     # IDs of the projects to keep out of the shared pool.
     confine: frozenset[str] = frozenset()
+    # UUIDs of the aggregates whose VM hosts are private to their tenants.
+    dedicated_aggregates: frozenset[str] = frozenset()
+    # UUIDs of the aggregates that name tenants, but pin no machine to them.
+    shared_aggregates: frozenset[str] = frozenset()
     # By provider UUID, provider name or $COMPUTE_NODE.
     static_traits: dict[str, StaticTraits] = msgspec.field(
         default_factory=dict

@@ -109,6 +109,8 @@ class Provider(Value, frozen=True):
     # Placement has no room on it, or its nova-compute is disabled. This is
     # read only for project show and for a saved snapshot.
     withheld: bool = False
+    # The servers on it. They are read only for a dedicated VM host.
+    instances: tuple[Instance, ...] = ()
 
 
 class Aggregate(Value, frozen=True):
@@ -133,6 +135,8 @@ class Snapshot(Value, frozen=True):
     domains: dict[str, str] = msgspec.field(default_factory=dict)
     # The names of the probes that were killed before they had cleaned up.
     killed_probes: tuple[str, ...] = ()
+    # The trait names in Placement that say which policy was stored.
+    witnesses: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         # msgspec reports this as a fault of the file that it is decoding.

@@ -192,3 +192,52 @@ class TestOccupants(BootTest):
             [f'/allocations/{stranger["id"]}'],
             [url.path for url in urls if url.path.startswith('/allocations')],
         )
+
+
+class TestDedicatedHosts(BootTest):
+    """The one VM host is shared, then acme's, and then shared again."""
+
+    def boot_vm(self, project):
+        server = self.box.boot(project, 'vm')
+        return self.assert_runs_on(self.box.vm_provider, server)
+
+    def check(self, mode):
+        box, flags = self.box, ('--scheduler', mode, '--traits', 'off')
+        box.configure_scheduler(mode)
+        self.heal(*flags)
+        strangers = self.boot_vm(self.cray)
+        made = box.create_aggregate(
+            'acmes', {'filter_tenant_id': self.acme}, [box.vm_host]
+        )
+        self.heal(*flags, '--dedicated-aggregate', 'acmes', expect=3)
+        self.assert_no_valid_host(self.cray, flavor='vm')
+        self.boot_vm(self.acme)
+        self.assertEqual(
+            [(box.vm_provider, self.cray)], self.intruders(*flags)
+        )
+
+        shown = self.tenancy('node', 'show', box.vm_host, *flags, '-f', 'json')
+        self.assertEqual(['acmes'], shown.rows['dedicated_by'])
+        self.assertIn(self.acme, str(shown.rows['entitled']))
+        self.assertIn(strangers['id'], str(shown.rows['findings']))
+        listed = self.tenancy('access', 'list', *flags, '-f', 'json', expect=0)
+        self.assertEqual(
+            [self.acme], listed.column('Project', Provider=box.vm_provider)
+        )
+        shown = self.tenancy('project', 'show', 'acme', *flags, '-f', 'json')
+        self.assertEqual(1, shown.rows['dedicated_hosts'])
+        box.delete_server(strangers)
+        self.audit(*flags, expect=0)
+
+        box.nova.post(
+            f'/os-aggregates/{made["id"]}/action',
+            json={'remove_host': {'host': box.vm_host}},
+        )
+        self.heal(*flags)
+        self.boot_vm(self.cray)
+
+    def test_under_the_prefilter(self):
+        self.check('prefilter')
+
+    def test_under_the_host_filter(self):
+        self.check('host-filter')

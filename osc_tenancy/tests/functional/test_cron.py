@@ -21,7 +21,9 @@ def samples(path, **labels):
         (
             (
                 s.name.removeprefix('osc_tenancy_'),
-                s.labels.get('code') or s.labels.get('result'),
+                s.labels.get('code')
+                or s.labels.get('result')
+                or s.labels.get('mode'),
             ),
             s.value,
         )

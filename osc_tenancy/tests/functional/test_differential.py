@@ -30,11 +30,13 @@ class TestDifferential(base.CloudTest):
             with self.subTest(seed=seed):
                 self.box.reset()
                 self.compare_cloud(
-                    random.Random(seed), messy.MODES[seed % len(messy.MODES)]
+                    random.Random(seed),
+                    messy.MODES[seed % len(messy.MODES)],
+                    dedicates=seed % 3 != 1,
                 )
         print(f'{len(seeds)} clouds, {self.verdicts} verdicts')
 
-    def compare_cloud(self, rng, modes):
+    def compare_cloud(self, rng, modes, dedicates):
         projects = [
             Project(self.box.create_project(p.name), p.name)
             for p in messy.PROJECTS[:3]
@@ -45,6 +47,14 @@ class TestDifferential(base.CloudTest):
         # The real aggregates have other UUIDs, so the flags give names.
         names = {a.name for a in cloud.aggregates if a.uuid in settings.adopt}
         settings = msgspec.structs.replace(settings, adopt=names)
+        tenant = rng.choice(projects).id if dedicates else None
+        if tenant:
+            made = self.box.create_aggregate(
+                'dedicated', {'filter_tenant_id': tenant}, [self.box.vm_host]
+            )
+            settings = msgspec.structs.replace(
+                settings, dedicated_aggregates={made['uuid']}
+            )
         isolation = rng.random() < 0.3
         # Heal is for one set-up, but reach must be right for any.
         schedulers = [
@@ -74,10 +84,26 @@ class TestDifferential(base.CloudTest):
                     self.assertEqual(
                         3, heal.exit_code, 'heal called a leak clean'
                     )
+        if tenant:
+            self.check_the_dedicated_host(
+                settings, tenant, before, after, heal.exit_code
+            )
         # Adoption lasts, and an aggregate named for it may be deleted by now.
         settings = msgspec.structs.replace(settings, adopt=frozenset())
         again = self.heal(*self.flags(settings), expect=heal.exit_code)
         self.assertEqual([], again.column('Change', Result='applied'))
+
+    def check_the_dedicated_host(self, settings, tenant, *reach_and_exit):
+        before, after, exit_code = reach_and_exit
+        entitled = {tenant, *settings.rules.exempt_projects}
+        was, now = (
+            {p for p, uuids in reach.items() if self.box.vm_provider in uuids}
+            for reach in (before, after)
+        )
+        self.assertLessEqual(now - entitled, was, 'heal opened a leak')
+        self.assertLessEqual(was & entitled, now, 'heal took the host')
+        if exit_code == 0:
+            self.assertEqual(entitled, now, 'heal called that clean')
 
     def build(self, cloud):
         box = self.box
@@ -189,6 +215,10 @@ class TestDifferential(base.CloudTest):
                 for project in rules.exempt_projects
             ),
             *(f'--adopt={name}' for name in settings.adopt),
+            *(
+                f'--dedicated-aggregate={u}'
+                for u in settings.dedicated_aggregates
+            ),
             f'--lessee={rules.lessee}',
             f'--unowned-nodes={"open" if rules.unowned_open else "closed"}',
             f'--mode={"append" if settings.append_only else "update"}',

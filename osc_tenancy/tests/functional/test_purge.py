@@ -57,6 +57,9 @@ class TestPurge(base.FleetTest):
         self.assertRegex(ran.stderr, 'nowhere to boot.*tenants = false')
         self.assert_each_reaches_its_own()
         self.box.configure_scheduler('prefilter')
+        self.tenancy(
+            *ran.stderr.split('tenancy ')[-1].split('\n')[0].split(), expect=0
+        )
         self.tenancy('purge', '--yes', expect=0)
         self.assertEqual([], self.box.aggregates())
 

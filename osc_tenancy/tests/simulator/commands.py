@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import pathlib
 
-from osc_tenancy.tests import naive
+from osc_tenancy.tests import messy, naive
 from osc_tenancy.tests.simulator import shell
 
 # Each with how often it is picked.
@@ -17,7 +17,7 @@ COMMANDS = {
     'undo': 6,
     'purge': 2,
     'probe': 1,
-    'set_policy': 3,
+    'set_policy': 4,
     'audit': 3,
 }
 _CODES = (
@@ -45,6 +45,8 @@ class Run:
     #: The nodes of a transfer, or the journal of an undo.
     arguments: tuple = ()
     undoes: Run | None = None
+    #: By flag: the policy in the tenancy block of its login.
+    block: dict = dataclasses.field(default_factory=dict)
     #: By child node: its parent.
     parents: dict = dataclasses.field(default_factory=dict)
     shell: object = None
@@ -76,6 +78,16 @@ class Run:
         ]
 
     @property
+    def policy(self):
+        """Return the policy that it is given."""
+        flags = {k: v for k, v in self.asked.items() if v}
+        return {
+            flag: naive.as_policy(flag, value)
+            for flag, value in (self.block | flags).items()
+            if flag in naive.POLICY and not self.name.startswith('settings')
+        }
+
+    @property
     def exit_code(self):
         return self.shell.process.exit_code
 
@@ -86,18 +98,25 @@ class Run:
 
 
 class Commands:
-    def __init__(self, world, policy_is_stored):
+    def __init__(self, world, policy_changes):
         self._world, self._rng = world, world.rng
-        self._policy_is_stored = policy_is_stored
+        self._policy_changes = policy_changes
         self._numbers, self._plans = itertools.count(), []
         #: The runs that have ended, and whose journals undo may be given.
         self.journalled = []
         self.modes_have_changed = False
+        #: The blocks of the logins that have one.
+        self._blocks = []
 
     def pick(self, names=tuple(COMMANDS)):
         while True:
             [name] = self._rng.choices(names, [COMMANDS[n] for n in names])
             if run := getattr(self, name)():
+                takes_policy = (
+                    'scheduler' in run.asked and 'plan' not in run.asked
+                )
+                if self._policy_changes and takes_policy:
+                    run.block = self._block()
                 return run
 
     def mishap(self):
@@ -174,19 +193,56 @@ class Commands:
         return Run('probe', {})
 
     def set_policy(self):
-        if not self._policy_is_stored:
+        if not self._policy_changes:
             return None
-        rng, projects = self._rng, self._world.state.cloud.projects
-        flag, value = rng.choice(
-            [
-                *(('lessee', each) for each in naive.LESSEE_POLICIES),
-                ('exempt-project', rng.choice(projects).id),
-            ]
-        )
-        stored = naive.stored_policy(self._world.state.cloud)
-        if rng.random() < (0.6 if stored else 0.1):
-            return Run('settings unset', {flag: True})
-        return Run('settings set', {flag: value})
+        rng, state = self._rng, self._world.state
+        if state.lost and rng.random() < 0.5:
+            return self.restore(min(state.lost), rng.random() < 0.7)
+        if state.policy and rng.random() < 0.25:
+            flag = rng.choice(sorted(state.policy))
+            return self._writing('settings unset', {flag: True})
+        asked = self._some_policy() | {'append': rng.random() < 0.3}
+        return self.store(asked)
+
+    def store(self, asked):
+        return self._writing('settings set', asked)
+
+    def restore(self, flag, as_it_was=True):
+        value = self._world.state.lost[flag]
+        if not (value and as_it_was):
+            return self._writing('settings unset', {flag: True})
+        value = value if flag == 'lessee' else tuple(sorted(value))
+        return self.store({flag: value})
+
+    def _some_policy(self):
+        rng, cloud = self._rng, self._world.state.cloud
+        project = rng.choice(cloud.projects).id
+        choices = [
+            *({'lessee': each} for each in naive.LESSEE_POLICIES),
+            *(
+                {f: project}
+                for f in ('exempt-project', 'shared-owner', 'confine')
+            ),
+        ]
+        theirs = [
+            a
+            for a in cloud.aggregates
+            if naive.marker(a) in ('', 'adopted')
+            and not naive.is_bookkeeping(a)
+        ]
+        if theirs:
+            choices.append({'shared-aggregate': rng.choice(theirs).uuid})
+        if pins := [a for a in theirs if messy.VM_HOST.host in a.hosts]:
+            choices += [{'dedicated-aggregate': rng.choice(pins).uuid}] * 6
+        return rng.choice(choices)
+
+    def _block(self):
+        """Most logins have none. Others keep theirs, whatever is stored."""
+        if self._rng.random() < 0.8:
+            return {}
+        if len(self._blocks) < 2:
+            self._blocks.append(self._some_policy())
+        return self._rng.choice(self._blocks)
 
     def audit(self, like=None):
         asked = like or self._judging() | self._traits()
@@ -201,7 +257,7 @@ class Commands:
     def _judging(self):
         nova = self._world.cloud.nova
         asked = {'scheduler': nova.modes}
-        if not self._policy_is_stored:
+        if not self._policy_changes:
             asked['lessee'] = nova.lessee
             asked['exempt-project'] = (*nova.exempt,)
         # A probe takes more requests than the rest of a run together.
@@ -242,6 +298,8 @@ class Commands:
             'ignore-aggregate': one_of(aggregates),
         }
         given = {flag: value for flag, value in chosen.items() if value}
+        if not self._policy_changes:
+            given.pop('confine', None)
         return self._judging() | self._traits() | given
 
     def _file(self, kind):
@@ -249,6 +307,10 @@ class Commands:
 
 
 class _FromAPlan(Run):
+    @property
+    def policy(self):
+        return naive.policy_of_plan(self.asked['plan'])
+
     @property
     def flags(self):
         own = 'plan', 'journal', 'format', 'no-probe'

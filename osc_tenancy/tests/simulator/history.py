@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from osc_tenancy.tests import messy, naive
 from osc_tenancy.tests.simulator import operators, safety
-from osc_tenancy.tests.simulator.commands import Commands, Run
+from osc_tenancy.tests.simulator.commands import Commands
 from osc_tenancy.tests.simulator.oracle import Oracle
 from osc_tenancy.tests.simulator.shell import Shell
 
@@ -48,7 +48,7 @@ class History:
             old = messy.cloud(rng)
             keeps_aggregates = rng.random() < 0.6
             world.cloud.load(old if keeps_aggregates else _bare(old))
-        modes = rng.choice([*messy.MODES, *[('prefilter',)] * 4])
+        modes = rng.choice([*messy.MODES, *[('prefilter',)] * 5])
         version = world.cloud.version
         nova = naive.Nova(
             modes,
@@ -57,8 +57,8 @@ class History:
             or (version == (2, 96) and rng.random() < 0.5),
         )
         # The owner filter has a policy of its own, in nova.conf.
-        is_stored = 'owner-filter' not in modes and rng.random() < 0.5
-        if not is_stored:
+        policy_changes = 'owner-filter' not in modes and rng.random() < 0.75
+        if not policy_changes:
             exempt = [world.cloud.admin.id] if rng.random() < 0.2 else []
             nova = dataclasses.replace(
                 nova,
@@ -66,7 +66,7 @@ class History:
                 exempt=frozenset(exempt),
             )
         world.happen('configure', nova)
-        self._commands = Commands(world, is_stored)
+        self._commands = Commands(world, policy_changes)
         for _ in range(0 if is_old else 3):
             self._operators.add_project()
         for _ in range(0 if is_old else rng.randint(1, 5)):
@@ -78,6 +78,9 @@ class History:
             self._operators.act()
         if self._world.cloud.nova.prefilter and rng.random() < 0.03:
             self._change_mode()
+            return
+        if self._world.state.policy and rng.random() < 0.1:
+            self._lose_the_policy()
             return
         runs = [commands.pick() for _ in range(rng.choice((1, 1, 1, 2, 2, 3)))]
         for run in runs:
@@ -113,14 +116,40 @@ class History:
         self._alone(unaware)
         self._alone(commands.probe())
 
+    def _lose_the_policy(self):
+        """Even then, the next bare heal confines a new project."""
+        world = self._world
+        self._operators.lose_settings()
+        before = world.state
+        self._operators.add_project()
+        heal = self._alone(self._commands.heal())
+        cloud, nova = world.state.cloud, world.state.nova
+        new = set(cloud.projects) - set(before.cloud.projects)
+        is_pooling = any(
+            naive.meant_by(cloud, a) for a in naive.pools(before.cloud)
+        )
+        if nova.modes == ('prefilter',) and is_pooling and heal.exit_code != 1:
+            for project in () if naive.has_a_copied_marker(cloud) else new:
+                self._met['new projects beside a loss'] += bool(before.lost)
+                assert nova.naming(cloud, project.id), heal.shell.rows
+
     def _calm(self):
         """Liveness: with no more mishaps, one heal does all that heal can."""
         commands = self._commands
         first = commands.heal()
         modes = self._world.cloud.nova.modes
+        while lost := self._world.state.lost:
+            # What it named may have been deleted since.
+            if self._alone(commands.restore(min(lost))).exit_code:
+                unset = commands.restore(min(lost), as_it_was=False)
+                assert self._alone(unset).exit_code == 0, unset
+        if first.policy:
+            # An undo may have stored the defaults in place of this policy.
+            flags = {flag: first.asked[flag] for flag in first.policy}
+            assert self._alone(commands.store(flags)).exit_code == 0
         if commands.modes_have_changed:
             # Until a weaker mode is accepted, heal must suit the old one too.
-            self._alone(Run('settings set', {'scheduler': modes}))
+            self._alone(commands.store({'scheduler': modes}))
         first.asked |= {'no-probe': False, 'scheduler': modes}
         self._alone(first)
         assert first.exit_code in (0, 3), first
@@ -151,9 +180,12 @@ class History:
 
     def _start(self, run, delay=0, **circumstances):
         world = self._world
+        block = {flag.replace('-', '_'): v for flag, v in run.block.items()}
 
         def start():
-            run.shell = Shell(world, run.name, run.flags, **circumstances)
+            run.shell = Shell(
+                world, run.name, run.flags, block=block, **circumstances
+            )
             run.shell.on_exit = functools.partial(self._note_exit, run)
             world.note(run)
             self._oracle.starts(run)

@@ -8,7 +8,9 @@ import re
 from osc_tenancy.tests import naive
 from osc_tenancy.tests.simulator import safety
 
-_OUR_TRAIT = re.compile('CUSTOM_(OWNER|LESSEE)_[0-9A-F]{32}')
+_OUR_TRAIT = re.compile(
+    'CUSTOM_((OWNER|LESSEE)_[0-9A-F]{32}|TENANCY_SETTING_.*)'
+)
 _SEES_PART = {'project', *safety.IGNORING}
 
 
@@ -17,7 +19,23 @@ def of_clean(run, state):
         return None
     nova, node = safety.policy(run, run.before or state), run.asked.get('node')
     wrong = safety.leaks(nova, state) | safety.lockouts(nova, state)
-    return [pair for pair in wrong if node in (None, pair[1])]
+    wrong |= {
+        ('pinned in the pool', provider.uuid)
+        for provider in state.cloud.providers
+        for pool in naive.pools(state.cloud)
+        if nova.prefilter
+        and pool.metadata
+        and pool.uuid in provider.aggregates
+        if nova.pinning(state.cloud, provider)
+    }
+    return [*(pair for pair in wrong if node in (None, pair[1])), *state.lost]
+
+
+def of_heal(run, state):
+    """The next heal from cron will mean the same as this one."""
+    unstored = run.policy.items() - state.policy.items()
+    unstored = [item for item in unstored if item[0] not in state.lost]
+    return [*(of_clean(run, state) or ()), *unstored, *_unwitnessed(state)]
 
 
 def of_transfer(run, state):
@@ -65,7 +83,31 @@ def of_undo(run, state):
         for fact in wrong
         if not (has_hosts and fact[0] == 'member')
         and by_marker.get(fact[1], fact[1]) != 'closed'
-    ]
+    ] + _policy_not_restored(past, state)
+
+
+def _policy_not_restored(past, now):
+    """Where the run found nothing stored, undo stores the default."""
+    wrong = []
+    for flag, default in naive.DEFAULTS.items():
+        before, after, today = (
+            naive.stored_policy(each.cloud).get(flag)
+            for each in (past.before, past.after, now)
+        )
+        if (before or default) == (after or default) or flag in now.lost:
+            continue
+        if flag == 'lessee':
+            is_back = today == (before or default)
+        else:
+            before, after = before or default, after or default
+            is_back = today is not None and before - after <= today
+            is_back = is_back and today.isdisjoint(after - before)
+        # If the settings have been purged since, there is nothing to undo.
+        if not is_back and (
+            today is not None or before not in (None, default)
+        ):
+            wrong.append((flag, today))
+    return wrong
 
 
 def of_purge(run, state):
@@ -88,17 +130,35 @@ def of_probe(run, state):
 
 
 def of_settings(run, state):
-    [(flag, value)] = run.asked.items()
-    if flag == 'scheduler':
-        return set(value) ^ set(naive.stored(state.cloud, flag))
-    stored = naive.stored_policy(state.cloud)
-    now = stored.get('lessee' if flag == 'lessee' else 'exempt')
-    return now not in ([None] if value is True else [value, {value}])
+    if modes := run.asked.get('scheduler'):
+        return set(modes) ^ set(naive.stored(state.cloud, 'scheduler'))
+    wrong = _unwitnessed(state)
+    for flag in run.asked.keys() & naive.POLICY.keys():
+        value = run.asked[flag]
+        meant = (
+            naive.DEFAULTS[flag]
+            if value is True
+            else naive.as_policy(flag, value)
+        )
+        if run.asked.get('append') and flag != 'lessee':
+            meant |= (run.before or state).policy.get(flag, frozenset())
+        if state.policy.get(flag) != meant:
+            wrong.append(flag)
+    return wrong
+
+
+def _unwitnessed(state):
+    return [
+        flag
+        for flag, value in state.policy.items()
+        if (value != naive.DEFAULTS[flag])
+        != (naive.witness(flag) in state.trait_names)
+    ]
 
 
 GOALS = {
     'audit': of_clean,
-    'heal': of_clean,
+    'heal': of_heal,
     'node transfer': of_transfer,
     'undo': of_undo,
     'purge': of_purge,

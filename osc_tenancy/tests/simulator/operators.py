@@ -20,6 +20,8 @@ EDITS = {
     'edit_key': 3,
     'edit_members': 4,
     'edit_hosts': 2,
+    'pin_vm_host': 2,
+    'lose_settings': 2,
     'add_flavor': 1,
     'boot': 3,
     'delete_server': 2,
@@ -89,10 +91,7 @@ class Operators:
             metadata['filter_tenant_id2'] = self._value()
         if self._rng.random() < 0.2:
             metadata['blazar:owner'] = ''
-        body = {'aggregate': {'name': self._name('rack')}}
-        self._send('compute', 'POST', '/os-aggregates', body)
-        made = self._cloud.aggregates[-1]
-        self._act_on(made, 'set_metadata', metadata=metadata)
+        made = self._create(metadata)
         for provider in self._cloud.providers:
             if self._rng.random() < 0.3:
                 self._toggle(provider, made)
@@ -132,6 +131,23 @@ class Operators:
             is_in = provider.host in found.hosts
             action = 'remove_host' if is_in else 'add_host'
             self._act_on(found, action, host=provider.host)
+
+    def pin_vm_host(self):
+        hosts = {provider.host for provider in self._cloud.providers}
+        if messy.VM_HOST.host in hosts:
+            made = self._create({'filter_tenant_id': self._value()})
+            self._act_on(made, 'add_host', host=messy.VM_HOST.host)
+
+    def lose_settings(self):
+        """Do as a script would that tidies up aggregates with no hosts."""
+        for found in self._cloud.aggregates:
+            if found.name != 'tenancy-settings':
+                continue
+            if self._rng.random() < 0.6:
+                self._send('compute', 'DELETE', f'/os-aggregates/{found.id}')
+            else:
+                unmark = {'osc_tenancy': None}
+                self._act_on(found, 'set_metadata', metadata=unmark)
 
     def add_flavor(self):
         name, project = self._name('flavor'), self._any('projects').id
@@ -199,6 +215,13 @@ class Operators:
 
     def _name(self, kind):
         return f'{kind}-{next(self._numbers)}'
+
+    def _create(self, metadata):
+        body = {'aggregate': {'name': self._name('rack')}}
+        self._send('compute', 'POST', '/os-aggregates', body)
+        made = self._cloud.aggregates[-1]
+        self._act_on(made, 'set_metadata', metadata=metadata)
+        return made
 
     def _enrol(self, *details):
         uuid = self._world.cloud.new_uuid()

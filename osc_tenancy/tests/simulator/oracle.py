@@ -58,6 +58,7 @@ class Oracle:
             run.before = old
             run.rules = run.name in _PLANNING and safety.Rules(run)
         run.after = new
+        self._keeps_the_policy(run, old, new)
         if run.name not in _PLANNING:
             assert old.reach == new.reach, run
         elif not run.disturbed:
@@ -65,6 +66,17 @@ class Oracle:
             assert not harm, f'{run} did harm: {harm}'
             self._met['writes beside own nodes'] += bool(run.rules.own)
             self._met['writes beside shared ones'] += bool(run.rules.shared)
+            self._met.update(run.rules.circumstances)
+
+    def _keeps_the_policy(self, run, old, new):
+        if run.name in ('heal', 'node transfer', 'probe'):
+            assert old.policy.items() <= new.policy.items(), (
+                f'{run} undid policy'
+            )
+            assert old.lost.keys() <= new.lost.keys(), f'{run} hid a loss'
+            self._met['policies that heal stores'] += old.policy != new.policy
+        elif run.name != 'undo' and not run.disturbed and not run.mishap:
+            assert new.lost.keys() <= old.lost.keys(), f'{run} lost a policy'
 
     def _is_about_the_lock(self, run, old, new):
         before, after = (naive.lock(state.cloud) for state in (old, new))

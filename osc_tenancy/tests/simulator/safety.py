@@ -12,11 +12,14 @@ IGNORING = 'ignore-code', 'ignore-node', 'ignore-project', 'ignore-aggregate'
 
 def policy(run, state):
     """Return the scheduler, with the policy that a command goes by."""
-    nova = state.nova
     if run.undoes:
-        nova = policy(run.undoes, run.undoes.before)
-    stored = naive.stored_policy(state.cloud)
-    return dataclasses.replace(nova, modes=state.nova.modes, **stored)
+        nova = policy(run.undoes, run.undoes.before).under(state.policy)
+        return dataclasses.replace(nova, modes=state.nova.modes)
+    layers = [run.policy, state.policy]
+    if run.name == 'audit' or 'dry-run' in run.asked:
+        layers.reverse()  # It may ask what another policy would do.
+    lost = {flag: naive.DEFAULTS[flag] for flag in state.lost}
+    return state.nova.under(naive.DEFAULTS | layers[0] | layers[1] | lost)
 
 
 def leaks(nova, state):
@@ -42,13 +45,30 @@ class Rules:
 
     def __init__(self, run):
         self._run, before = run, run.before
-        nova = self._nova = policy(run, before)
+        nova = policy(run, before)
+        if run.name in ('heal', 'node transfer'):
+            # They must respect a lost policy without knowing it.
+            nova = nova.under(before.lost)
+        self._nova = nova
         self._may_gain, self._may_lose = self._asked_for()
         self._may_gain |= leaks(nova, before)
         kept = before.reach - self._may_lose
         self.own = {p for p in kept if nova.entitled(before.cloud, *p)}
         self.shared = kept & _rightly_shared(nova, before.cloud)
         self._in_the_gap = self._gap()
+        machines = before.cloud.providers
+        met = {
+            'writes with a policy lost': before.lost,
+            'writes beside pinned machines': any(
+                nova.pinning(before.cloud, each) for each in machines
+            ),
+            'writes beside a dedicated host': any(
+                nova.holders(before.cloud, p.uuid)
+                for p in machines
+                if p.name != p.uuid
+            ),
+        }
+        self.circumstances = [name for name, is_so in met.items() if is_so]
 
     def broken_by(self, old, new):
         """Return the harm that one write has done."""
@@ -57,8 +77,37 @@ class Rules:
         if self._run.name == 'purge':
             return self._beyond_a_whole_purge(opened, lost)
         return _found(
-            opened, lost & self.own - self._in_the_gap, lost & self.shared
+            opened | self._pooled_against_policy(new, new.reach - old.reach),
+            lost & self.own - self._in_the_gap,
+            lost & self.shared,
         )
+
+    def _pooled_against_policy(self, new, gained):
+        """Heal gives nobody a pinned machine, nor the confined the pool."""
+        nova, before = self._nova, self._run.before
+        gained -= before.reach
+        if self._run.name != 'heal' or not gained:
+            return set()
+        if naive.has_a_copied_marker(new.cloud):
+            return set()
+        was, now = (_pooled(nova, s.cloud) for s in (before, new))
+        pinned = {
+            provider.uuid: {
+                p for a in found for p in naive.meant_by(new.cloud, a)
+            }
+            for provider in new.cloud.providers
+            if (found := nova.pinning(new.cloud, provider))
+        }
+        return {
+            (project, provider)
+            for project, provider in gained
+            if {project, provider} <= now
+            if (project in nova.confine and project not in was)
+            or (
+                provider not in was
+                and project not in pinned.get(provider, [project])
+            )
+        }
 
     def _beyond_a_whole_purge(self, opened, lost):
         """Purge may do the harm that it ends with, and none along the way."""
@@ -106,7 +155,8 @@ class Rules:
         moving = self.moving
         may_lose = {pair for pair in reach if pair[1] in moving}
         if not (past := run.undoes):
-            return set(), may_lose | self._shared_capacity_given_up()
+            may_lose |= self._shared_capacity_given_up()
+            return set(), may_lose | self._unconfined_in_doubt()
         then = past.before.cloud
         same = {
             provider.uuid
@@ -138,12 +188,12 @@ class Rules:
         """Return the nodes that change hands."""
         run = self._run
         if run.undoes:
-            return run.undoes.rules.moving
+            return run.undoes.rules.moving if run.undoes.rules else set()
         return set(naive.transferred(run, run.before.cloud))
 
     def _shared_capacity_given_up(self):
         asked, cloud = self._run.asked, self._run.before.cloud
-        pools = [a for a in cloud.aggregates if naive.marker(a) == 'pool']
+        pools = naive.pools(cloud)
         ignoring = not asked.keys().isdisjoint(IGNORING)
         kept_out = {
             provider.uuid
@@ -158,7 +208,18 @@ class Rules:
             (project, provider)
             for project, provider in self._run.before.reach
             if not self._nova.holders(cloud, provider)
-            and (project == asked.get('confine') or provider in kept_out)
+            and (project in self._nova.confine or provider in kept_out)
+        }
+
+    def _unconfined_in_doubt(self):
+        """A new project is confined, even if a lost policy gave it more."""
+        before = self._run.before
+        if before.lost.keys().isdisjoint(['exempt-project', 'shared-owner']):
+            return set()
+        return {
+            (project, provider)
+            for project, provider in before.reach
+            if not self._nova.naming(before.cloud, project)
         }
 
     def _gap(self):
@@ -191,6 +252,25 @@ def _unrestricted(nova, cloud, pairs):
     }
 
 
+def _pooled(nova, cloud):
+    """Return the projects and the providers that are in the pool."""
+    pools = naive.pools(cloud)
+    return {
+        *(
+            p.id
+            for p in cloud.projects
+            for a in nova.naming(cloud, p.id)
+            if a in pools
+        ),
+        *(
+            p.uuid
+            for p in cloud.providers
+            for a in pools
+            if a.uuid in p.aggregates
+        ),
+    }
+
+
 def _hosts(cloud):
     return {(a.uuid, host) for a in cloud.aggregates for host in a.hosts}
 
@@ -210,6 +290,7 @@ def _rightly_shared(nova, cloud):
     A released node lingers in its former owner's aggregate. That is no claim
     to it, unless that project is in the pool. Nor has anyone a claim to such a
     node by being in no aggregate, while ``--max-revoke`` doubts its release.
+    To a pinned machine outside the pool, only those named with it have one.
     """
     homes = {a.uuid for a in cloud.aggregates if 'project:' in naive.marker(a)}
     pools = [
@@ -226,12 +307,25 @@ def _rightly_shared(nova, cloud):
     )
     shared = [p for p in cloud.providers if not nova.holders(cloud, p.uuid)]
     doubted = naive.doubted_releases(nova, cloud)
+    pooled, is_copied = _pooled(nova, cloud), naive.has_a_copied_marker(cloud)
+    left_out = {
+        provider.uuid
+        for provider in shared
+        if nova.prefilter
+        if (provider.uuid not in pooled and nova.pinning(cloud, provider))
+        # The copy is the operator's, and so pins its machines.
+        or (is_copied and provider.aggregates)
+    }
     return {
         (project.id, provider.uuid)
         for project in cloud.projects
         for its in [nova.naming(cloud, project.id)]
         for provider in shared
         if provider.uuid not in doubted
+        and (
+            provider.uuid not in left_out
+            or any(a.uuid in provider.aggregates - homes for a in its)
+        )
         and (
             (project.id, provider.uuid) in rightful
             or (pools and all(pool in its for pool in pools))

@@ -428,7 +428,8 @@ def _replace_list(cloud, request, uuid, kind):
 
 @route('placement', 'GET /resource_providers/*/allocations')
 def _allocations(cloud, request, uuid):
-    instance = cloud.nodes[uuid].instance
+    _find(cloud.providers, uuid)
+    instance = uuid in cloud.nodes and cloud.nodes[uuid].instance
     return {'allocations': {instance.uuid: {}} if instance else {}}
 
 
@@ -464,7 +465,10 @@ def _traits_in_use(cloud):
 
 @route('placement', 'GET /traits')
 def _traits(cloud, request):
-    if name := request.query.get('name'):
+    name = request.query.get('name', '')
+    if prefix := name.partition('startswith:')[2]:
+        found = {trait for trait in cloud.traits if trait.startswith(prefix)}
+    elif name:
         found = {trait for trait in cloud.traits if _has({trait}, name)}
     elif request.query['associated'] == 'true':
         found = _traits_in_use(cloud)

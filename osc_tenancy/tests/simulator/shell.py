@@ -92,8 +92,11 @@ class _Terminal(io.StringIO):
 class Shell:
     """It has what a command uses of OpenStackClient's shell."""
 
-    def __init__(self, world, name, flags, mishap=None, thinks_for=None):
+    def __init__(
+        self, world, name, flags, mishap=None, thinks_for=None, block=None
+    ):
         self._world, self.name, self.flags = world, name, flags
+        self._block = block or {}
         self.mishap, self.on_exit = mishap, lambda: None
         self.stdin = _Terminal(thinks_for)
         self.stdout, self.stderr = io.StringIO(), io.StringIO()
@@ -103,7 +106,8 @@ class Shell:
         self.process = kernel.Process(world.kernel, self._main)
 
     def __repr__(self):
-        return f'[{self.process.pid}] {self.name} {" ".join(self.flags)}'
+        words = self.name, *self.flags, str(self._block or '')
+        return f'[{self.process.pid}] {" ".join(words).strip()}'
 
     @property
     def rows(self):
@@ -121,7 +125,7 @@ class Shell:
         )
         self.cloud = cloud_region.CloudRegion(
             'simulated',
-            config={'interface': 'public'},
+            config={'interface': 'public', 'tenancy': self._block},
             session=session.Session(
                 login, _Network(self._send), timeout=60, user_agent='test'
             ),

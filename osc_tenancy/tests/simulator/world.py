@@ -3,15 +3,33 @@
 import collections
 import functools
 
+from osc_tenancy.tests import naive
 from osc_tenancy.tests.simulator import kernel, services
 
 
 class State:
     """The cloud at one moment, and who reaches what in it."""
 
-    def __init__(self, cloud):
+    def __init__(self, cloud, before=None):
         self.cloud, self.nova = cloud.view(), cloud.nova
         self.trait_names = frozenset(cloud.traits)
+        on_it = naive.stored_policy(self.cloud)
+        is_unmarked = naive.is_unmarked(self.cloud)
+        #: The stored policy.
+        self.policy = {
+            flag: value
+            for flag, value in on_it.items()
+            if not is_unmarked or value == naive.DEFAULTS[flag]
+        }
+        meant = naive.DEFAULTS | (
+            before.lost | before.policy if before else {}
+        )
+        #: The policy that is lost, as it was last stored.
+        self.lost = {
+            flag: on_it.get(flag, meant[flag])
+            for flag in naive.POLICY.keys() - self.policy.keys()
+            if flag in on_it or naive.witness(flag) in self.trait_names
+        }
 
     @functools.cached_property
     def reach(self):
@@ -66,5 +84,5 @@ class World:
             self.met['light checks' if is_light else 'full probes'] += 1
 
     def _changed(self, shell, request):
-        before, self.state = self.state, State(self.cloud)
+        before, self.state = self.state, State(self.cloud, self.state)
         self.on_change(shell, request, before)

@@ -15,10 +15,6 @@ REFUSED = {
         '--ignore-code trait-mising',
         'Did you mean trait-missing',
     ),
-    'confining without the pre-filter': (
-        '--scheduler owner-filter --confine a',
-        '--confine needs the pre-filter',
-    ),
 }
 
 

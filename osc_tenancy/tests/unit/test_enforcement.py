@@ -267,9 +267,12 @@ class TestKnown(TestCase):
                 limit, each.audit().enforcement.settings.placement_limit
             )
 
-    def test_a_record_can_rule_out_confining(self):
+    def test_a_record_can_show_that_confining_has_no_effect(self):
         cloud = UNSTATED.probed('owner-filter').given(confine='c')
-        self.assert_fails('--confine needs the pre-filter', cloud.audit)
+        self.assertEqual(
+            ['setting-unenforced', 'aggregates-unused'],
+            [f.code for f in cloud.findings()],
+        )
 
 
 PREPARE = 'heal --scheduler prefilter --dry-run'

@@ -104,7 +104,57 @@ CLEAN = {
     'no private nodes': (EMPTY.node('n3').vm_host('vm'),),
 }
 
+PINNED = HEALED.aggregate('x', 'c', 'vm', 'vm')
+DEDICATED = PINNED.leave('pool', 'vm').given(dedicated_aggregates='x')
+
 LEAKS = {
+    'a lost setting': (
+        HEALED.witnessing('confine'),
+        you('setting-lost', '--confine is lost', 'settings unset --confine'),
+    ),
+    'unmarked settings': (
+        HEALED.storing(confine='c,gone').key('@settings', 'osc_tenancy', None),
+        you(
+            'setting-lost', 'has cray (c) and gone', 'settings set --confine c'
+        ),
+    ),
+    'confining under the owner filter': (
+        FILTERED.given(confine='c'),
+        you('setting-unenforced', '--confine', 'needs the pre-filter'),
+    ),
+    'closing unowned nodes under the pre-filter': (
+        HEALED.given(unowned_open=False),
+        you('setting-unenforced', '--unowned-nodes', 'the owner filter'),
+    ),
+    'a dedicated host under the owner filter': (
+        FILTERED.aggregate('x', 'c', 'vm', 'vm').given(
+            dedicated_aggregates='x'
+        ),
+        you('setting-unenforced', '--dedicated-aggregate', 'host filter'),
+    ),
+    'a pinned host in the pool': (
+        PINNED,
+        you(
+            'pinned-in-pool c vm x',
+            'vm is pinned to cray',
+            '--shared-aggregate uuid-4',
+            '--dedicated-aggregate uuid-4',
+        ),
+    ),
+    'a pinned node in the pool': (
+        HEALED.aggregate('x', 'c', 'n3'),
+        you('pinned-in-pool c n3 x', 'node transfer n3 --to c'),
+    ),
+    'a dedicated host in the pool': (
+        DEDICATED.join('pool', 'vm'),
+        heal('node-in-pool a b vm pool', 'land on vm, which is for cray'),
+    ),
+    'a stranger on a dedicated host': (
+        DEDICATED.provider(
+            'vm', instances=(Instance('i1', 'c'), Instance('i2', 'a'))
+        ),
+        you('foreign-instance a vm', 'acme', 'i2', 'for cray', 'migrated'),
+    ),
     'no mechanism': (
         HEALED.under(''),
         you(
@@ -322,7 +372,9 @@ LOCKOUTS = {
         heal('shared-unreachable n4'),
     ),
     'only for those without another way in': (
-        HEALED.vm_host('vm2').aggregate('x', 'c', 'vm2'),
+        HEALED.vm_host('vm2')
+        .aggregate('x', 'c', 'vm2')
+        .given(shared_aggregates='x'),
         heal('pool-incomplete a b vm2 pool', '2 projects'),
     ),
     'an owner out of the pool': (
@@ -505,6 +557,10 @@ DRIFT = {
 }
 
 NOTES = {
+    'a pinned host outside the pool': (
+        PINNED.leave('pool', 'vm'),
+        you('pinned-outside-pool c vm x', 'cray', '--shared-aggregate uuid-4'),
+    ),
     'a comma list': (
         HEALED.aggregate('rack', 'a,b'),
         you(
@@ -517,7 +573,9 @@ NOTES = {
         ),
     ),
     'adopting spares the keys of an aggregate with hosts': (
-        HEALED.aggregate('rack', 'a,b', hosts='vm'),
+        HEALED.aggregate('rack', 'a,b', hosts='vm').given(
+            shared_aggregates='rack'
+        ),
         you(
             'inert-value a b rack',
             'remove the private nodes',

@@ -112,10 +112,6 @@ HELD = {
         '--max-revoke 31',
     ),
     'the only three do': (fleet(3, 30).node('n1 n2 n3', owner=None), '3 of 3'),
-    'from an aggregate of the operator': (
-        unhealed(None).pool('a b c').aggregate('x', 'a', TEN),
-        '10 of 10 private',
-    ),
     'ten pooled projects are gone': (
         pool_of(33, gone=10),
         "10 of the pool's 33",

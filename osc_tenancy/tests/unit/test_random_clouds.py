@@ -42,7 +42,17 @@ class Case:
         )
         rules = Rules(nova.lessee, exempt_projects=nova.exempt)
         scheduler = Scheduler.from_modes(nova.modes, rules)
-        self.settings = Settings(scheduler, rules, traits=rng.random() < 0.3)
+        traits = rng.random() < 0.3
+        dedicated = frozenset(
+            a.uuid
+            for a in cloud.aggregates
+            if naive.marker(a) in ('', 'adopted') and 'vm-1' in a.hosts
+            if rng.random() < 0.7
+        )
+        self.nova = nova.under({'dedicated-aggregate': dedicated})
+        self.settings = Settings(
+            scheduler, rules, traits, dedicated_aggregates=dedicated
+        )
 
     def audit(self):
         return Audit(self.cloud, self.settings)
@@ -275,6 +285,7 @@ class TestRandomClouds(TestCase):
             p.uuid
             for p in cloud.providers
             if p.kind == 'compute' and not nova.holders(cloud, p.uuid)
+            if pools[0].uuid in p.aggregates or not nova.pinning(cloud, p)
         }
         for project in cloud.projects:
             markers = {

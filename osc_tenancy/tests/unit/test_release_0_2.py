@@ -8,6 +8,7 @@ operators' files and aggregates, and must never be regenerated.
 from osc_tenancy.core import heal, undo
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import simulate
+from osc_tenancy.core.plan.repairs import policy
 from osc_tenancy.core.state import layers, record, stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.settings import Settings
@@ -77,6 +78,17 @@ class TestRelease(TestCase):
         cloud = snapshot('after-heal')
         settings = layers.applied(Settings(), layers.kept_in(cloud))
         self.assertEqual([], heal.plan(Audit(cloud, settings), 30).changes)
+
+    def test_its_first_heal_only_adds_witnesses(self):
+        cloud = snapshot('after-heal')
+        audit = Audit(cloud, layers.applied(Settings(), layers.kept_in(cloud)))
+        plan = heal.plan(audit, 30, storing=policy.for_heal(cloud, {}))
+        self.assert_plan(
+            plan,
+            'witness lessee, witness shared-owner, witness exempt-project, '
+            'witness confine, witness shared-pool',
+        )
+        self.assertEqual({}, plan.effect)
 
     def test_the_plan_still_applies(self):
         saved = plans.load(f'{FOLDER}/plan.json')

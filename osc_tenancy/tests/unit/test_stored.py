@@ -96,7 +96,8 @@ class TestWriting(TestCase):
         self.assertEqual(
             (False, datetime.timedelta(0)), flags.applied(Checking(), kept)
         )
-        self.assertCountEqual(flags.STORED, kept)
+        ignoring = [flag.name for flag in flags.IGNORING]
+        self.assertCountEqual(flags.STORED, [*kept, *ignoring])
         base = EMPTY.under(None).given(traits=True).settings
         self.assertEqual(given, layers.applied(base, kept))
 
@@ -198,7 +199,8 @@ KEPT = {
 CONTRADICTIONS = {
     'another value': (
         HEALED.storing(lessee='ignore'),
-        'lessee is both for this run, but ignore in the cloud',
+        'lessee is both for this run, but ignore in the cloud ... '
+        'settings set --lessee both',
     ),
     'a longer list': (
         HEALED.storing(confine='a').given(confine='a b'),
@@ -222,7 +224,12 @@ class TestLayers(TestCase):
     @table(CONTRADICTIONS)
     def refused(self, cloud, facts):
         self.assert_fails(
-            facts, layers.refuse_contradictions, cloud.settings, cloud.snapshot
+            facts,
+            layers.refuse_contradictions,
+            cloud.settings,
+            {},
+            cloud.snapshot,
+            True,
         )
 
     def test_the_same_in_other_words_is_no_contradiction(self):
@@ -232,7 +239,9 @@ class TestLayers(TestCase):
             .storing(confine='acme', scheduler='prefilter,prefilter-required')
         )
         self.assertIsNone(
-            layers.refuse_contradictions(cloud.settings, cloud.snapshot)
+            layers.refuse_contradictions(
+                cloud.settings, {}, cloud.snapshot, True
+            )
         )
 
     def test_what_is_not_stored_is_kept(self):

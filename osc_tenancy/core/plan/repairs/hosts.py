@@ -56,7 +56,12 @@ def for_transfer(before: Verdicts, after: Verdicts) -> Iterator[Change]:
             is_closed = any(
                 reach.admitted_to(host) is not None for reach in before.reaches
             )
-            if is_closed and old.entitled.isdisjoint(new.entitled):
+            changes_hands = old.entitled != new.entitled
+            if (
+                is_closed
+                and changes_hands
+                and old.entitled.isdisjoint(new.entitled)
+            ):
                 closing.append(host)
         elif not any(
             p.uuid in after.ownership.private for p in cloud.providers_on[host]

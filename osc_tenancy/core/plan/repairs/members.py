@@ -7,7 +7,7 @@ from osc_tenancy.core.plan import changes, holds
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.desired import DesiredState
 from osc_tenancy.core.state.aggregates import Role
-from osc_tenancy.core.state.ownership import PrivateNode
+from osc_tenancy.core.state.ownership import Ownership, PrivateNode
 from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 _LEAKS = Code.FOREIGN_GRANT, Code.NODE_IN_POOL
@@ -33,6 +33,20 @@ def confining(
     return code if unconfined else None
 
 
+def leaving(
+    ownership: Ownership,
+    provider: Provider,
+    aggregate: Aggregate,
+    finding: Code | None = None,
+) -> Change:
+    """Take a provider out, unless it would lose more than a tenant by that."""
+    cloud, uuid = ownership.cloud, aggregate.uuid
+    change = changes.to_member(ownership, provider, aggregate, False, finding)
+    if cloud.role(aggregate) is Role.OPERATORS and uuid in cloud.other_uses:
+        return change.hold(holds.OtherUse(uuid, cloud.other_uses[uuid]))
+    return change
+
+
 def _private(
     desired: DesiredState, found: Found, private: PrivateNode
 ) -> Iterator[Change]:
@@ -42,14 +56,12 @@ def _private(
             desired.settings.prefilter and desired.evicts(aggregate, private)
         ):
             leak = found.cause(uuid, *_LEAKS, through=aggregate)
-            eviction = changes.to_member(
+            yield leaving(
                 desired.ownership,
                 provider,
                 aggregate,
-                False,
                 leak or Code.STALE_MEMBER,
             )
-            yield _sparing_other_uses(desired, aggregate, eviction)
     for project, aggregate in desired.joins.get(uuid, {}).items():
         if aggregate.uuid not in provider.aggregates:
             finding = (
@@ -64,20 +76,15 @@ def _private(
             )
 
 
-def _sparing_other_uses(
-    desired: DesiredState, aggregate: Aggregate, eviction: Change
-) -> Change:
-    cloud, uuid = desired.cloud, aggregate.uuid
-    if cloud.role(aggregate) is Role.OPERATORS and uuid in cloud.other_uses:
-        return eviction.hold(holds.OtherUse(uuid, cloud.other_uses[uuid]))
-    return eviction
-
-
 def _shared(
     desired: DesiredState, found: Found, provider: Provider
 ) -> Iterator[Change]:
     pool = desired.pool
-    if pool and pool.uuid not in provider.aggregates:
+    if (
+        pool
+        and pool.uuid not in provider.aggregates
+        and desired.is_for_the_pool(provider)
+    ):
         finding = found.cause(provider.uuid, Code.POOL_INCOMPLETE) or (
             Code.UNFINISHED if desired.cloud.pool else None
         )

@@ -7,3 +7,4 @@
 "placement:resource_providers:traits:list": "role:admin or role:service or role:tenancy_auditor"
 "placement:traits:list": "role:admin or role:service or role:tenancy_auditor"
 "placement:allocations:list": "role:admin or role:service or role:tenancy_auditor"
+"placement:resource_providers:allocations:list": "role:admin or role:service or role:tenancy_auditor"

@@ -5,14 +5,17 @@ where it matters. Everything else goes ahead: above all, a new project is still
 confined.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
+from osc_tenancy import flags
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import holds, related
 from osc_tenancy.core.plan.changes import Change, holding
 from osc_tenancy.core.state import witnesses
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
+
+type _Finder = Callable[[Verdicts, list[Change]], list[Change]]
 
 
 def of_lost_settings(
@@ -21,45 +24,40 @@ def of_lost_settings(
     """A transfer has two ``views``: before its nodes move, and after."""
     for verdicts in views:
         for name in witnesses.lost(verdicts.cloud.snapshot):
-            altered = _could_alter(name, verdicts, changes)
+            altered = [
+                c
+                for find in _COULD_ALTER[name]
+                for c in find(verdicts, changes)
+            ]
             reasons = dict.fromkeys(altered, holds.SettingLost(name))
             changes = holding(changes, reasons)
     return changes
 
 
-def _could_alter(
-    name: str, verdicts: Verdicts, changes: list[Change]
-) -> Iterable[Change]:
-    cloud, nodes = verdicts.cloud, verdicts.cloud.nodes.values()
-    match name:
-        case 'lessee':
-            leased = (n for n in nodes if n.lessee and not n.automatic_lessee)
-            return _concerning(cloud, changes, (n.uuid for n in leased))
-        case 'shared-owner':
-            owned = (node.uuid for node in nodes if node.owner)
-            return _concerning(cloud, changes, owned)
-        case 'exempt-project':
-            # Any way onto a private machine may be an exempt project's.
-            private = (
-                p.node.uuid for p in verdicts.ownership.private.values()
-            )
-            return (c for c in _concerning(cloud, changes, private) if c.old)
-        case 'dedicated-aggregate':
-            vm_hosts = (provider.uuid for provider in cloud.vm_hosts)
-            return [
-                *_concerning(cloud, changes, vm_hosts),
-                # The pool may still have a host that was meant to leave it.
-                *_giving_the_pool(verdicts, changes),
-            ]
-        case 'confine':
-            return [
-                *_giving_the_pool(verdicts, changes),
-                *_setting_free(cloud, changes),
-            ]
-        case 'shared-pool' | 'shared-aggregate' | 'unowned-nodes':
-            # At its default, each of these only makes heal do less.
-            return ()
-    raise NotImplementedError(f'what could a lost --{name} alter?')
+def _of_leased_nodes(
+    verdicts: Verdicts, changes: list[Change]
+) -> list[Change]:
+    nodes = verdicts.cloud.nodes.values()
+    leased = (n.uuid for n in nodes if n.lessee and not n.automatic_lessee)
+    return _concerning(verdicts.cloud, changes, leased)
+
+
+def _of_owned_nodes(verdicts: Verdicts, changes: list[Change]) -> list[Change]:
+    owned = (n.uuid for n in verdicts.cloud.nodes.values() if n.owner)
+    return _concerning(verdicts.cloud, changes, owned)
+
+
+def _of_vm_hosts(verdicts: Verdicts, changes: list[Change]) -> list[Change]:
+    hosts = (provider.uuid for provider in verdicts.cloud.vm_hosts)
+    return _concerning(verdicts.cloud, changes, hosts)
+
+
+def _closing_private_machines(
+    verdicts: Verdicts, changes: list[Change]
+) -> list[Change]:
+    """Any way onto a private machine may be an exempt project's."""
+    private = (each.node.uuid for each in verdicts.ownership.private.values())
+    return [c for c in _concerning(verdicts.cloud, changes, private) if c.old]
 
 
 def _concerning(
@@ -95,8 +93,9 @@ def _giving_the_pool(
     ]
 
 
-def _setting_free(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+def _setting_free(verdicts: Verdicts, changes: list[Change]) -> list[Change]:
     """Return the removals of keys that may be all that confines a project."""
+    cloud = verdicts.cloud
     homes = {aggregate.uuid for aggregate in cloud.having_role(Role.PROJECT)}
     return [
         change
@@ -106,3 +105,20 @@ def _setting_free(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
         and change.old in cloud.projects
         and change.old not in cloud.pooled
     ]
+
+
+#: By setting: what finds the changes that its value could alter.
+_COULD_ALTER: dict[str, list[_Finder]] = {
+    'lessee': [_of_leased_nodes],
+    'shared-owner': [_of_owned_nodes],
+    'exempt-project': [_closing_private_machines],
+    'confine': [_giving_the_pool, _setting_free],
+    # The pool may still have a host that was meant to leave it.
+    'dedicated-aggregate': [_of_vm_hosts, _giving_the_pool],
+    # At its default, each of these only makes heal do less.
+    'shared-pool': [],
+    'shared-aggregate': [],
+    'unowned-nodes': [],
+}
+for _name in flags.POLICY.keys() - _COULD_ALTER.keys():
+    raise NotImplementedError(f'what could a lost --{_name} alter?')

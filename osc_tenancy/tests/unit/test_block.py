@@ -60,6 +60,12 @@ class TestBlock(unittest.TestCase):
             chosen.given,
         )
 
+    def test_a_flag_that_repeats_the_block_keeps_its_metrics(self):
+        block = {'metrics_file': 'm.prom', 'lessee': 'ignore'}
+        for lessee, expected in ('ignore', 'm.prom'), ('both', None):
+            typed = {'lessee': (lessee,)}
+            self.assertEqual(expected, options.metrics_file(typed, block))
+
     def test_mistakes_are_named(self):
         for settings, cause in (
             (['scheduler'], 'must be a mapping'),

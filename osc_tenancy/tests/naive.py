@@ -60,7 +60,7 @@ class Nova:
 
     def pinning(self, cloud, provider):
         """Return the aggregates that pin a machine to their tenants."""
-        if self.holders(cloud, provider.uuid):
+        if provider.kind != 'compute' or self.holders(cloud, provider.uuid):
             return []
         is_a_node = any(node.uuid == provider.uuid for node in cloud.nodes)
         return [

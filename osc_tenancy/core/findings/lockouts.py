@@ -49,6 +49,15 @@ def _own_nodes(verdicts: Verdicts) -> Iterator[Finding]:
                     if (key := misspelt(aggregate.uuid).get(project))
                 ]
                 yield _by_prefilter(cloud, private, project, keys)
+            if Barrier.SHARED_DISK in barriers:
+                disk = labels.provider(cloud, min(provider.disk_from))
+                yield _lockout(
+                    cloud, private, project, 'it has only shared disk'
+                )._replace(
+                    code=Code.DISK_UNREACHABLE,
+                    remedy=f'In Placement, add {disk} to an aggregate that '
+                    'names the project.',
+                )
             if Barrier.OWNER_FILTER in barriers:
                 yield _lockout(
                     cloud, private, project, 'the owner filter refuses it'

@@ -57,7 +57,11 @@ class Cloud:
         self.aggregates = {each.id: each for each in snapshot.aggregates}
         self.providers, self.version = {}, snapshot.nova_version
         for provider in snapshot.providers:
-            self._add_compute_node(provider)
+            if provider.kind == 'auxiliary':
+                self.providers[provider.uuid] = provider
+                self.inventories[provider.uuid] = {'DISK_GB': {'total': 1}}
+            else:
+                self._add_compute_node(provider)
 
     def view(self):
         """Return all but a probe's temporary objects."""

@@ -16,6 +16,7 @@ _LEAST = {
     'writes beside shared ones': 1000,
     'calm pre-filter clouds': 8,
     'policies that heal stores': 5,
+    'writes beside shared disk': 100,
     'writes with a policy lost': 100,
     'writes beside pinned machines': 300,
     'writes beside a dedicated host': 30,

@@ -46,6 +46,8 @@ class History:
         is_old = self._is_in_memory and rng.random() < 0.5
         if is_old:
             old = messy.cloud(rng)
+            if rng.random() < 0.4:
+                old = messy.with_shared_disk(rng, old)
             keeps_aggregates = rng.random() < 0.6
             world.cloud.load(old if keeps_aggregates else _bare(old))
         modes = rng.choice([*messy.MODES, *[('prefilter',)] * 5])
@@ -228,5 +230,8 @@ class History:
 
 
 def _bare(cloud):
-    providers = [replace(p, aggregates=frozenset()) for p in cloud.providers]
+    providers = [
+        replace(p, aggregates=p.aggregates & {messy.DISK_AGGREGATE})
+        for p in cloud.providers
+    ]
     return replace(cloud, aggregates=(), providers=providers)

@@ -58,6 +58,7 @@ class Rules:
         self._in_the_gap = self._gap()
         machines = before.cloud.providers
         met = {
+            'writes beside shared disk': any(p.disk_from for p in machines),
             'writes with a policy lost': before.lost,
             'writes beside pinned machines': any(
                 nova.pinning(before.cloud, each) for each in machines

@@ -381,6 +381,10 @@ LOCKOUTS = {
         HEALED.key('pool', 'filter_tenant_id_a', None),
         heal('project-unpooled a', 'acme', 'shared pool'),
     ),
+    'a dedicated host without its shared disk': (
+        DEDICATED.provider('nfs', kind='auxiliary').vm_host('vm', 'nfs'),
+        you('disk-unreachable c vm', 'only shared disk', 'add nfs'),
+    ),
     'shared disk outside the pool': (
         HEALED.provider('nfs', kind='auxiliary').vm_host('vm', 'nfs'),
         you(

@@ -122,6 +122,7 @@ class History:
         """Even then, the next bare heal confines a new project."""
         world = self._world
         self._operators.lose_settings()
+        self._operators.pool_the_disks()
         before = world.state
         self._operators.add_project()
         heal = self._alone(self._commands.heal())
@@ -140,6 +141,7 @@ class History:
         commands = self._commands
         first = commands.heal()
         modes = self._world.cloud.nova.modes
+        self._operators.pool_the_disks()
         while lost := self._world.state.lost:
             # What it named may have been deleted since.
             if self._alone(commands.restore(min(lost))).exit_code:
@@ -169,7 +171,11 @@ class History:
         cloud, held = state.cloud, heal.shell.rows
         if naive.has_a_copied_marker(cloud):
             return
-        stuck = {row['Node'] for row in held if row['Result'] == 'held'}
+        stuck = {
+            row['Node'] or row['Target']
+            for row in held
+            if row['Result'] == 'held'
+        }
         for project, node in safety.leaks(nova, state):
             # A project in no aggregate leaks onto every node, held or not.
             is_its_own_hold = nova.naming(cloud, project) and node in stuck

@@ -149,6 +149,16 @@ class Operators:
                 unmark = {'osc_tenancy': None}
                 self._act_on(found, 'set_metadata', metadata=unmark)
 
+    def pool_the_disks(self):
+        """Do what heal asks for, when a VM host has only shared disk."""
+        disks = [p for p in self._cloud.providers if p.kind == 'auxiliary']
+        if disks and not naive.pools(self._cloud):
+            body = {'aggregate': {'name': 'tenancy-shared-pool'}}
+            self._send('compute', 'POST', '/os-aggregates', body)
+        for disk, pool in itertools.product(disks, naive.pools(self._cloud)):
+            if pool.uuid not in disk.aggregates:
+                self._toggle(disk, pool)
+
     def add_flavor(self):
         name, project = self._name('flavor'), self._any('projects').id
         body = {'id': name, 'name': name, 'vcpus': 1, 'ram': 1, 'disk': 1}

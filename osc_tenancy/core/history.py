@@ -18,6 +18,7 @@ from osc_tenancy.core.handover import granted_to
 from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.kinds import Kind
+from osc_tenancy.core.state import stored
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
 from osc_tenancy.core.state.snapshot import Value
@@ -186,7 +187,9 @@ def _of_changes(made: Sequence[Change]) -> Account:
 
 
 def _setting(change: Change) -> str:
-    _prefix, name, *_suffix = change.item.split(':')
+    name = stored.setting_of(change.item)
+    if stored.says_empty(change.item):
+        return f'{"store" if change.new else "remove"} an empty {name}'
     if change.old and change.new:
         return f'change {name} from {change.old} to {change.new}'
     return f'{"store" if change.new else "remove"} {name} {change.value}'

@@ -16,6 +16,7 @@ import msgspec
 from osc_tenancy import errors
 from osc_tenancy.core import history
 from osc_tenancy.core.plan.changes import Change
+from osc_tenancy.core.state import layers
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Moment, Snapshot, User, Value
@@ -118,8 +119,11 @@ class Journal:
                 now.replace(microsecond=0),
                 request_id,
                 user,
-                # Only these decide a verdict.
-                Settings(scheduler=settings.scheduler, rules=settings.rules),
+                # Only the scheduler and the policy decide a verdict.
+                layers.applied(
+                    Settings(scheduler=settings.scheduler),
+                    layers.policy_of(settings),
+                ),
                 intent,
             )
         )

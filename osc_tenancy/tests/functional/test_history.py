@@ -63,3 +63,15 @@ class TestHistory(base.FleetTest):
             self.heal(*PREFILTER, expect=1)
         last = self.history('--project', 'bolt').rows[-1]
         self.assertEqual(('partial', 1), (last['Result'], last['Own Gained']))
+
+    def test_a_change_of_settings(self):
+        self.tenancy(
+            *('settings', 'set', '--exempt-project', 'cray', *PREFILTER),
+            *('--reason', 'support'),
+            expect=0,
+        )
+        row = self.history('--project', 'cray').rows[0]
+        self.assertEqual(
+            ('settings set', 'support'), (row['Command'], row['Reason'])
+        )
+        self.assertIn(f'store exempt-project {self.cray}', row['Settings'])

@@ -7,3 +7,5 @@
 "placement:resource_providers:traits:list": "role:admin or role:service or role:tenancy_auditor"
 "placement:traits:list": "role:admin or role:service or role:tenancy_auditor"
 "placement:allocations:list": "role:admin or role:service or role:tenancy_auditor"
+# Only `project show --flavor` needs this one.
+"placement:allocation_candidates:list": "role:admin or role:service or role:tenancy_auditor"

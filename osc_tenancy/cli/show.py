@@ -14,11 +14,10 @@ from osc_tenancy.core import prognosis
 from osc_tenancy.core.access import capacity
 from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.audit import Audit
-from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.core.findings.catalogue import Code, Finding
 from osc_tenancy.core.state import labels, lookup, traits
-from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.snapshot import Instance, Node, Snapshot
+from osc_tenancy.core.state.snapshot import Instance, Node
 
 
 def node(run: Invocation, text: str) -> Report:
@@ -29,23 +28,15 @@ def node(run: Invocation, text: str) -> Report:
         snapshot = criteria.read(connection)
     else:
         snapshot = Reader(connection.services, wanted).some([text])
-    # The host filter makes a node's fate depend on its neighbours, and
-    # Placement's limit on the size of the fleet. Otherwise one node will do.
-    judged_by = Enforcement(
-        criteria.outline(snapshot.aggregates), snapshot
-    ).settings
-    alone = not (judged_by.host_filter or judged_by.placement_limit)
-    if not (alone or connection.is_a_file):
-        snapshot = criteria.read(connection, wanted)
     uuid = lookup.one('node', text, lookup.Lookup(snapshot).machines(text))
-    if alone:
-        snapshot = _only(snapshot, uuid)
     criteria.selection = replace(criteria.selection, nodes=(uuid,))
-    audit = criteria.audit(snapshot, whole=False)
+    audit = criteria.audit(snapshot, whole=connection.is_a_file)
+    if not connection.is_a_file and _depends_on_other_nodes(audit, uuid):
+        audit = criteria.audit(criteria.read(connection, wanted))
     found = [
         finding
         for finding in prognosis.findings(audit, options.healing.max_revoke)
-        if uuid in finding.nodes or uuid == finding.provider
+        if _is_about(finding, uuid)
     ]
     cells = Fields(audit.cloud, console.lists_all)
     fields = _node_fields(audit, uuid, cells)
@@ -75,6 +66,7 @@ def project(run: Invocation, text: str, flavor: str | None) -> Report:
         'domain': snapshot.domains.get(shown.domain or '', shown.domain),
         'enabled': shown.enabled,
         'owner_trait': traits.trait_for(traits.OWNER_PREFIX, shown.id),
+        'lessee_trait': traits.trait_for(traits.LESSEE_PREFIX, shown.id),
         'owned': sum(rules.owner_of(each) == shown.id for each in nodes),
         'leased': sum(rules.lessee_of(each) == shown.id for each in nodes),
         'occupied': sum(
@@ -91,12 +83,7 @@ def project(run: Invocation, text: str, flavor: str | None) -> Report:
         cells.availability(reachable) if is_known else None
     )
     if flavor is not None:
-        request, offers = room.for_flavor(
-            connection.services, flavor, shown.id
-        )
-        fitting = capacity.fitting(audit.verdicts, reachable, request, offers)
-        fields['flavor_needs'] = str(request)
-        fields['flavor_fits'] = cells.availability(fitting)
+        fields |= _flavor_fields(connection, audit, shown.id, flavor, cells)
     found = [
         finding
         for finding in prognosis.findings(audit, options.healing.max_revoke)
@@ -105,17 +92,42 @@ def project(run: Invocation, text: str, flavor: str | None) -> Report:
     return _report(connection, audit, fields, cells.findings(found))
 
 
-def _only(snapshot: Snapshot, machine: str) -> Snapshot:
-    """Cut a snapshot down to what would be read for one node or VM host."""
-    return replace(
-        snapshot,
-        nodes=tuple(n for n in snapshot.nodes if n.uuid == machine),
-        providers=tuple(
-            p
-            for p in snapshot.providers
-            if machine in (p.uuid, p.name) or p.kind == 'auxiliary'
-        ),
+def _depends_on_other_nodes(audit: Audit, uuid: str) -> bool:
+    """Is an audit of this machine alone too little to go by?"""
+    # The host filter makes a node's fate depend on its neighbours, and
+    # Placement's limit on the size of the fleet. Whether heal would repair a
+    # finding depends on what else its plan does.
+    settings = audit.verdicts.settings
+    return bool(
+        settings.host_filter
+        or settings.placement_limit
+        or any(_is_about(finding, uuid) for finding in audit.findings)
     )
+
+
+def _is_about(finding: Finding, machine: str) -> bool:
+    return machine in finding.nodes or machine == finding.provider
+
+
+def _flavor_fields(
+    connection: Connection,
+    audit: Audit,
+    project: str,
+    flavor: str,
+    cells: Fields,
+) -> dict[str, Cell]:
+    services, verdicts = connection.services, audit.verdicts
+    request = room.request_for(services, flavor, project)
+    member_of = capacity.member_of(verdicts, project, request)
+    offers = room.offers(services, request, member_of)
+    properties = services.ironic.properties() if request.capabilities else {}
+    fit = capacity.fit(verdicts, project, request, offers, properties)
+    return {
+        'flavor_needs': str(request),
+        'flavor_fits': cells.availability(fit.providers),
+        'flavor_obstacles': fit.obstacles,
+        'flavor_not_judged': fit.not_judged,
+    }
 
 
 def _node_fields(audit: Audit, uuid: str, cells: Fields) -> dict[str, Cell]:

@@ -232,6 +232,10 @@ class Ironic:
         )
         return [*dict.fromkeys(child for each in listings for child in each)]
 
+    def properties(self) -> dict[str, dict[str, object]]:
+        listed = node_list.each_node(self._api.get, ('uuid', 'properties'))
+        return {raw['uuid']: raw['properties'] or {} for raw in listed}
+
     def unchanged_since(self, moment: str) -> set[str]:
         """Return the nodes whose records have not changed since a time."""
         # The moment is given in whole seconds, rounded down.

@@ -16,7 +16,7 @@ from novaclient import client
 
 from osc_tenancy import errors
 from osc_tenancy.cloud import login, transport
-from osc_tenancy.core.access.capacity import Request
+from osc_tenancy.core.access.flavors import Flavor
 from osc_tenancy.core.state import aggregates, lookup
 from osc_tenancy.core.state.snapshot import Aggregate
 
@@ -86,6 +86,26 @@ class Nova:
     def has_hypervisor(self, name: str) -> bool:
         return bool(self.hosts_of([name]))
 
+    def out_of_service(self, names: Collection[str]) -> set[str]:
+        """Return the hypervisors whose nova-compute is down or disabled."""
+        # Hypervisors are slow to list, so first see if there is any need. A
+        # login that may read them but not the services has to list them.
+        try:
+            services = self._channel.call(
+                'GET', '/os-services', query={'binary': 'nova-compute'}
+            )
+            if all(map(_is_in_service, services['services'])):
+                return set()
+        except errors.ServiceError as error:
+            if error.status != 403:
+                raise
+        return {
+            hypervisor['hypervisor_hostname']
+            for pattern in _searches(names)
+            for hypervisor in self._search(pattern)
+            if not _is_in_service(hypervisor)
+        }
+
     def lists_instances_by_project(self) -> bool:
         """Return whether this login can list another project's instances.
 
@@ -114,8 +134,8 @@ class Nova:
         )
         return [server['id'] for server in servers]
 
-    def flavor(self, text: str, project: str) -> Request:
-        """Return what a flavor asks for, if this project may use it."""
+    def flavor(self, text: str, project: str) -> Flavor:
+        """Return a flavor, if this project may use it."""
         listed = list(
             self._pages('/flavors/detail', 'flavors', is_public='None')
         )
@@ -135,8 +155,13 @@ class Nova:
                     'has no access to it.'
                 )
         specs = self._channel.call('GET', f'{path}/os-extra_specs')
-        return Request.of(
-            found['vcpus'], found['ram'], found['disk'], specs['extra_specs']
+        return Flavor(
+            found['vcpus'],
+            found['ram'],
+            found['disk'],
+            found['OS-FLV-EXT-DATA:ephemeral'],
+            found['swap'] or 0,  # Nova gives '' for none.
+            specs['extra_specs'],
         )
 
     def flavors_by_required_trait(self) -> dict[str, list[str]]:
@@ -260,6 +285,10 @@ def _hosts(hypervisors: Iterable[dict[str, Any]]) -> dict[str, str]:
         for hypervisor in hypervisors
         for identity in (hypervisor['id'], hypervisor['hypervisor_hostname'])
     }
+
+
+def _is_in_service(row: dict[str, Any]) -> bool:
+    return (row['state'], row['status']) == ('up', 'enabled')
 
 
 def _searches(names: Iterable[str]) -> Iterator[str]:

@@ -42,7 +42,7 @@ class Placement:
             channel.service.microversion,
         )
 
-    def providers(self, **filters: str) -> list[Row]:
+    def providers(self, **filters: str | list[str]) -> list[Row]:
         reply: _Rows = self._channel.call(
             'GET', '/resource_providers', query=filters, shape=_Rows
         )
@@ -75,6 +75,14 @@ class Placement:
     def traits_not_in_use(self) -> list[str]:
         reply = self._channel.call('GET', '/traits?associated=false')
         return sorted(reply['traits'])
+
+    def candidates(self, query: dict[str, str | list[str]]) -> set[str]:
+        """Return the providers in a request's allocation candidates."""
+        reply = self._channel.call(
+            'GET', '/allocation_candidates', query=query
+        )
+        found = reply['allocation_requests']
+        return {uuid for each in found for uuid in each['allocations']}
 
     def is_claimed(self, node: str) -> bool:
         """Has the scheduler given this node to a server?"""

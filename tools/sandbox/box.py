@@ -287,6 +287,12 @@ class Sandbox(boots.Boots):
         )
         return {project: set(uuids) for project, uuids in found.items()}
 
+    def fitting(self, project: str, flavor: str) -> set[str]:
+        """Return the providers that the scheduler could pick for a flavor."""
+        return set(
+            self._control('compute', 'fitting', project=project, flavor=flavor)
+        )
+
     def select(
         self,
         project: str,

@@ -1,17 +1,26 @@
 """Why a project gets NoValidHost, even where tenancy lets it land."""
 
 import collections
-from collections.abc import Container
+from collections.abc import Collection, Iterator, Mapping
 import enum
 import re
-from typing import NamedTuple, override
+from typing import NamedTuple
 
+from osc_tenancy.core.access.flavors import Request
+from osc_tenancy.core.access.reach import Reach
 from osc_tenancy.core.access.verdicts import Verdict, Verdicts
+from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Node, Provider
 
-_TRAIT_SPEC = re.compile(r'trait[\w-]*:(\w+)')
-_RESOURCE_SPEC = re.compile(r'resources[\w-]*:(\w+)')
+_NEVER_JUDGED = (
+    'the image, networks, zone and hints that a request names; quota; and '
+    "any filter that is neither on by default nor tenancy's"
+)
+_NO_DISK = (
+    "a disk of 0, with which Nova's default policy refuses a member's boot "
+    'from an image: give the flavor a disk, or boot from a volume'
+)
 
 
 class State(enum.StrEnum):
@@ -24,51 +33,22 @@ class State(enum.StrEnum):
     VM_HOST = 'vm_host'
 
 
-class Request(NamedTuple):
-    """What a flavor asks Placement for."""
-
-    resources: dict[str, int]
-    required: frozenset[str]
-    forbidden: frozenset[str]
-
-    @classmethod
-    def of(
-        cls, vcpus: int, ram: int, disk: int, specs: dict[str, str]
-    ) -> Request:
-        resources = {'VCPU': vcpus, 'MEMORY_MB': ram, 'DISK_GB': disk}
-        traits = collections.defaultdict(set)
-        for key, value in specs.items():
-            if (found := _RESOURCE_SPEC.fullmatch(key)) and value.isdecimal():
-                resources[found[1]] = int(value)
-            elif found := _TRAIT_SPEC.fullmatch(key):
-                traits[value].add(found[1])
-        return cls(
-            {name: amount for name, amount in resources.items() if amount},
-            frozenset(traits['required']),
-            frozenset(traits['forbidden']),
-        )
-
-    @override
-    def __str__(self) -> str:
-        return ', '.join(
-            [
-                *(
-                    f'{name}={amount}'
-                    for name, amount in self.resources.items()
-                ),
-                *sorted(self.required),
-                *(f'not {trait}' for trait in sorted(self.forbidden)),
-            ]
-        )
-
-
 class Offers(NamedTuple):
     """What Placement says of a request."""
 
-    #: The providers that have its traits.
-    with_traits: Container[str]
-    #: Those of them that have its resources free as well.
-    with_room: Container[str]
+    #: The providers in its allocation candidates.
+    candidates: Collection[str] = ()
+    #: Those that have its traits and aggregates, with or without room.
+    eligible: Collection[str] = ()
+    #: Placement's error, if it refuses the request as it would Nova's.
+    refusal: str | None = None
+
+
+class Fit(NamedTuple):
+    providers: list[Provider]
+    #: Sentences on why a boot fails, or has fewer machines to go to.
+    obstacles: list[str]
+    not_judged: list[str]
 
 
 def placement_class(node: Node) -> str | None:
@@ -98,30 +78,119 @@ def by_state(
     return found
 
 
-def fitting(
+def member_of(
+    verdicts: Verdicts, project: str, request: Request
+) -> list[str] | None:
+    """Return the ``member_of`` terms that Nova adds to a request.
+
+    None means that Nova refuses the project without asking Placement. Where
+    the set-up is in doubt, these are the terms of every possible one.
+    """
+    terms = set[str]()
+    for reach in verdicts.reaches:
+        scheduler = reach.scheduler
+        if scheduler.prefilter:
+            if own := _aggregates_of(reach, project):
+                terms.add(f'in:{",".join(own)}')
+            elif scheduler.aggregate_required:
+                return None
+        zone, isolated, traits = [], [], request.traits
+        for uuid, aggregate in sorted(reach.aggregates.items()):
+            name = aggregates.zone_of(aggregate)
+            if name and name == scheduler.default_zone:
+                zone.append(uuid)
+            if not aggregates.required_traits(aggregate) <= traits:
+                isolated.append(uuid)
+        if zone:
+            terms.add(f'in:{",".join(zone)}')
+        if isolated and scheduler.isolation:
+            terms.add(f'!in:{",".join(isolated)}')
+    return sorted(terms)
+
+
+def fit(
     verdicts: Verdicts,
-    providers: list[Provider],
+    project: str,
     request: Request,
     offers: Offers,
-) -> list[Provider]:
-    """Return those that suit a request, whether or not a node is free now."""
+    properties: Mapping[str, Mapping[str, object]],
+) -> Fit:
+    """Put Placement's answer through Nova's filters.
 
-    def suits(provider: Provider) -> bool:
-        if node := verdicts.cloud.node_of.get(provider.uuid):
-            # A node has one unit of its own class, and nothing else.
-            return request.resources == {placement_class(node): 1}
-        return provider.uuid in offers.with_room
+    ``properties`` are Ironic's, by node.
+    """
+    cloud, resources = verdicts.cloud, dict(request.resources)
 
-    return [
-        provider
-        for provider in providers
-        if provider.uuid in offers.with_traits
-        and suits(provider)
-        and all(
-            r.isolating_traits(provider) <= request.required
-            for r in verdicts.reaches
+    def suits_once_free(provider: Provider) -> bool:
+        """Placement offers no busy node, so go by the node's class."""
+        node = cloud.node_of.get(provider.uuid)
+        return (
+            node is not None
+            and _state(node, provider) is not State.FREE
+            and provider.uuid in offers.eligible
+            and resources == {placement_class(node): 1}
         )
+
+    offered = [
+        provider
+        for provider in cloud.providers.values()
+        if provider.kind == 'compute'
+        and (provider.uuid in offers.candidates or suits_once_free(provider))
     ]
+    fitting, lacking = [], collections.Counter[str]()
+    for provider in offered:
+        if not all(
+            cloud.numbering.has(reach.filtered(provider), project)
+            for reach in verdicts.reaches
+        ):
+            continue
+        node = cloud.node_of.get(provider.uuid)
+        if node and (unmet := request.unmet_by(properties.get(node.uuid, {}))):
+            lacking.update(unmet)
+        else:
+            fitting.append(provider)
+    obstacles = [
+        f'{key}={request.capabilities[key]} rules out '
+        f'{labels.counted(count, "node")}'
+        for key, count in sorted(lacking.items())
+    ]
+    if offers.refusal:
+        obstacles.append(
+            f"Placement refuses Nova's request for it: {offers.refusal}"
+        )
+    candidates = sum(p.uuid in offers.candidates for p in offered)
+    return Fit(
+        fitting,
+        obstacles,
+        list(_not_judged(verdicts, request, fitting, candidates)),
+    )
+
+
+def _not_judged(
+    verdicts: Verdicts,
+    request: Request,
+    fitting: list[Provider],
+    candidates: int,
+) -> Iterator[str]:
+    specs = request.flavor.specs
+    if not request.flavor.root_gb:
+        yield _NO_DISK
+    yield from (f'{key}={specs[key]}' for key in request.other_specs)
+    if any(p.uuid not in verdicts.cloud.node_of for p in fitting):
+        for key, value in request.capabilities.items():
+            yield f'{key}={value}, on VM hosts'
+    limit = min(reach.scheduler.max_results for reach in verdicts.reaches)
+    if candidates > limit and len(fitting) < candidates:
+        yield (
+            f'which {limit:,} of {candidates:,} candidates '
+            "max_placement_results leaves for Nova's filters"
+        )
+    yield _NEVER_JUDGED
+
+
+def _aggregates_of(reach: Reach, project: str) -> list[str]:
+    has = reach.cloud.numbering.has
+    return sorted(u for u, some in reach.tenants.items() if has(some, project))
 
 
 def _state(node: Node | None, provider: Provider) -> State:

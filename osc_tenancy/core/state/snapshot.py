@@ -106,8 +106,8 @@ class Provider(Value, frozen=True):
     host: str | None = None
     # For a VM host with no disk of its own, the sharing providers that have.
     disk_from: frozenset[str] = frozenset()
-    # Placement has no room on it, or its nova-compute is disabled. This is
-    # read only for project show and for a saved snapshot.
+    # Placement has no room on it, or its nova-compute is down or disabled.
+    # This is read only for project show and for a saved snapshot.
     withheld: bool = False
 
 

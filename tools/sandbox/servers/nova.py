@@ -36,6 +36,7 @@ ACTIONS: middleware.Actions = {
     'forget': _computes.forget,
     'configure': _scheduler.configure,
     'reachable': _scheduler.reachable,
+    'fitting': _scheduler.fitting,
     'owner_filter': owner_filter.run,
     'select': _scheduler.select,
 }

@@ -104,6 +104,16 @@ class Scheduler:
                 for project in projects
             }
 
+    def fitting(self, project: str, flavor: str) -> list[str]:
+        admin = context.get_admin_context()
+        found = objects.Flavor.get_by_flavor_id(admin, flavor)
+        spec = _request_for(project, found)
+        # Nova's API does this for a request that names no zone.
+        spec.availability_zone = CONF.default_schedule_zone
+        with Manager.lock:
+            self._manager.reload_aggregates()
+            return self._candidates(spec)
+
     def select(
         self, project: str, baremetal: bool, node: str | None, force: bool
     ) -> str | None:
@@ -184,6 +194,10 @@ def _request(project: str, extra_specs: dict[str, str]) -> typing.Any:
         swap=0,
         extra_specs=extra_specs,
     )
+    return _request_for(project, flavor)
+
+
+def _request_for(project: str, flavor: typing.Any) -> typing.Any:
     spec = objects.RequestSpec.from_components(
         context.get_admin_context(),
         instance_uuid=str(uuid.uuid4()),

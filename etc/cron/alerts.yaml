@@ -36,11 +36,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A project cannot reach its capacity ({{ $labels.code }})"
-      # The next run resets the count, so this looks back over an hour.
+      # Any new project, node or lease is locked out until the next heal, so only
+      # leaks count. The next run resets the count, so this looks back an hour.
       - alert: TenancyRepaired
         expr: >-
-          max_over_time(osc_tenancy_repaired{severity=~"leak|lockout",
-          code!~"unconfined-projects|project-unpooled|pool-incomplete|node-unreachable"}[1h]) > 0
+          max_over_time(osc_tenancy_repaired{severity="leak",
+          code!="unconfined-projects"}[1h]) > 0
         labels: {severity: info}
         annotations:
           summary: "Heal has repaired {{ $labels.code }}"

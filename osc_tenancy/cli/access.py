@@ -1,5 +1,7 @@
 """``tenancy access list``."""
 
+from typing import NamedTuple
+
 from osc_tenancy.cli import digest, summaries
 from osc_tenancy.cli.report import Cell, Report, Table
 from osc_tenancy.cli.running import Invocation
@@ -23,6 +25,22 @@ _WORST_FIRST = Verdict.LEAK, Verdict.LOCKOUT, Verdict.OWN, Verdict.SHARED
 _EXAMPLES = 3
 
 
+class _Line(NamedTuple):
+    """A pair for people, to whom a leased node is not the lessee's own."""
+
+    project: str
+    provider: str
+    verdict: str
+    route: str
+
+    @classmethod
+    def of(cls, explain: Explainer, pair: Pair, route: str) -> _Line:
+        project, provider, verdict = pair
+        is_own = verdict is Verdict.OWN
+        word = explain.tenure(project, provider) if is_own else verdict.value
+        return cls(project, provider.uuid, word, route)
+
+
 def list_pairs(run: Invocation) -> Report:
     _, connection, console = run
     criteria = run.criteria()
@@ -39,16 +57,15 @@ def list_pairs(run: Invocation) -> Report:
     found.sort(key=lambda each: _WORST_FIRST.index(each[0].verdict))
     if not console.compact:
         table = Table(_COLUMNS, [_row(cloud, *each) for each in found])
-    elif console.digests:
-        groups = digest.grouped(
-            found, lambda e: (e[0].project, e[0].verdict, e[1])
-        )
+    else:
+        lines = [_Line.of(explain, *each) for each in found]
+        groups = [[line] for line in lines]
+        if console.digests:
+            groups = digest.grouped(
+                lines, lambda line: (line.project, line.verdict, line.route)
+            )
         table = Table(
             _SHORT_COLUMNS, [_short_row(cloud, group) for group in groups]
-        )
-    else:
-        table = Table(
-            _SHORT_COLUMNS, [_short_row(cloud, [each]) for each in found]
         )
     return Report(table, summaries.caveats(audit, connection.is_a_file))
 
@@ -60,14 +77,12 @@ def _row(cloud: CloudIndex, pair: Pair, route: str) -> list[Cell]:
     return [project, name, provider.uuid, machine.name, verdict.value, route]
 
 
-def _short_row(cloud: CloudIndex, group: list[tuple[Pair, str]]) -> list[Cell]:
-    ((project, _, verdict), route), *_ = group
-    names = sorted(
-        labels.provider(cloud, pair.provider.uuid) for pair, _ in group
-    )
+def _short_row(cloud: CloudIndex, group: list[_Line]) -> list[Cell]:
+    first = group[0]
+    names = sorted(labels.provider(cloud, line.provider) for line in group)
     machines = labels.listed(names[:_EXAMPLES], len(names))
     return [
-        labels.project(cloud, project),
-        verdict.value,
-        f'{machines}: {route}',
+        labels.project(cloud, first.project),
+        first.verdict,
+        f'{machines}: {first.route}',
     ]

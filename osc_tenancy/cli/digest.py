@@ -9,7 +9,9 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from osc_tenancy.cli import rows
 from osc_tenancy.cli.report import Table
+from osc_tenancy.core.access import explain
 from osc_tenancy.core.access.effects import Shift
+from osc_tenancy.core.access.effects import projects as projects_with
 from osc_tenancy.core.findings.catalogue import Finding
 from osc_tenancy.core.plan import holds
 from osc_tenancy.core.plan.changes import Change
@@ -74,15 +76,18 @@ def of_changes(
 
 def effects(plan: Plan) -> list[str]:
     """Say what a plan means for each project, and group those alike."""
-    shifts = [shift for shift in _EFFECTS if shift in plan.effect]
-    counts = [plan.effect[shift].counts for shift in shifts]
+    words, counts = [], []
+    for shift, (verb, noun) in _EFFECTS.items():
+        if extent := plan.effect.get(shift):
+            leased = leases(plan, shift)
+            words += (verb, noun), (verb, 'leased node')
+            counts += extent.counts - leased, leased
     lines = []
     for ids in grouped(
         sorted(set().union(*counts)), lambda p: tuple(c[p] for c in counts)
     ):
         by_verb = collections.defaultdict(list)
-        for shift, each in zip(shifts, counts, strict=True):
-            verb, noun = _EFFECTS[shift]
+        for (verb, noun), each in zip(words, counts, strict=True):
             if count := each[min(ids)]:
                 by_verb[verb].append(labels.counted(count, noun))
         parts = []
@@ -94,6 +99,28 @@ def effects(plan: Plan) -> list[str]:
             f'{labels.projects(plan.cloud, ids)}{each_of} {"; ".join(parts)}'
         )
     return sorted(lines, key=lambda line: (' GAIN' not in line, line))
+
+
+def leases(plan: Plan, shift: Shift) -> collections.Counter[str]:
+    """Count, by project, the nodes with this shift that it only leases."""
+    found = collections.Counter[str]()
+    if shift not in (Shift.OWN_GAINED, Shift.OWN_LOST):
+        return found
+    cloud, verdicts = plan.cloud, plan.gate.verdicts
+    _, at_the_end = plan.before_and_after[0]
+    moved = at_the_end.moved if shift is Shift.OWN_GAINED else {}
+    for uuid in plan.effect[shift].providers:
+        node = moved.get(uuid) or cloud.node_of.get(uuid)
+        lessee = explain.only_lessee(verdicts.settings.rules, node)
+        provider = cloud.providers[uuid]
+        if lessee and any(
+            cloud.numbering.has(
+                projects_with(verdicts, before, after, provider, shift), lessee
+            )
+            for before, after in plan.before_and_after
+        ):
+            found[lessee] += 1
+    return found
 
 
 def grouped[T](

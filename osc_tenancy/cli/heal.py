@@ -39,10 +39,6 @@ def run_heal(run: Invocation) -> Report:
     job = _HealByPlan(run, healing.plan) if healing.plan else _Heal(run)
     written = path.carry_out(job)
     audit, after = job.audit, job.after or job.audit
-    if healing.save_plan:
-        user = None if connection.is_a_file else connection.services.user
-        plans.save(healing.save_plan, audit, written.plan, user)
-
     remarks = []
     if after.ignored:
         remarks.append(f'Ignored: {labels.counted(after.ignored, "finding")}.')
@@ -51,6 +47,16 @@ def run_heal(run: Invocation) -> Report:
     done = written.after or not written.plan.ready
     if done and (step := next_step.after_heal(after, console.command_line)):
         remarks.append(step)
+    if healing.save_plan:
+        user = None if connection.is_a_file else connection.services.user
+        plans.save(
+            healing.save_plan,
+            audit,
+            written.plan,
+            user,
+            written.shortfalls,
+            remarks,
+        )
     report = path.report(written, remarks, options.reporting.failing_severity)
     if not options.reporting.metrics_file:
         return report
@@ -152,4 +158,7 @@ def _saved_plan_alone(file: str, path: WritePath) -> Report:
         f'This plan was made{by} at {saved.made_at}. With no login, it was '
         'not checked against the cloud as it is now.'
     )
-    return path.report(Written(plan, preview(plan.changes)), [remark])
+    written = Written(
+        plan, preview(plan.changes), shortfalls=[*saved.shortfalls]
+    )
+    return path.report(written, [*saved.remarks, remark])

@@ -41,11 +41,13 @@ def run_probe(connection: Connection, console: Console) -> Report:
                 for modes in (seen.modes, seen.strongest)
             )
         )
-        summary = [weakened.problem, f'Next: {weakened.remedy}']
-        return Report(table, summary, exit_codes.FINDINGS)
+        step = next_step.following(weakened.remedy, console.command_line)
+        return Report(table, [weakened.problem, step], exit_codes.FINDINGS)
     has_a_pool = any(a.metadata.get(MARKER_KEY) == POOL_MARKER for a in found)
-    step = next_step.after_probe(seen.modes, has_a_pool, console.command_line)
     expected = stored.values(found).get('scheduler', ())
+    step = next_step.after_probe(
+        seen.modes, expected, has_a_pool, console.command_line
+    )
     is_enough = record.strength(seen.modes) >= record.strength(expected)
     return Report(
         table,

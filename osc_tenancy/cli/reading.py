@@ -21,12 +21,8 @@ def audit(run: Invocation) -> Report:
     audit = criteria.audit(criteria.read(connection))
     found = prognosis.findings(audit, options.healing.max_revoke)
 
-    scheduler = audit.verdicts.settings.scheduler
-    modes = ' and '.join(scheduler.modes if scheduler else ())
     summary = [
-        f'{summaries.of_findings(found, audit.ignored)} in '
-        f'{labels.counted(audit.cloud.nodes, "node")}'
-        + (f', under {modes}.' if modes else '.'),
+        summaries.of_audit(audit, found),
         *summaries.of_kept_out(audit),
         *summaries.caveats(audit, connection.is_a_file, _ONLY_THE_CERTAIN),
     ]

@@ -32,6 +32,7 @@ FINDING_COLUMNS = (
     'Problem',
     'Fixed By',
     'Remedy',
+    'Instance',
 )
 SHORT_FINDING_COLUMNS = 'Severity', 'Code', 'Problem'
 SHORT_CHANGE_COLUMNS = 'Result', 'Change'
@@ -115,6 +116,7 @@ def _finding(cloud: CloudIndex, finding: Finding) -> tuple[Cell, ...]:
         finding.problem,
         'heal' if finding.heals else 'person',
         finding.remedy,
+        finding.instance,
     )
 
 

@@ -2,6 +2,7 @@
 
 import collections
 
+from osc_tenancy.cli import digest
 from osc_tenancy.cli.job import Written
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.audit import Audit
@@ -22,6 +23,21 @@ _SHIFTS = {
     Shift.OWN_GAINED: ('let onto', 'own node'),
     Shift.SHARED_GAINED: ('let onto', 'shared machine'),
 }
+
+
+def of_audit(audit: Audit, found: list[Finding]) -> str:
+    """Say what was found, in how much of the cloud, and under which modes."""
+    line = of_findings(found, audit.ignored)
+    if not found:
+        line = f'Clean: {line.lower()}'
+    if audit.narrowing.machines or audit.narrowing.projects:
+        line += ' in the part of the cloud asked about'
+    else:
+        line += f' in {labels.counted(audit.cloud.nodes, "node")}'
+    scheduler = audit.verdicts.settings.scheduler
+    if scheduler and scheduler.modes:
+        line += f', under {labels.modes(scheduler.modes)}'
+    return f'{line}.'
 
 
 def of_findings(found: list[Finding], ignored: int = 0) -> str:
@@ -61,12 +77,17 @@ def of_outcomes(outcomes: list[Outcome]) -> str:
 
 
 def of_effect(plan: Plan) -> list[str]:
-    parts = [
-        f'{labels.counted(extent.counts, "project")} {verb} '
-        f'{labels.counted(extent.providers, noun)}'
-        for shift, (verb, noun) in _SHIFTS.items()
-        if (extent := plan.effect.get(shift))
-    ]
+    parts = []
+    for shift, (verb, noun) in _SHIFTS.items():
+        if not (extent := plan.effect.get(shift)):
+            continue
+        if leases := digest.leases(plan, shift):
+            is_all = leases == extent.counts
+            noun = 'leased node' if is_all else 'own or leased node'
+        parts.append(
+            f'{labels.counted(extent.counts, "project")} {verb} '
+            f'{labels.counted(extent.providers, noun)}'
+        )
     return [f'Effect: {"; ".join(parts)}.'] if parts else []
 
 

@@ -7,28 +7,46 @@ have Nova require an aggregate.
 from collections.abc import Callable, Collection
 
 from osc_tenancy.core.audit import Audit
+from osc_tenancy.core.findings import remedies
 from osc_tenancy.core.findings.catalogue import (
     Basis,
     Code,
     Finding,
     Severity,
 )
-from osc_tenancy.core.state.settings import PREFILTER_OPTION, REQUIRED_OPTION
+from osc_tenancy.core.state import record
+from osc_tenancy.core.state.entitlement import Rules
+from osc_tenancy.core.state.settings import (
+    PREFILTER_OPTION,
+    REQUIRED_OPTION,
+    Scheduler,
+)
 
 #: Returns the command line for one of our commands.
 type Command = Callable[[str], str]
 
 
 def after_probe(
-    modes: Collection[str], has_a_pool: bool, command: Command
+    modes: Collection[str],
+    stored_modes: Collection[str],
+    has_a_pool: bool,
+    command: Command,
 ) -> str:
-    if not modes:
-        return (
-            _turn_on(PREFILTER_OPTION, command)
-            if has_a_pool
-            else _prepare(command)
-        )
-    return f'Next: {command("audit")}'
+    seen, wanted = (
+        Scheduler.from_modes(each, Rules()) for each in (modes, stored_modes)
+    )
+    if not (modes or stored_modes):
+        wanted = Scheduler(prefilter=True)
+    if record.strength(modes) >= record.strength(wanted.modes):
+        return f'Next: {command("audit")}'
+    if wanted.prefilter and not (seen.prefilter or has_a_pool):
+        return _prepare(command)
+    return following(remedies.reconfiguring(seen, wanted), command)
+
+
+def following(remedy: str, command: Command) -> str:
+    """Make a remedy the next step, on the cloud that this run was given."""
+    return f'Next: {remedy.replace(remedies.PROBE, command("probe"))}'
 
 
 def after_audit(
@@ -37,7 +55,7 @@ def after_audit(
     known = audit.enforcement
     if known.is_unknown:
         return f'Next: {command("probe")}' if found else None
-    if step := _regaining_trust(found):
+    if step := _regaining_trust(found, command):
         return step
     if known.settings.enforces_nothing:
         return _prepare(command)
@@ -52,7 +70,7 @@ def after_heal(audit: Audit, command: Command) -> str | None:
     observed, settings = known.observed, known.settings
     if not observed:
         return None
-    if step := _regaining_trust(left):
+    if step := _regaining_trust(left, command):
         return step
     if settings.enforces_nothing:
         return _prepare(command)
@@ -71,10 +89,12 @@ def after_heal(audit: Audit, command: Command) -> str | None:
     return None
 
 
-def _regaining_trust(found: list[Finding]) -> str | None:
+def _regaining_trust(found: list[Finding], command: Command) -> str | None:
     """While the scheduler is weaker or unverified, all else can wait."""
     codes = Code.ENFORCEMENT_WEAKENED, Code.ENFORCEMENT_UNVERIFIED
-    return next((f'Next: {f.remedy}' for f in found if f.code in codes), None)
+    return next(
+        (following(f.remedy, command) for f in found if f.code in codes), None
+    )
 
 
 def _prepare(command: Command) -> str:

@@ -31,7 +31,7 @@ def header(kind: str) -> tuple[str, int]:
 
 def read(path: str, kind: str) -> str:
     try:
-        text = text_files.read(pathlib.Path(path), LARGEST_MIB)
+        text = text_files.read(text_files.path_of(path), LARGEST_MIB)
     except text_files.Unreadable as error:
         raise refusal(path, kind, error.cause) from error
     if not text.strip():
@@ -104,7 +104,7 @@ def replacing(path: str) -> Iterator[pathlib.Path]:
     A link is followed and a device is refused, since a rename would put the
     new file in their place. The block's ``OSError`` is reworded.
     """
-    target = pathlib.Path(path).expanduser().resolve()
+    target = text_files.path_of(path).resolve()
     try:
         if target.exists() and not target.is_file():
             raise OSError(0, 'it is not a regular file')

@@ -14,7 +14,7 @@ from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.core.state.snapshot import Value
-from osc_tenancy.files.changes import StoredChange
+from osc_tenancy.files.changes import StoredChange, require_an_item
 
 
 class OldChange(Value, frozen=True):
@@ -31,6 +31,9 @@ class OldChange(Value, frozen=True):
     needs: tuple[str, ...] = ()
     gives: tuple[str, ...] = ()
     held: str | None = None
+
+    def __post_init__(self) -> None:
+        require_an_item(self.kind, self.item)
 
     def upgraded(self) -> Change:
         fields = msgspec.structs.asdict(self)

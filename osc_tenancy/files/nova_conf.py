@@ -115,7 +115,11 @@ def find(paths: Sequence[str]) -> list[pathlib.Path]:
     The paths stand for its --config-file and --config-dir arguments, except
     that a nova.conf by itself stands for a start with neither.
     """
-    given = [pathlib.Path(os.path.expanduser(path)) for path in paths]
+    given = [
+        each
+        for path in paths
+        for each in _stands_for(text_files.path_of(path))
+    ]
     names = *_DEFAULT_FILES, *_DEFAULT_DIRECTORIES
     home = next((path.parent for path in given if path.name in names), None)
 
@@ -141,6 +145,19 @@ def find(paths: Sequence[str]) -> list[pathlib.Path]:
     if not files:
         raise _no_settings(given)
     return files
+
+
+def _stands_for(path: pathlib.Path) -> list[pathlib.Path]:
+    """Take a directory such as /etc/nova for what Nova reads from it.
+
+    As a --config-dir it would give rootwrap.conf, and none of the drop-ins.
+    """
+    if path.name in _DEFAULT_DIRECTORIES:
+        return [path]
+    if os.path.lexists(path / 'nova.conf'):
+        return [path / 'nova.conf']
+    others = (path / name for name in _DEFAULT_FILES + _DEFAULT_DIRECTORIES)
+    return list(filter(os.path.exists, others)) or [path]
 
 
 def load(files: Sequence[pathlib.Path]) -> Scheduler:

@@ -1,12 +1,16 @@
 """Saved plans."""
 
+from collections.abc import Iterable
+
+import msgspec
+
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import excerpt
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
 from osc_tenancy.core.plan.selection import Selection
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.core.state.snapshot import Snapshot, User
+from osc_tenancy.core.state.snapshot import Snapshot, User, require_a_time
 from osc_tenancy.files import documents, format_1
 from osc_tenancy.files.changes import StoredChange
 
@@ -17,6 +21,9 @@ class _Common(documents.Header, frozen=True):
     settings: Settings
     selection: Selection
 
+    def __post_init__(self) -> None:
+        require_a_time('made_at', self.made_at)
+
 
 class _Plan[T](_Common, frozen=True):
     # None if it was made from a snapshot, or is of format 1.
@@ -24,6 +31,9 @@ class _Plan[T](_Common, frozen=True):
     changes: list[T]
     # The part of the cloud that it names or affects. None in format 1.
     before: Snapshot | None
+    # What the dry run said below its rows. Older plans do not have these.
+    shortfalls: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
 
 
 class SavedPlan(_Plan[Change], frozen=True):
@@ -38,7 +48,14 @@ class _Format1(_Common, frozen=True):
     changes: list[format_1.OldChange]
 
 
-def save(path: str, audit: Audit, plan: Plan, user: User | None) -> None:
+def save(
+    path: str,
+    audit: Audit,
+    plan: Plan,
+    user: User | None,
+    shortfalls: Iterable[str] = (),
+    remarks: Iterable[str] = (),
+) -> None:
     saved = _Format2(
         *documents.header('plan'),
         audit.snapshot.cloud,
@@ -51,6 +68,8 @@ def save(path: str, audit: Audit, plan: Plan, user: User | None) -> None:
             for c in plan.changes
         ],
         excerpt.of(plan),
+        tuple(shortfalls),
+        tuple(remarks),
     )
     documents.save(path, saved)
 
@@ -60,19 +79,10 @@ def load(path: str) -> SavedPlan:
     found = documents.decode(
         path, documents.read(path, 'plan'), 'plan', shapes
     )
+    fields = msgspec.structs.asdict(found)
     if isinstance(found, _Format2):
-        user, before = found.user, found.before
-        changes = [change.loaded() for change in found.changes]
+        fields['changes'] = [change.loaded() for change in found.changes]
     else:
-        user, before = None, None
         changes = [change.upgraded() for change in found.changes]
-    return SavedPlan(
-        *documents.header('plan'),
-        found.cloud,
-        found.made_at,
-        found.settings,
-        found.selection,
-        user,
-        changes,
-        before,
-    )
+        fields |= {'user': None, 'before': None, 'changes': changes}
+    return SavedPlan(**fields)

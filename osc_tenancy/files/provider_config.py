@@ -5,7 +5,6 @@ the parts that say which traits go to which provider are checked.
 """
 
 from collections.abc import Iterable
-import os
 import pathlib
 import re
 
@@ -51,8 +50,7 @@ class _File(msgspec.Struct):
 
 def find(directory: str) -> list[pathlib.Path]:
     """Return the files that nova-compute reads from a directory."""
-    folder = pathlib.Path(os.path.expanduser(directory))
-    return text_files.in_directory(folder, '.yaml')
+    return text_files.in_directory(text_files.path_of(directory), '.yaml')
 
 
 def load(files: Iterable[pathlib.Path]) -> dict[str, StaticTraits]:

@@ -14,6 +14,12 @@ class Unreadable(errors.TenancyError):
         self.cause = cause
 
 
+def path_of(text: str) -> pathlib.Path:
+    """Expand a leading ``~``, as no shell has done in clouds.yaml."""
+    # Path.expanduser would raise for a user that does not exist.
+    return pathlib.Path(os.path.expanduser(text))
+
+
 def read(path: pathlib.Path, largest_mib: int = _LARGEST_CONFIG_MIB) -> str:
     """Return the text of a file or a pipe, without any byte order mark."""
     limit = largest_mib << 20

@@ -122,3 +122,14 @@ tests:
           - exp_labels: {region: b, severity: critical, code: unconfined-projects}
             exp_annotations:
               summary: "A project can use another's node (unconfined-projects)"
+  - name: new nodes and a new lease are let in by the next heal
+    interval: 5m
+    input_series:
+      - series: osc_tenancy_repaired{region="a",severity="lockout",code="node-unreachable"}
+        values: 0 1 0
+      - series: osc_tenancy_repaired{region="a",severity="lockout",code="default-zone-incomplete"}
+        values: 0 1 0
+      - series: osc_tenancy_repaired{region="a",severity="lockout",code="host-lockout"}
+        values: 0 1 0
+    alert_rule_test:
+      - {eval_time: 10m, alertname: TenancyRepaired, exp_alerts: []}

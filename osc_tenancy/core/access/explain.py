@@ -8,8 +8,9 @@ from typing import NamedTuple
 from osc_tenancy.core.access.reach import Barrier, Reach
 from osc_tenancy.core.access.verdicts import Verdict, Verdicts
 from osc_tenancy.core.state import aggregates, labels
+from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import REQUIRED_OPTION
-from osc_tenancy.core.state.snapshot import Aggregate, Provider
+from osc_tenancy.core.state.snapshot import Aggregate, Node, Provider
 
 _HEADINGS = (
     'own_reachable',
@@ -25,6 +26,12 @@ class Reason(NamedTuple):
 
     ids: Collection[str]
     why: str
+
+
+def only_lessee(rules: Rules, node: Node | None) -> str | None:
+    """Return the project that leases a node, unless it owns it too."""
+    lessee = rules.lessee_of(node) if node else None
+    return lessee if node and lessee != node.owner else None
 
 
 class Explainer:
@@ -65,6 +72,17 @@ class Explainer:
         why = self._why_not if verdict is Verdict.LOCKOUT else self._why
         return why(project, provider)
 
+    def tenure(self, project: str, provider: Provider) -> str:
+        """Say by what right a project is entitled to a private machine."""
+        rules = self._verdicts.settings.rules
+        node = self._cloud.node_of.get(provider.uuid)
+        if project == only_lessee(rules, node):
+            return 'leased'
+        is_owner = node and project == node.owner
+        if project in rules.exempt_projects and not is_owner:
+            return 'exempt'
+        return 'own'
+
     def confinement(self, project: str) -> list[str]:
         """Say what the scheduler's settings mean for one project."""
         cloud, settings = self._cloud, self._verdicts.settings
@@ -104,7 +122,12 @@ class Explainer:
         for provider in self._cloud.providers.values():
             if heading := self._heading(project, provider):
                 why = self._why if '_reachable' in heading else self._why_not
-                groups[heading, why(project, provider)].append(provider.uuid)
+                reason = why(project, provider)
+                if heading in ('own_reachable', 'locked_out') and (
+                    (tenure := self.tenure(project, provider)) != 'own'
+                ):
+                    reason += f' ({tenure})'
+                groups[heading, reason].append(provider.uuid)
         found: dict[str, list[Reason]] = {heading: [] for heading in _HEADINGS}
         for (heading, reason), uuids in sorted(groups.items()):
             found[heading].append(Reason(uuids, reason))

@@ -137,23 +137,26 @@ def _foreign_instances(verdicts: Verdicts) -> Iterator[Finding]:
                 f'{labels.project(cloud, occupant)} runs instance '
                 f'{node.instance.uuid} on {labels.node(cloud, node.uuid)}, '
                 f'which is for {labels.projects(cloud, claimants)}.',
-                _accepting(verdicts, node, occupant),
+                _moving(verdicts, node, occupant),
                 nodes=frozenset([node.uuid]),
                 projects=(occupant,),
                 instance=node.instance.uuid,
             )
 
 
-def _accepting(verdicts: Verdicts, node: Node, occupant: str) -> str:
-    # A lease keeps Ironic's mark of an automatic one, and then grants nothing.
-    can_lease = (
-        not node.automatic_lessee
-        and verdicts.settings.rules.lessee != 'ignore'
+def _moving(verdicts: Verdicts, node: Node, occupant: str) -> str:
+    remedy = (
+        'Move the server: Nova cannot migrate it, so have its project boot '
+        'another and delete this one.'
     )
-    how, field = ('lease', 'lessee') if can_lease else ('give', 'owner')
+    # A lease would displace a lessee. It would also keep Ironic's mark of an
+    # automatic one, and then grant nothing.
+    is_leased = node.lessee or node.automatic_lessee
+    if is_leased or verdicts.settings.rules.lessee == 'ignore':
+        return remedy
     return (
-        f'Have the instance deleted, or {how} the node to its project: '
-        f'openstack baremetal node set --{field} {shlex.quote(occupant)} '
+        f'{remedy} Only if that project is meant to have the node, lease it: '
+        f'openstack baremetal node set --lessee {shlex.quote(occupant)} '
         f'{node.uuid}'
     )
 

@@ -12,6 +12,7 @@ from osc_tenancy.core.state.snapshot import Aggregate, Provider
 
 _KEYS_IN_A_SENTENCE = 3
 
+PROBE = 'openstack tenancy probe'
 ALIGN_THE_FILTER = 'Make [tenancy] in nova.conf agree with the settings here.'
 SPLIT_THE_HOST = (
     'The host filter cannot tell nodes apart. Give each tenant its own '
@@ -74,9 +75,12 @@ def reconfiguring(actual: Scheduler, wanted: Scheduler) -> str:
         )
     if wanted.owner_filter and not actual.owner_filter:
         lines.append(
-            'put NodeOwnerFilter first in [filter_scheduler] enabled_filters'
+            'put NodeOwnerFilter first in [filter_scheduler] enabled_filters '
+            '(with one available_filters line for '
+            'nova.scheduler.filters.all_filters and one for '
+            'osc_tenancy.scheduler.NodeOwnerFilter)'
         )
     return (
         f'in nova.conf {labels.listed(lines, len(lines))}. Then restart '
-        'nova-scheduler, and run: openstack tenancy probe'
+        f'nova-scheduler, and run: {PROBE}'
     )

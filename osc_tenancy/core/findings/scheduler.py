@@ -95,14 +95,16 @@ def find(
 
 
 def weakened(now: Scheduler, before: Scheduler) -> Finding:
-    remedy = f'To restore it, {remedies.reconfiguring(now, before)}'
+    problem = (
+        f'The scheduler enforces {labels.modes(now.modes)}, where it used to '
+        f'enforce {labels.modes(before.modes)}.'
+    )
     if flags := ' '.join(f'--scheduler {mode}' for mode in now.modes):
-        remedy = f'If that is meant, settings set {flags} accepts it. {remedy}'
+        problem += f' If that is meant, settings set {flags} accepts it.'
     return Finding(
         Code.ENFORCEMENT_WEAKENED,
-        f'The scheduler enforces {labels.modes(now.modes)}, where it used to '
-        f'enforce {labels.modes(before.modes)}.',
-        remedy,
+        problem,
+        f'To restore it, {remedies.reconfiguring(now, before)}',
     )
 
 

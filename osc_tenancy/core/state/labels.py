@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sized
 import itertools
 
-from osc_tenancy.core.state import aggregates
+from osc_tenancy.core.state import aggregates, traits
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Project
 
@@ -68,7 +68,9 @@ def aggregate(cloud: CloudIndex, name: str) -> str:
 
 def trait(cloud: CloudIndex, name: str, project_id: str | None) -> str:
     """Name an owner or lessee trait, whose ID would fill a row."""
-    if project_id not in cloud.projects:
+    if project_id not in cloud.projects or not name.startswith(
+        traits.PREFIXES
+    ):
         return name
     _custom, owner_or_lessee, _id = name.lower().split('_', 2)
     return f'the {owner_or_lessee} trait of {project(cloud, project_id)}'

@@ -114,7 +114,7 @@ class Provider(Value, frozen=True):
 class Aggregate(Value, frozen=True):
     id: int
     uuid: str
-    name: str
+    name: Annotated[str, msgspec.Meta(min_length=1)]
     hosts: frozenset[str] = frozenset()
     metadata: dict[str, str] = msgspec.field(default_factory=dict)
 
@@ -135,8 +135,15 @@ class Snapshot(Value, frozen=True):
     killed_probes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        # msgspec reports this as a fault of the file that it is decoding.
-        try:
-            datetime.datetime.fromisoformat(self.taken_at)
-        except ValueError:
-            raise ValueError('`taken_at` is no ISO 8601 time') from None
+        require_a_time('taken_at', self.taken_at)
+
+
+def require_a_time(field: str, text: str) -> None:
+    """msgspec reports this error as a fault of the file that it decodes."""
+    try:
+        year = datetime.datetime.fromisoformat(text).year
+    except ValueError:
+        raise ValueError(f'`{field}` is no ISO 8601 time') from None
+    # In these years, adding an offset from UTC can overflow.
+    if year in (datetime.MINYEAR, datetime.MAXYEAR):
+        raise ValueError(f'`{field}` is in the year {year}')

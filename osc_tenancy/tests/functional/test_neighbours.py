@@ -305,15 +305,14 @@ class TestRemedies(NeighbourTest):
         box.deploy(a2, self.cray, record_project=False)
         rows = self.audit(*QUICKLY).rows
         found = {r['Node']: r for r in rows if r['Code'] == 'foreign-instance'}
-        self.assertIn('--owner', found[self.a1]['Remedy'])
-        self.assertIn('--lessee', found[a2]['Remedy'])
-        for finding in found.values():
-            self.follow(finding)
+        self.assertEqual(server['id'], found[self.a1]['Instance'])
+        self.assertNotIn('openstack', found[self.a1]['Remedy'])
+        box.delete_server(server)
+        self.follow(found[a2])
         self.heal(*QUICKLY)
 
         box.undeploy(a2)
-        box.delete_server(server)
-        self.holdings = {self.acme: {a2}, self.cray: {self.a1, a2}}
+        self.holdings = {self.acme: {self.a1, a2}, self.cray: {a2}}
         self.assert_each_reaches_its_own()
 
 

@@ -41,6 +41,16 @@ class TestTerminal(base.FleetTest):
             last,
         )
 
+    def test_a_clean_audit_says_so_and_under_what(self):
+        self.heal(*PREFILTER)
+        self.assertEqual(
+            [
+                'Clean: no findings in 4 nodes, under prefilter.',
+                'This takes prefilter as stated, not verified.',
+            ],
+            self.spawn('audit', *PREFILTER).read().splitlines(),
+        )
+
     def test_heal_asks_and_shows_progress(self):
         for answer, exit_code in ('', 3), ('y', 0):
             self.assertEqual([], self.box.aggregates())

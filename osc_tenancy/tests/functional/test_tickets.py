@@ -118,6 +118,23 @@ class TestReview(base.FleetTest):
         self.assertEqual((3, made.stdout), (seen.exit_code, seen.stdout), seen)
         self.assertIn('not checked against the cloud', seen.stderr)
 
+    def test_and_is_told_that_nothing_is_enforced(self):
+        self.box.configure_scheduler()
+        self.tenancy('probe', expect=3)
+        # The first plan has changes, and the second is empty.
+        for _ in range(2):
+            argv = 'heal', '--dry-run', '--save-plan', 'plan', *PREFILTER
+            made = self.tenancy(*argv, expect=3)
+            argv = 'tenancy', 'heal', '--plan', 'plan', '--dry-run'
+            env = shell.environment(self.home, {})
+            seen = shell.Running(argv, env, self.home).wait()
+            self.assertIn('enforces no tenancy', seen.stderr)
+            self.assertEqual(
+                (3, made.stdout, made.stderr.splitlines()),
+                (seen.exit_code, seen.stdout, seen.stderr.splitlines()[:-1]),
+            )
+            self.heal(*PREFILTER, expect=3)
+
     def test_an_accepted_instance_does_not_hide_its_node(self):
         self.heal(*PREFILTER)
         self.box.deploy(self.a1, self.cray)

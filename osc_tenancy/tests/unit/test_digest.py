@@ -76,6 +76,10 @@ EFFECTS = {
         'acme (a) loses 1 foreign node',
         'bolt (b) gains 1 own node',
     ),
+    'a lease': (
+        HEALED.node('n1', lessee='b').node('n4', owner='b').plan,
+        'bolt (b) gains 1 own node and 1 leased node',
+    ),
     'confining': (
         HEALED.given(confine='c').plan,
         'cray (c) loses 2 shared machines',

@@ -299,9 +299,18 @@ AFTER_AUDIT = {
 }
 
 AFTER_PROBE = {
-    'nothing enforced': ([], False, PREPARE),
-    'nothing enforced but prepared': ([], True, TURN_ON),
-    'something enforced': (['prefilter'], False, 'audit'),
+    'nothing enforced': ('', '', False, PREPARE),
+    'nothing enforced but prepared': ('', '', True, TURN_ON),
+    'something enforced': ('prefilter', '', False, 'audit'),
+    'stored but not prepared': ('', 'prefilter-required', False, PREPARE),
+    'less than is stored': ('prefilter', 'prefilter-required', True, REQUIRE),
+    'a filter that is stored': (
+        '',
+        'owner-filter',
+        False,
+        'available_filters',
+    ),
+    'one that no probe can see': ('', 'host-filter', False, 'audit'),
 }
 
 
@@ -315,10 +324,28 @@ class TestNextStep(TestCase):
             self.assertIsNone(line)
 
     @table(AFTER_PROBE)
-    def after_probe(self, modes, has_a_pool, expected):
-        self.assert_names(
-            next_step.after_probe(modes, has_a_pool, str), expected
+    def after_probe(self, modes, stored_modes, has_a_pool, expected):
+        line = next_step.after_probe(
+            modes.split(), stored_modes.split(), has_a_pool, str
         )
+        self.assert_names(line, expected)
+
+    def test_a_reverted_line_comes_first_whatever_else_is_wrong(self):
+        for now, before, line in (
+            ('', 'prefilter', TURN_ON),
+            ('prefilter', 'prefilter-required', REQUIRE),
+            ('', 'owner-filter', 'NodeOwnerFilter first'),
+        ):
+            cloud = UNSTATED.project('d').probed(now, strongest=before)
+            audit, command = cloud.audit(), '--os-cloud x {}'.format
+            for step in (
+                next_step.after_audit(audit, cloud.findings(), command),
+                next_step.after_heal(audit, command),
+            ):
+                self.assertRegex(
+                    step,
+                    f'^Next: To restore it, .*{line}.*: --os-cloud x probe$',
+                )
 
 
 class TestTheFiltersAnswer(TestCase):

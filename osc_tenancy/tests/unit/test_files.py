@@ -169,6 +169,15 @@ class TestSaving(FileTest):
         snapshots.save(path, HEALED.snapshot)
         self.assertEqual(HEALED.snapshot, snapshots.load(path))
 
+    def test_a_tilde_is_home_both_to_save_and_to_load(self):
+        self.enterContext(mock.patch.dict(os.environ, HOME=str(self.folder)))
+        snapshots.save('~/snapshot', HEALED.snapshot)
+        self.assertEqual(['snapshot'], os.listdir(self.folder))
+        self.assertEqual(HEALED.snapshot, snapshots.load('~/snapshot'))
+        path = '~no-such-user/snapshot'
+        self.assert_refused('No such file', snapshots.load, path)
+        self.assert_refused('No such', snapshots.save, path, HEALED.snapshot)
+
     def test_a_plan_reads_back(self):
         cloud, path = (
             FRESH.given(nodes='n1', confine='c'),
@@ -256,6 +265,21 @@ class TestBadFiles(FileTest):
         self.assert_refused(
             'nodes', snapshots.load, self.write(json.dumps(document))
         )
+
+    def test_a_bad_value_is_named_with_its_file_and_field(self):
+        holder = r'"kind": ?"member"', '"kind":"holder"', 'owner or lessee'
+        for name, pattern, bad, cause in (
+            ('snapshot-v2.json', '_at": "2', '_at": "x', 'taken_at.*ISO 8601'),
+            ('snapshot-v2.json', r'_at": "\d+', '_at": "9999', 'year 9999'),
+            ('plan-v1.json', 'made_at": "2', 'made_at": "', 'made_at.*ISO'),
+            ('plan-v1.json', *holder),
+            ('plan-v2.json', *holder),
+            ('journal-v2.jsonl', *holder),
+        ):
+            with self.subTest(name, cause=cause):
+                text = re.sub(pattern, bad, (FIXTURES / name).read_text())
+                path = self.write(text)
+                self.assert_refused(f'{path}.*{cause}', LOADERS[name], path)
 
     def test_saving_spares_devices_and_our_other_files(self):
         snapshot = snapshots.load(str(FIXTURES / 'snapshot-v1.json'))

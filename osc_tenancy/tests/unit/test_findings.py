@@ -619,6 +619,18 @@ class TestFindings(TestCase):
         self.assertFalse(leak.heals)
         self.assert_names(leak.remedy, '--scheduler')
 
+    def test_a_strangers_server_is_moved_and_displaces_nobody(self):
+        for fields, may_lease in (
+            ({}, True),
+            ({'lessee': 'b'}, False),
+            ({'lessee': 'c', 'automatic_lessee': True}, False),
+        ):
+            cloud = HEALED.node('n1', instance=Instance('i', 'c'), **fields)
+            finding, *_ = cloud.findings()
+            self.assertRegex(finding.remedy, '^Move the server')
+            self.assertNotIn('--owner', finding.remedy)
+            self.assertEqual(may_lease, '--lessee' in finding.remedy)
+
     def test_fixed_by_follows_the_limit(self):
         found = (
             HEALED.node(many('n', 10), owner='gone')

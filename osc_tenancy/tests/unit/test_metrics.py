@@ -7,11 +7,18 @@ from unittest import mock
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.core import prognosis
+from osc_tenancy.core.findings.catalogue import Code, Severity
 from osc_tenancy.core.plan import outcomes
 from osc_tenancy.files import metrics
 from osc_tenancy.files.metrics import Figures, Source
-from osc_tenancy.tests.vocabulary import HEALED, NOW, TestCase, table
+from osc_tenancy.tests.vocabulary import (
+    CLOSED_HOST,
+    HEALED,
+    NOW,
+    TestCase,
+    table,
+)
 
 AUDIT, HEAL = Source('audit', 'prod', 'east'), Source('heal', 'prod', 'east')
 WEST, LAB = HEAL._replace(region='west'), HEAL._replace(cloud='lab')
@@ -36,6 +43,32 @@ REPLACED = {
     ),
     'a damaged file': ('osc_tenancy_run_completed{command="he',),
 }
+
+
+REQUIRED = HEALED.under('prefilter-required')
+ROUTINE = {
+    'a new project': (HEALED.project('d'),),
+    'where an aggregate is required': (REQUIRED.project('d'),),
+    'a new node': (REQUIRED.node('n4', owner='c'),),
+    'a new VM host': (REQUIRED.vm_host('vm2'),),
+    'a new lease': (REQUIRED.node('n1', lessee='c'),),
+    'a lease under the host filter': (CLOSED_HOST.node('n1', lessee='c'),),
+}
+
+
+class TestRoutineWork(TestCase):
+    """tests/alerts.yaml has what the shipped rules make of these series."""
+
+    @table(ROUTINE)
+    def repairs_no_leak_that_alerts(self, cloud):
+        healed = cloud.healed().audit()
+        repaired = prognosis.ended(cloud.audit(), healed)
+        self.assertEqual([], healed.findings)
+        self.assertNotEqual([], repaired)
+        self.assertLessEqual(
+            {f.code for f in repaired if f.severity is Severity.LEAK},
+            {Code.UNCONFINED_PROJECTS},
+        )
 
 
 class TestMetrics(TestCase):

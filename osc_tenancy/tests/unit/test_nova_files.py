@@ -61,6 +61,21 @@ class TestNovaConf(test_files.FileTest):
         self.assertEqual([], read_conf([main, folder]).modes)
         self.assertEqual(['prefilter'], read_conf([folder, main]).modes)
 
+    def test_novas_directory_stands_for_what_nova_reads_from_it(self):
+        self.write('[DEFAULT]\nfilters_path = /x', 'rootwrap.conf')
+        drop_in = self.write(PREFILTER, 'nova.conf.d/nova.conf')
+
+        def found(path):
+            return list(map(str, nova_conf.find([str(path)])))
+
+        self.assertEqual([drop_in], found(self.folder))
+        main = self.write('[scheduler]\nworkers = 2', 'nova.conf')
+        self.assertEqual([main, drop_in], found(self.folder))
+        other = self.write(PREFILTER, 'nova.conf.d/other.conf')
+        self.assertEqual(
+            [main, drop_in, other], found(self.folder / 'nova.conf.d')
+        )
+
     def test_a_config_source_is_not_fetched(self):
         fetched = []
 

@@ -11,6 +11,7 @@ import uuid
 from osc_tenancy.core.state.snapshot import Node, Project, Provider, Snapshot
 from osc_tenancy.files import snapshots
 from osc_tenancy.tests import shell
+from osc_tenancy.tests.vocabulary import HEALED
 
 OWNERS = 'genomics', 'physics', 'climate', 'robotics', 'finance'
 
@@ -81,6 +82,31 @@ class TestFirstRun(TerminalTest):
         self.assertEqual(152, len(wrongly['providers']))
         self.assertEqual(200, len(shown['availability']['free']))
         self.assertGreater(len(shown['findings']), 10)
+
+
+class TestAHealedCloud(TerminalTest):
+    def save(self, cloud):
+        snapshots.save(f'{self.home}/cloud.json', cloud.snapshot)
+
+    def test_a_lessee_is_not_called_an_owner(self):
+        leased = HEALED.node('n1', lessee='b')
+        self.save(leased)
+        self.assertIn(
+            '1 project let onto 1 leased node',
+            self.tenancy('heal --dry-run').stderr,
+        )
+        self.save(leased.given(exempt_projects='c').healed())
+        line = 'access list --node n1 --exempt-project cray'
+        self.assertRegex(
+            self.tenancy(line, 200).stdout,
+            r'acme.* own .*\n.*bolt.* leased .*\n.*cray.* exempt ',
+        )
+        self.assertEqual(
+            ['own'] * 3, self.tenancy(f'{line} -f json').column('Verdict')
+        )
+        self.assertRegex(
+            self.tenancy('project show bolt', 200).stdout, r'n1: .*\(leased\)'
+        )
 
 
 class TestHelp(TerminalTest):

@@ -3,3 +3,5 @@
 # "or role:tenancy_auditor" to your own.
 "os_compute_api:os-aggregates:index": "rule:context_is_admin or role:tenancy_auditor"
 "os_compute_api:os-hypervisors:list-detail": "rule:context_is_admin or role:tenancy_auditor"
+# Only `project show --flavor` needs this one.
+"os_compute_api:os-flavor-extra-specs:index": "rule:project_reader_or_admin or role:tenancy_auditor"

@@ -96,11 +96,13 @@ def _depends_on_other_nodes(audit: Audit, uuid: str) -> bool:
     """Is an audit of this machine alone too little to go by?"""
     # The host filter makes a node's fate depend on its neighbours, and
     # Placement's limit on the size of the fleet. Whether heal would repair a
-    # finding depends on what else its plan does.
+    # finding depends on what else its plan does, and whether a rule ignores it
+    # on the other nodes that it is about.
     settings = audit.verdicts.settings
     return bool(
         settings.host_filter
         or settings.placement_limit
+        or audit.ignored
         or any(_is_about(finding, uuid) for finding in audit.findings)
     )
 

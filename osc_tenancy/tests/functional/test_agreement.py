@@ -82,6 +82,22 @@ class TestAgreement(base.FleetTest):
         project = self.read('project', 'show', 'cray', *PREFILTER).rows
         self.assertEqual(1, project['occupied'])
 
+    def test_node_show_knows_what_another_node_holds_up(self):
+        self.heal(*PREFILTER)
+        # To give acme its key back would also give it b1.
+        home = self.aggregate(f'tenancy-{self.acme}')
+        self.set_metadata(home['name'], filter_tenant_id=None)
+        self.box.set_provider_aggregates(
+            self.b1, self.box.provider_aggregates(self.b1) | {home['uuid']}
+        )
+        flags = *PREFILTER, '--mode', 'append'
+        audited = self.audit(*flags, '--node', 'a1')
+        self.assertEqual(['person'], audited.column('Fixed By', Node=self.a1))
+        self.assertEqual(
+            [row for row in audited.rows if row['Node'] == self.a1],
+            self.read('node', 'show', 'a1', *flags).rows['findings'],
+        )
+
     def test_fixed_by_follows_the_plan_when_no_mode_is_given(self):
         before = self.audit()
         self.assertIn('held', self.heal(expect=3).column('Result'))

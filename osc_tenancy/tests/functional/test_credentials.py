@@ -495,6 +495,15 @@ class TestAuditorRole(LoginTest):
             self.tenancy('node', 'show', 'a2', expect=0)
             refusal = self.heal(*PREFILTER, expect=1).stderr
             self.assertIn('403 to POST /os-aggregates', refusal)
+        # This role may not list Nova's services, but still sees one down.
+        box.db.execute(
+            'nova', "UPDATE services SET forced_down = 1 WHERE host = 'vm-1'"
+        )
+        argv = 'project', 'show', 'cray', '--flavor', 'vm', '-f', 'json'
+        fits = self.tenancy(*argv, *PREFILTER, expect=0).rows['flavor_fits']
+        self.assertEqual(
+            [{'id': box.vm_provider, 'name': 'vm-1'}], fits['unavailable']
+        )
         placement = adapter.Adapter(
             as_auditor,
             service_type='placement',

@@ -15,7 +15,7 @@ from osc_tenancy.core.access import capacity
 from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.findings.catalogue import Code, Finding
-from osc_tenancy.core.state import labels, lookup, traits
+from osc_tenancy.core.state import labels, lookup, pins, traits
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.snapshot import Instance, Node
 
@@ -69,6 +69,10 @@ def project(run: Invocation, text: str, flavor: str | None) -> Report:
         'lessee_trait': traits.trait_for(traits.LESSEE_PREFIX, shown.id),
         'owned': sum(rules.owner_of(each) == shown.id for each in nodes),
         'leased': sum(rules.lessee_of(each) == shown.id for each in nodes),
+        'dedicated_hosts': sum(
+            shown.id in audit.verdicts.ownership.claimants[host.uuid]
+            for host in audit.cloud.vm_hosts
+        ),
         'occupied': sum(
             bool(n.instance and n.instance.project == shown.id) for n in nodes
         ),
@@ -134,11 +138,13 @@ def _flavor_fields(
 
 def _node_fields(audit: Audit, uuid: str, cells: Fields) -> dict[str, Cell]:
     cloud, explain = audit.cloud, Explainer(audit.verdicts)
+    dedicating = []
     if uuid in cloud.nodes:
         shown, providers = cloud.nodes[uuid], cloud.providers_of.get(uuid, [])
     else:
         providers = [cloud.providers[uuid]]
         shown = Node(uuid, cloud.providers[uuid].name)
+        dedicating = pins.dedicating(cloud, audit.settings, providers[0])
     entitled = Structured('everyone (shared)', None)
     if (projects := audit.verdicts.ownership.entitled_to(uuid)) is not None:
         entitled = cells.projects(projects)
@@ -149,6 +155,7 @@ def _node_fields(audit: Audit, uuid: str, cells: Fields) -> dict[str, Cell]:
         'owner': shown.owner,
         'lessee': shown.lessee,
         'automatic_lessee': shown.automatic_lessee,
+        'dedicated_by': [a.name for a in dedicating],
         'entitled': entitled,
         'occupant': _occupant(cloud, shown.instance),
         'provider': [provider.uuid for provider in providers],

@@ -76,7 +76,8 @@ def of_changes(
 
 def effects(plan: Plan) -> list[str]:
     """Say what a plan means for each project, and group those alike."""
-    words, counts = [], []
+    words: list[tuple[str, str]] = []
+    counts: list[collections.Counter[str]] = []
     for shift, (verb, noun) in _EFFECTS.items():
         if extent := plan.effect.get(shift):
             leased = leases(plan, shift)

@@ -51,7 +51,7 @@ PLANS = {
         FRESH.traits('n1', '', 'OWNER_A GPU', 'LESSEE_B'),
         'ironic n1 -OWNER_A, placement n1 -LESSEE_B',
     ),
-    'the settings': (EMPTY.storing(traits='off'), 'unkey @settings off'),
+    'the settings': (EMPTY.storing(traits='off'), 'unstore traits off'),
     'one that the operator has added to stays': (
         ONE_OWNER.key('@a', 'ssd', 'true'),
         'leave @a n1, unkey @a a',

@@ -81,7 +81,7 @@ class _Heal(AuditedJob):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        audit = self.criteria.audit(stored.with_an_aggregate(snapshot))
+        audit = self.criteria.audit(stored.as_in_a_turn(snapshot))
         return self._plan(audit, self.criteria.policy(snapshot), shown)
 
     def _plan(
@@ -147,7 +147,7 @@ class _HealByPlan(_Heal):
                 'these. It carries its own, so leave them out.'
             )
         checking = layers.checking(self._given, snapshot)
-        snapshot = stored.with_an_aggregate(snapshot)
+        snapshot = stored.as_in_a_turn(snapshot)
         # A default is policy only if the plan was going to store it.
         storing = {
             stored.setting_of(c.item) for c in saved.changes if c.is_setting

@@ -112,7 +112,7 @@ class _Resetting(Job):
 
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
-        snapshot = stored.with_an_aggregate(snapshot)
+        snapshot = stored.as_in_a_turn(snapshot)
         self._values, self._effect = self._new(snapshot), None
         changes = policy.for_operator(snapshot, self._values)
         self._before = self._criteria.audit(snapshot)

@@ -90,8 +90,12 @@ def after_heal(audit: Audit, command: Command) -> str | None:
 
 
 def _regaining_trust(found: list[Finding], command: Command) -> str | None:
-    """While the scheduler is weaker or unverified, all else can wait."""
-    codes = Code.ENFORCEMENT_WEAKENED, Code.ENFORCEMENT_UNVERIFIED
+    """While the scheduler or the policy is in doubt, all else can wait."""
+    codes = (
+        Code.ENFORCEMENT_WEAKENED,
+        Code.ENFORCEMENT_UNVERIFIED,
+        Code.SETTING_LOST,
+    )
     return next(
         (following(f.remedy, command) for f in found if f.code in codes), None
     )

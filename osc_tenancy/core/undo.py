@@ -52,7 +52,7 @@ class Record(NamedTuple):
 def plan(
     snapshot: Snapshot, record: Record, reviewed: list[Change] | None = None
 ) -> Plan:
-    snapshot = stored.with_an_aggregate(snapshot)
+    snapshot = stored.as_in_a_turn(snapshot)
     cloud = CloudIndex(snapshot)
     inverses = _inverses(cloud, _as_of_today(cloud, record))
     inverses = hosts.without_reopening(cloud, inverses)

@@ -21,7 +21,7 @@ from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Moment, Snapshot, User, Value
 from osc_tenancy.core.undo import Record
-from osc_tenancy.files import documents, format_1, journal_folder
+from osc_tenancy.files import documents, format_1, journal_folder, text_files
 from osc_tenancy.files.changes import StoredChange
 
 LARGEST = documents.LARGEST_MIB << 20
@@ -127,9 +127,10 @@ class Journal:
                 intent,
             )
         )
-        self.path = pathlib.Path(
-            place.file
-            or journal_folder.require(place.folder)
+        self.path = (
+            text_files.path_of(place.file)
+            if place.file
+            else journal_folder.require(place.folder)
             / journal_folder.name_at(now)
         )
         try:

@@ -12,6 +12,7 @@ import stat
 import platformdirs
 
 from osc_tenancy import errors
+from osc_tenancy.files import text_files
 
 KEPT_FOR = datetime.timedelta(days=400)
 #: Of the runs that failed with no known effect, for each cloud.
@@ -21,7 +22,7 @@ _OUR_NAME = re.compile(r'\d{8}T\d{6}\.\d{6}Z\.jsonl')
 
 def find(given: str | None) -> pathlib.Path:
     if given:
-        return pathlib.Path(os.path.expanduser(given))
+        return text_files.path_of(given)
     return platformdirs.user_state_path('osc-tenancy') / 'journals'
 
 

@@ -83,13 +83,14 @@ def _giving_the_pool(
     """
     cloud, settings = verdicts.cloud, verdicts.settings
     pools = related.pools(cloud, changes)
+    confined = cloud.named_by(cloud.aggregates.values(), loosely=True)
     return [
         change
         for change in changes
         if change.is_tenant_key
         and change.new
         and change.target in pools
-        and (change.new in cloud.confined or settings.unconfined_reach_nothing)
+        and (change.new in confined or settings.unconfined_reach_nothing)
     ]
 
 

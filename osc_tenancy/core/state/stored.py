@@ -187,11 +187,12 @@ def put(snapshot: Snapshot, new: Aggregate) -> Snapshot:
     return msgspec.structs.replace(snapshot, aggregates=(*others, new))
 
 
-def with_an_aggregate(snapshot: Snapshot) -> Snapshot:
-    """Add the settings aggregate that taking a turn would make."""
-    if find(snapshot.aggregates):
+def as_in_a_turn(snapshot: Snapshot) -> Snapshot:
+    """Make or mark the settings aggregate, as taking a turn would."""
+    aggregate = find(snapshot.aggregates) or UNMADE
+    if MARKER_KEY in aggregate.metadata or unmarked_policy(aggregate):
         return snapshot
-    return put(snapshot, edited(UNMADE, with_header({})))
+    return put(snapshot, edited(aggregate, with_header({})))
 
 
 def setting_of(key: str) -> str:

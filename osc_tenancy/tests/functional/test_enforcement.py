@@ -4,6 +4,7 @@ import datetime
 import re
 import shlex
 
+from osc_tenancy.tests import manual
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import (
     FILTER_FIRST,
@@ -294,9 +295,11 @@ class TestStoredSettings(EnforcementTest):
 
 class TestFromAStockCloud(EnforcementTest):
     def test_the_manuals_page_with_real_boots(self):
-        box, page = (
-            self.box,
-            (base.CHECKOUT / 'doc/source/stock.rst').read_text(),
+        box, sections = self.box, manual.sections()
+        page = (
+            sections['quickstart: Prepare']
+            + sections['quickstart: Turn the pre-filter on']
+            + sections['quickstart: Close the last window']
         )
         steps = iter(
             re.findall(r'\$ openstack tenancy (.*)|(\w+) = true', page)
@@ -326,11 +329,13 @@ class TestFromAStockCloud(EnforcementTest):
 
         box.configure_scheduler()
         box.update_node(self.spare, owner=self.bolt)
+        box.create_project('enroller')
         dune = box.create_project('dune')
         box.create_aggregate('old-rack', {'filter_tenant_id': dune})
         self.assertIsNotNone(lands(self.cray))
 
         follow(3, 'heal --scheduler prefilter --dry-run')
+        follow(0)
         follow(3)
         follow(3, 'limit_tenants_to_placement_aggregate = true')
         audit = follow(3)

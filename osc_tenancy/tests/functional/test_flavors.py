@@ -7,6 +7,7 @@ import shlex
 
 from keystoneauth1 import exceptions
 
+from osc_tenancy.tests import manual
 from osc_tenancy.tests.functional import base
 
 FLEETS = int(os.environ.get('TENANCY_RANDOM_FLEETS', '4'))
@@ -262,7 +263,7 @@ class TestBoots(FlavorTest, base.HealedTest):
         box.update_node(self.b1, lessee=self.cray)
         self.heal(*base.PREFILTER)
         box.periodic()
-        page = (base.CHECKOUT / 'doc/source/tickets.rst').read_text()
+        page = manual.sections()["tickets: A flavor for a project's own nodes"]
         recipes = re.findall(
             r'\$ trait=\$\(openstack (.*)\)\n +\$ openstack (.*)',
             page.replace('\\\n', ''),

@@ -215,9 +215,7 @@ class Rules:
     def _unconfined_in_doubt(self):
         """A new project is confined, even if a lost policy gave it more."""
         before = self._run.before
-        if before.lost.keys().isdisjoint(
-            ['exempt-project', 'shared-owner', 'lessee']
-        ):
+        if not before.lost:
             return set()
         return {
             (project, provider)

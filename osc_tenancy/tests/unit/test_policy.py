@@ -259,6 +259,12 @@ class TestLosing(TestCase):
         without_policy = unmarked(STORING)['@settings']
         self.assertIn('osc_tenancy', stored.edits_to_begin(without_policy))
 
+    def test_a_policy_for_an_aggregate_that_the_turn_marks_has_a_witness(self):
+        self.assert_plan(
+            plan_heal(unmarked(STORING), '--lessee ignore'),
+            'store lessee ignore, witness lessee',
+        )
+
     def test_the_finding_gives_what_a_journal_knows(self):
         cloud = wiped(healed(STORING, '--confine c'))
         audit = Audit(

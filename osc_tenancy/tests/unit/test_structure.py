@@ -9,6 +9,7 @@ import sys
 import unittest
 
 from osc_tenancy.core.findings.catalogue import Code
+from osc_tenancy.tests import manual
 
 CHECKOUT = pathlib.Path(__file__).parents[3]
 # Each may import only from itself and from those before it.
@@ -140,5 +141,21 @@ class TestStructure(unittest.TestCase):
         )
 
     def test_the_manual_has_every_code(self):
-        manual = (CHECKOUT / 'doc/source/findings.rst').read_text()
-        self.assertEqual([], [c for c in Code if f'\n``{c}``\n' not in manual])
+        page = (CHECKOUT / 'doc/source/findings.rst').read_text()
+        self.assertEqual([], [c for c in Code if f'\n``{c}``\n' not in page])
+
+    def test_every_command_in_the_manual_is_run_by_a_test(self):
+        folder = CHECKOUT / 'osc_tenancy/tests/functional'
+        tests = ''.join(path.read_text() for path in folder.glob('*.py'))
+        offering = list(filter(manual.commands, manual.sections()))
+        self.assertGreater(len(offering), 15)
+        self.assertEqual([], [s for s in offering if s not in tests])
+
+    def test_the_runbook_has_every_alert(self):
+        alerts = (CHECKOUT / 'etc/cron/alerts.yaml').read_text()
+        self.assertCountEqual(
+            re.findall(r'alert: (\w+)', alerts),
+            re.findall(
+                r'Tenancy\w+', manual.sections()['runbook: Act on an alert']
+            ),
+        )

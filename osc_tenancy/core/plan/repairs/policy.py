@@ -99,7 +99,7 @@ def _values_after(
 
 
 def _aggregate(snapshot: Snapshot) -> Aggregate:
-    found = stored.find(stored.with_an_aggregate(snapshot).aggregates)
+    found = stored.find(stored.as_in_a_turn(snapshot).aggregates)
     assert found
     return found
 

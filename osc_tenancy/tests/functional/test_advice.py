@@ -1,7 +1,7 @@
 """Commands that the product prints, run in the state that they are for.
 
-``test_enforcement`` follows the ``Next:`` lines from stock Nova on, ``test_policy``
-the advice about settings, and ``test_credentials`` that about roles.
+``test_enforcement`` follows the ``Next:`` lines from stock Nova on, and
+``test_policy`` the advice about settings.
 """
 
 import re

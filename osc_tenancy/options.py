@@ -43,7 +43,7 @@ between cells.
         min=0.1,
         help="""
 How long a request may wait for Ironic, in seconds, before its bare metal
-candidates are refused. Keep it well under ``[DEFAULT]rpc_response_timeout``.
+candidates are refused. Keep it well under ``[DEFAULT]long_rpc_timeout``.
 """,
     ),
     cfg.StrOpt(

@@ -71,21 +71,22 @@ class NodeOwnerFilter(filters.BaseHostFilter):
                 error,
             )
             return set()
-        unknown = sorted(uuid for uuid in by_node if not by_node[uuid])
-        if unknown:
+        # Thousands of nodes share a few owners, so judge each owner only once.
+        ownerships = set(by_node.values())
+        if None in ownerships:
+            unknown = [uuid for uuid in by_node if not by_node[uuid]]
             LOG.warning(
                 'Refusing %d bare metal nodes that Ironic does not know or '
                 'does not offer, such as %s',
                 len(unknown),
-                unknown[0],
+                min(unknown),
             )
-        # Thousands of nodes share a few owners, so judge each owner only once.
         usable = set()
-        for ownership in filter(None, set(by_node.values())):
+        for ownership in filter(None, ownerships):
             admitted = rules.admitted(ownership)
             if admitted is None or project in admitted:
                 usable.add(ownership)
-        return {uuid for uuid in by_node if by_node[uuid] in usable}
+        return {uuid for uuid, held in by_node.items() if held in usable}
 
 
 def _is_rebuild(spec: Any) -> bool:

@@ -19,6 +19,9 @@ from osc_tenancy.scheduler import changes
 _FEW = 20
 # Up to this many free nodes, listing them is as fast as reading the changes.
 _SMALL_FLEET = 32
+# The search for changes may read one node for every so many free ones. If it
+# fails, the listing that follows it is then little dearer than any other.
+_FREE_NODES_PER_CHANGE = 4
 # For this long after Ironic fails, look-ups fail without asking it. Waiting
 # for it would tie up the scheduler's threads, which VM requests need too.
 _PAUSE_SECONDS = 5
@@ -53,8 +56,11 @@ class _View(NamedTuple):
     ironic_time: float
     # When the last listing began, by the monotonic clock.
     listed: float
-    # How many of the latest nodes it took to reach back to the last reading.
-    depth: int = 0
+    # How many free nodes that listing had.
+    free: int
+    # How many of the latest nodes to ask for. None if too many have changed:
+    # requests then list at once, and leave it to the upkeep to try again.
+    depth: int | None
 
 
 class _Failure(NamedTuple):
@@ -96,8 +102,10 @@ class OwnershipCache:
         """Catch up, or list afresh, without keeping any look-up waiting."""
         # No request waits for this, so each page gets the whole timeout.
         get = functools.partial(self._ironic.get, self._timeout)
-        # Try the shortest page again, in case a burst of changes is over.
-        old = self._view._replace(depth=0) if self._view else None
+        old = self._view
+        if old and not relist:
+            # Try the shortest page again, in case a burst of changes is over.
+            old = old._replace(depth=changes.SHORTEST_PAGE)
         view = self._read(get, old, relist)
         # A look-up may have stored a later view meanwhile. Replacing it is
         # safe: the next look-up reads the changes since this one was begun.
@@ -145,10 +153,12 @@ class OwnershipCache:
     ) -> _View:
         started = time.monotonic()
         known = old.ownership if old else {}
-        if old and not relist and len(known) > _SMALL_FLEET:
+        depth = old.depth if old else changes.SHORTEST_PAGE
+        if old and depth and not relist and old.free > _SMALL_FLEET:
             # The clock may have been set back since the last reading.
             cutoff = min(old.ironic_time, self._ironic.clock()) - self._skew
-            if changed := changes.since(get, cutoff, old.depth):
+            budget = old.free // _FREE_NODES_PER_CHANGE
+            if changed := changes.since(get, cutoff, depth, budget):
                 # If the login has lost its role, Ironic silently shows it only
                 # its own project's nodes, and other changes would be missed.
                 if not changes.spans_projects(changed.nodes):
@@ -158,17 +168,23 @@ class OwnershipCache:
                     started,
                     self._ironic_time_at(started),
                     old.listed,
+                    old.free,
                     changed.depth,
                 )
+            depth = None
         _require_whole_fleet(get)
         ironic_time = self._ironic_time_at(started)
         # Placement offers only free nodes as candidates. A node that becomes
         # free later arrives as a change.
-        free = node_list.each_node(
-            get, node_list.OWNERSHIP_FIELDS, provision_state='available'
+        free = _ownership(
+            node_list.each_node(
+                get, node_list.OWNERSHIP_FIELDS, provision_state='available'
+            )
         )
-        ownership = {**_unavailable(known), **_ownership(free)}
-        return _View(ownership, started, ironic_time, listed=started)
+        ownership = {**_unavailable(known), **free}
+        return _View(
+            ownership, started, ironic_time, started, len(free), depth
+        )
 
     def _ironic_time_at(self, moment: float) -> float:
         return self._ironic.clock() - (time.monotonic() - moment)

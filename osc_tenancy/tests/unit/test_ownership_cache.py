@@ -21,6 +21,7 @@ class Ironic:
         self.now = 1_800_000_000.0
         self.nodes = {}
         self.paths = []
+        self.nodes_sent = 0
         self.before_request = lambda: None
         for number in range(count):
             self.add(f'n{number:04}', 'acme')
@@ -62,6 +63,7 @@ class Ironic:
     def _show(self, uuid, query):
         if uuid not in self.nodes:
             raise errors.ServiceError('no such node', 404)
+        self.nodes_sent += 1
         owner, stamp = self.nodes[uuid]
         node = {'uuid': uuid, 'owner': owner, 'lessee': None}
         if 'fields' not in query:
@@ -83,6 +85,17 @@ class CacheTest(unittest.TestCase):
         self.assert_exact()
         self.ironic.paths.clear()
 
+    def change(self, count):
+        for uuid in list(self.ironic.nodes)[:count]:
+            self.ironic.write(uuid, 'bolt')
+
+    def cost(self):
+        """Return how many nodes Ironic sends for one look-up."""
+        self.ironic.paths.clear()
+        self.ironic.nodes_sent = 0
+        self.assert_exact()
+        return self.ironic.nodes_sent
+
     def assert_exact(self):
         expected = {u: owner for u, (owner, _) in self.ironic.nodes.items()}
         found = self.cache.look_up(expected)
@@ -100,20 +113,44 @@ class TestChanges(CacheTest):
         self.assertEqual(1, len(self.ironic.paths))
 
     def test_equal_stamps_past_the_first_page(self):
-        self.start()
-        for uuid in list(self.ironic.nodes)[:100]:
-            self.ironic.write(uuid, 'bolt')
+        self.start(1000)
+        self.change(100)
         self.assert_exact()
         self.assertFalse(self.ironic.listed())
 
+    def test_later_requests_read_little_more_than_the_changes(self):
+        for changed in 10, 30, 100, 300, 800:
+            with self.subTest(changed):
+                self.start(6000)
+                self.change(changed)
+                self.assert_exact()
+                self.assertLess(self.cost(), 1.16 * changed + 8)
+                self.assertEqual(2, len(self.queries_for_changes()))
+
+    def queries_for_changes(self):
+        return [p for p in self.ironic.paths if 'project=' not in p]
+
+    def test_only_the_request_that_meets_a_burst_looks_for_its_end(self):
+        for fleet in 100, 1200, 6000:
+            with self.subTest(fleet):
+                self.start(fleet)
+                self.change(1100)
+                self.assertLess(self.cost(), 1.25 * fleet + 8)
+                for relist in False, True:
+                    self.cost()
+                    for path in self.queries_for_changes():
+                        self.assertIn('provision_state', path)
+                    self.cache.maintain(relist)
+
     def test_a_burst_longer_than_a_page_is_listed_until_it_is_old(self):
-        self.start(page=50)
+        self.start(page=20)
         for uuid in self.ironic.nodes:
             self.ironic.write(uuid, 'bolt')
         self.ironic.now += SKEW + 1
         self.assert_exact()
         self.assertTrue(self.ironic.listed())
         self.ironic.paths.clear()
+        self.cache.maintain(relist=False)
         self.assert_exact()
         self.assertFalse(self.ironic.listed())
 
@@ -125,10 +162,10 @@ class TestChanges(CacheTest):
             self.assertEqual(nulls_newest, self.ironic.listed())
 
     def test_a_slow_clock_behind_fast_ones(self):
-        self.start()
+        self.start(1000)
         for uuid in list(self.ironic.nodes)[100:140]:
             self.ironic.write(uuid, 'acme', behind=-86400)
-        for uuid in list(self.ironic.nodes)[140:]:
+        for uuid in list(self.ironic.nodes)[140:200]:
             self.ironic.write(uuid, 'acme', behind=SKEW)
         self.assert_exact()
         self.ironic.write('n0000', 'bolt', behind=SKEW)
@@ -182,6 +219,7 @@ class TestChanges(CacheTest):
 
     def run_history(self, rng):
         self.start(
+            rng.choice([200, 200, 800]),
             stamped=rng.random() < 0.7,
             page=rng.choice([20, 50, 1000]),
             nulls_newest=rng.random() < 0.2,

@@ -41,6 +41,8 @@ class Placement:
             {'service_type': channel.service.type},
             channel.service.microversion,
         )
+        #: False once a long query has failed, as it does behind stock uWSGI.
+        self.try_long_queries = True
 
     def providers(self, **filters: str) -> list[Row]:
         reply: _Rows = self._channel.call(

@@ -9,10 +9,13 @@ Most cases ask for 16 keys, which form this grid:
 """
 
 import dataclasses
+import itertools
+import math
 import unittest
 
 from hypothesis import given, settings, strategies
 
+from osc_tenancy import errors
 from osc_tenancy.cloud import grid, placement
 from osc_tenancy.cloud.run import Run
 
@@ -51,13 +54,18 @@ class Case:
 class FakePlacement:
     """The two calls that the grid makes, on providers held in memory."""
 
-    def __init__(self, providers, changes=None):
+    def __init__(self, providers, changes=None, most_keys=math.inf):
+        self.try_long_queries = True
+        self.most_keys, self.refused = most_keys, 0
         self.providers = dict(providers)
         self.generations = dict.fromkeys(providers, 0)
         self.changes = changes or {}
         self.lists, self.reads, self.attributes = [], [], set()
 
     def having_any(self, attribute, keys):
+        if len(keys) > self.most_keys:
+            self.refused += 1
+            raise errors.ServiceError('Placement did not answer')
         if len(self.lists) == 4:
             for uuid, new_keys in self.changes.items():
                 self.providers[uuid] = new_keys
@@ -170,18 +178,25 @@ class TestGrid(unittest.TestCase):
             )
         )
 
-    def test_the_grid_is_dropped_if_reads_could_outnumber_the_keys(self):
-        as_many_as_keys = providers_with('af', 16)
+    def test_diagonals_tell_any_two_keys_apart(self):
+        for keys in SIXTEEN, SIXTEEN + 'q', numbered(40):
+            pairs = itertools.combinations(keys, 2)
+            providers = {str(pair): pair for pair in pairs}
+            service = FakePlacement(providers)
+            index = index_of(service)
+            index.add_sparse(list(keys))
+            self.assertEqual(as_sets(providers), index.found)
+            self.assertEqual([], service.reads)
+            self.assertLess(len(service.lists), len(keys))
+
+    def test_the_cheapest_way_is_taken_for_providers_in_doubt(self):
+        few = providers_with('af', 4)
         self.check(
+            Case('a few are read', few, lists=8, reads=tuple(few)),
+            Case('more take the diagonals', providers_with('af', 5), lists=12),
             Case(
-                '16 providers in two rows are read',
-                as_many_as_keys,
-                lists=8,
-                reads=tuple(as_many_as_keys),
-            ),
-            Case(
-                'with 17, the rows are followed by a request for each key',
-                providers_with('af', 17),
+                'many in three rows take a request for each key',
+                providers_with('afk', 13),
                 lists=4 + 16,
             ),
             Case(
@@ -190,6 +205,19 @@ class TestGrid(unittest.TestCase):
                 lists=8,
             ),
         )
+
+    def test_many_keys_go_in_long_queries(self):
+        providers = {'x': [nth(0)], 'y': [nth(4899)]}
+        self.check(Case('one grid', providers, 1 + 140, numbered(4900)))
+
+    def test_a_long_query_is_refused_only_once(self):
+        providers = {'x': [nth(0)], 'y': [nth(2699)]}
+        service = FakePlacement(providers, most_keys=30)
+        for _ in range(2):
+            index = index_of(service)
+            index.add_sparse(numbered(2700))
+            self.assertEqual(as_sets(providers), index.found)
+        self.assertEqual(1, service.refused)
 
     def test_requests_grow_with_the_square_root_of_the_keys(self):
         self.check(
@@ -229,7 +257,8 @@ class TestGrid(unittest.TestCase):
     @settings(deadline=None)
     @given(
         strategies.lists(
-            strategies.sets(strategies.sampled_from(numbered(40)), max_size=4)
+            strategies.sets(strategies.sampled_from(numbered(40)), max_size=4),
+            min_size=8,
         ),
         strategies.integers(0, 40),
     )

@@ -20,6 +20,7 @@ from osc_tenancy.cloud.run import Run
 
 URL = 'https://cloud.test/service'
 UWSGI_BUFFER = 4096
+APACHE_LINE = 8190
 # What Apache or nginx adds: addresses, TLS details and forwarding headers.
 FROM_PROXIES = 700
 LONG_TOKEN = 'g' * 500
@@ -82,8 +83,15 @@ class TestRequestSizes(RecordingTest):
             for r in self.sent
         ]
 
-    def test_lookups_in_placement(self):
+    def test_long_lookups_in_placement(self):
         service = placement.Placement(self.channel(transport.PLACEMENT))
+        keys = [each.hex.ljust(255, 'X') for each in IDS]
+        grid.Index(self.job, service, 'traits').add_sparse(keys)
+        self.assertLess(max(len(r.url) for r in self.sent), APACHE_LINE)
+
+    def test_lookups_in_placement_once_a_long_one_is_refused(self):
+        service = placement.Placement(self.channel(transport.PLACEMENT))
+        service.try_long_queries = False
         traits = [f'CUSTOM_LESSEE_{each.hex.upper()}' for each in IDS]
         longest = [trait.ljust(255, 'X') for trait in traits[:40]]
         for attribute, keys in (

@@ -23,7 +23,7 @@ from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.repairs import hosts
 from osc_tenancy.core.state import labels
-from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
+from osc_tenancy.core.state.project_sets import ProjectSet
 from osc_tenancy.core.state.snapshot import Provider
 
 
@@ -164,6 +164,7 @@ def _nodes_given_up(moved: Audit, going: list[Change]) -> Waiver:
         if harm.shift is Shift.LEAK_OPENED or not is_moving:
             return as_in_a_heal(set_up, harm)
         private = moved.verdicts.ownership.private.get(harm.provider.uuid)
-        return harm.projects & ~(private.entitled_set if private else NOBODY)
+        entitled = private.entitled if private else ()
+        return harm.projects & ~moved.cloud.numbering.set_of(entitled)
 
     return waiver

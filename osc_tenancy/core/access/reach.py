@@ -20,7 +20,12 @@ from typing import NamedTuple, Self
 
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet, union
+from osc_tenancy.core.state.project_sets import (
+    NOBODY,
+    Packed,
+    ProjectSet,
+    union,
+)
 from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Node, Provider
 
@@ -92,13 +97,14 @@ class Reach:
         self.member_of = {u: p.aggregates for u, p in cloud.providers.items()}
         #: By provider: its node as a plan leaves it, if it changes hands.
         self.moved: dict[str, Node] = {}
-        #: By aggregate: the projects that the pre-filter finds in it.
-        self.tenants: dict[str, ProjectSet] = {}
+        # By aggregate: the projects that the pre-filter finds in it.
+        self._tenants: dict[str, Packed] = {}
         #: The projects that the pre-filter lets through with no aggregate.
         self.unconfined = NOBODY
         self._everyone = cloud.numbering.everyone
+        self._unpack = cloud.numbering.unpack
         self._hosts: dict[str, frozenset[str]] = {}
-        self._admitted: dict[str, ProjectSet | None] = {}
+        self._admitted: dict[str, Packed | None] = {}
         self._required_traits: dict[str, frozenset[str]] = {}
         self._learn(cloud.aggregates.values())
 
@@ -127,7 +133,7 @@ class Reach:
         routes = [Route(None, self.unconfined)]
         if self.scheduler.prefilter:
             routes += [
-                Route(self.aggregates[uuid], self.tenants[uuid])
+                Route(self.aggregates[uuid], self._unpack(self._tenants[uuid]))
                 for uuid in sorted(self.member_of[provider.uuid])
                 if uuid in self.aggregates
             ]
@@ -155,7 +161,7 @@ class Reach:
     def prefiltered(self, provider_uuid: str) -> ProjectSet:
         projects = self.unconfined
         for uuid in self.member_of.get(provider_uuid, ()):
-            projects |= self.tenants.get(uuid, NOBODY)
+            projects |= self._unpack(self._tenants.get(uuid, NOBODY))
         return projects
 
     def placed(self, provider: Provider) -> ProjectSet:
@@ -183,7 +189,7 @@ class Reach:
     def admitted_through(self, uuids: Iterable[str]) -> ProjectSet | None:
         """Return whom the host filter admits to a host in these aggregates."""
         keyed = [p for u in uuids if (p := self._admitted.get(u)) is not None]
-        return union(keyed) if keyed else None
+        return self.cloud.numbering.unpack_union(keyed) if keyed else None
 
     def isolating_traits(self, provider: Provider) -> frozenset[str]:
         """Return the traits that a request must require to land here.
@@ -222,13 +228,13 @@ class Reach:
 
     def _learn(self, changed: Iterable[Aggregate]) -> None:
         """Read aggregates as each barrier would, into fresh dictionaries."""
-        scheduler, set_of = self.scheduler, self.cloud.numbering.set_of
-        self.aggregates, self.tenants = {**self.aggregates}, {**self.tenants}
+        scheduler, numbering = self.scheduler, self.cloud.numbering
+        self.aggregates, self._tenants = {**self.aggregates}, {**self._tenants}
         self._hosts, self._admitted = {**self._hosts}, {**self._admitted}
         self._required_traits = {**self._required_traits}
         for aggregate in changed:
             uuid = aggregate.uuid
-            self.tenants[uuid] = set_of(
+            self._tenants[uuid] = numbering.pack(
                 self.cloud.named_in(aggregate, self.set_up.loose_values)
             )
             if scheduler.host_filter:
@@ -240,7 +246,8 @@ class Reach:
         if not scheduler.prefilter:
             self.unconfined = self._everyone
         elif not scheduler.aggregate_required:
-            self.unconfined = self._everyone & ~union(self.tenants.values())
+            confined = numbering.unpack_union(self._tenants.values())
+            self.unconfined = self._everyone & ~confined
 
     def _learn_hosts(self, aggregate: Aggregate) -> None:
         uuid = aggregate.uuid
@@ -250,9 +257,9 @@ class Reach:
             if self.set_up.suffixed_host_keys or key == aggregates.TENANT_KEY
         ]
         # Unlike the pre-filter, the host filter splits a value on commas.
-        named = (part.strip() for value in values for part in value.split(','))
+        named = [part.strip() for value in values for part in value.split(',')]
         self._admitted[uuid] = (
-            self.cloud.numbering.set_of(named) if values else None
+            self.cloud.numbering.pack(named) if values else None
         )
         former = self.aggregates.get(uuid)
         for host in aggregate.hosts ^ (former.hosts if former else set()):

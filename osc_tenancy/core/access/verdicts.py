@@ -84,7 +84,8 @@ class Verdicts:
 
     def admits_strangers(self, aggregate: Aggregate, host: str) -> bool:
         """Does this aggregate let others onto a host that is dedicated?"""
-        entitled = self.ownership.dedicated_hosts[host].entitled_set
+        private = self.ownership.dedicated_hosts[host]
+        entitled = self.cloud.numbering.set_of(private.entitled)
         return any(
             (reach.admitted_through([aggregate.uuid]) or NOBODY) & ~entitled
             for reach in self.reaches
@@ -92,11 +93,12 @@ class Verdicts:
 
     def entitled(self, reach: Reach, provider: Provider) -> ProjectSet | None:
         """Return who is entitled to a provider, or None if it is shared."""
+        set_of = self.cloud.numbering.set_of
         if provider.uuid not in reach.moved:
             private = self.ownership.private.get(provider.uuid)
-            return private.entitled_set if private else None
+            return set_of(private.entitled) if private else None
         claimants = self.settings.rules.claimants(reach.moved[provider.uuid])
-        _, entitled = self.ownership.entitled_by(claimants)
+        entitled = set_of(self.ownership.entitled_by(claimants))
         return entitled if claimants else None
 
     def _denied(self, reach: Reach, provider: Provider) -> ProjectSet:

@@ -78,7 +78,7 @@ def last_unexplained_landing(
     return max(
         (
             instance.since
-            for node, provider, entitled, _ in (
+            for node, provider, entitled in (
                 verdicts.ownership.private.values()
             )
             if (instance := node.instance)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
-from osc_tenancy.core.state.project_sets import ProjectSet
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Node, Provider
 
@@ -16,7 +15,6 @@ class PrivateNode(NamedTuple):
     provider: Provider
     # Its owner and lessee, where those are projects, and the exempt projects.
     entitled: frozenset[str]
-    entitled_set: ProjectSet
 
 
 class Ownership:
@@ -42,7 +40,7 @@ class Ownership:
             node = cloud.node_of.get(provider.uuid)
             if node and (claimants := self.claimants[node.uuid]):
                 self.private[provider.uuid] = PrivateNode(
-                    node, provider, *entitled(claimants)
+                    node, provider, entitled(claimants)
                 )
             else:
                 self.shared.append(provider)
@@ -90,9 +88,6 @@ class Ownership:
                 dedicated[host] = first
         return dedicated
 
-    def entitled_by(
-        self, claimants: frozenset[str]
-    ) -> tuple[frozenset[str], ProjectSet]:
+    def entitled_by(self, claimants: frozenset[str]) -> frozenset[str]:
         named = claimants | self.settings.rules.exempt_projects
-        entitled = frozenset(p for p in named if p in self.cloud.projects)
-        return entitled, self.cloud.numbering.set_of(entitled)
+        return frozenset(p for p in named if p in self.cloud.projects)

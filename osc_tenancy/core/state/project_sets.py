@@ -4,6 +4,10 @@ A verdict compares sets of thousands of projects for each of thousands of
 nodes. Python's own sets would take gigabytes and minutes for that. With
 bits, ``a | b`` is the union, ``a & b`` the intersection and ``a & ~b`` the
 difference, each in about a microsecond, and the empty set is 0.
+
+Such an integer can be as long as the cloud has projects, even if it holds only
+one. So a set that is kept for each node or aggregate is kept as IDs, and gets
+its bits each time that it is used.
 """
 
 import collections
@@ -14,6 +18,10 @@ from typing import override
 
 type ProjectSet = int
 NOBODY: ProjectSet = 0
+#: A set in the form that takes less memory: IDs if it has few, and else bits.
+type Packed = tuple[str, ...] | ProjectSet
+# Up to this many IDs are quick to turn into bits one by one.
+_FEW = 16
 
 
 def union(sets: Iterable[ProjectSet]) -> ProjectSet:
@@ -36,6 +44,30 @@ class Numbering:
             if each in self._positions:
                 projects |= 1 << self._positions[each]
         return projects
+
+    def pack(self, ids: Collection[str]) -> Packed:
+        return tuple(ids) if len(ids) <= _FEW else self._set_of_many(ids)
+
+    def unpack(self, packed: Packed) -> ProjectSet:
+        return packed if isinstance(packed, int) else self.set_of(packed)
+
+    def unpack_union(self, sets: Iterable[Packed]) -> ProjectSet:
+        projects = NOBODY
+        ids: list[str] = []
+        for packed in sets:
+            if isinstance(packed, int):
+                projects |= packed
+            else:
+                ids += packed
+        return projects | self.unpack(self.pack(ids))
+
+    def _set_of_many(self, ids: Iterable[str]) -> ProjectSet:
+        # An integer is copied for each bit that is set, but these are not.
+        octets = bytearray(len(self._ids) // 8 + 1)
+        for position in map(self._positions.get, ids):
+            if position is not None:
+                octets[position // 8] |= 1 << position % 8
+        return int.from_bytes(octets, 'little')
 
     def has(self, projects: ProjectSet, project: str) -> bool:
         position = self._positions.get(project)

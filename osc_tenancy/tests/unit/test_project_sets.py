@@ -30,6 +30,20 @@ class TestProjectSets(TestCase):
         parts = map(NUMBERING.set_of, ['ab', 'bc', 'dd'])
         self.assertEqual(NUMBERING.everyone, union(parts))
 
+    def test_packed_sets_read_back_whatever_their_size(self):
+        ids = [f'{number:03}' for number in range(64)]
+        numbering = Numbering(ids)
+        for size in range(len(ids) + 1):
+            packed = numbering.pack([*ids[:size], 'x'])
+            self.assertEqual(
+                ids[:size], list(numbering.each(numbering.unpack(packed)))
+            )
+            odd = ids[1::2]
+            both = numbering.unpack_union(
+                [packed, *(numbering.pack([each]) for each in odd)]
+            )
+            self.assertEqual({*ids[:size], *odd}, set(numbering.each(both)))
+
     def test_counting(self):
         for end in range(len(SUBSETS) + 1):
             self.assertEqual(

@@ -12,9 +12,10 @@ import os
 import pathlib
 import platform
 import sys
+import time
 
 from tools import sandbox
-from tools.benchmark import race, scenarios
+from tools.benchmark import other_commit, race, scenarios
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -23,7 +24,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__,
         epilog='scenarios:\n'
         + '\n'.join(
-            f'  {name:10}{scenario.__doc__}'
+            f'  {name:12}{scenario.__doc__}'
             for name, scenario in scenarios.ALL.items()
         ),
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -42,13 +43,20 @@ def parse_arguments() -> argparse.Namespace:
         metavar='FILE',
         help='draw audit, heal and latency as an SVG (needs matplotlib)',
     )
+    parser.add_argument(
+        '--against',
+        metavar='COMMIT',
+        help='have this commit do whatever "ours" does, as another rival',
+    )
     args = parser.parse_args()
     if unknown := set(args.scenarios) - scenarios.ALL.keys():
         parser.error(f'no such scenario: {", ".join(sorted(unknown))}')
     return args
 
 
-def run(names: list[str], quick: bool) -> list[race.Result]:
+def run(
+    names: list[str], quick: bool, against: str | None
+) -> list[race.Result]:
     results = []
     with sandbox.Sandbox(compute=False) as box:
         print(
@@ -56,14 +64,23 @@ def run(names: list[str], quick: bool) -> list[race.Result]:
             f'{box.release} services on {box.database}'
         )
         bench = scenarios.Scenarios(box, quick)
+        tree = other_commit.install(against, box.home) if against else None
+
+        def run_one(each: race.Race) -> race.Result:
+            if against and tree:
+                each = other_commit.entered(each, against, tree)
+            runs = 1 if quick else each.runs
+            return race.run(box, dataclasses.replace(each, runs=runs))
+
         for each in bench.warm_up():
-            race.run(box, each)
+            run_one(each)
         for name in names:
+            started = time.monotonic()
             for each in scenarios.ALL[name](bench):
-                runs = 1 if quick else each.runs
-                result = race.run(box, dataclasses.replace(each, runs=runs))
-                print(f'\n[{name}] {result}', flush=True)
-                results.append(result)
+                results.append(run_one(each))
+                print(f'\n[{name}] {results[-1]}', flush=True)
+            took = time.monotonic() - started
+            print(f'[{name}] took {took:.0f} s', flush=True)
     return results
 
 
@@ -73,7 +90,9 @@ def main() -> int:
         # Before the run, so that a missing matplotlib wastes no time.
         from tools.benchmark import plot
 
-    results = run(args.scenarios or list(scenarios.ALL), args.quick)
+    results = run(
+        args.scenarios or list(scenarios.ALL), args.quick, args.against
+    )
     if args.plot:
         drawn = [
             each for each in results if each.race.plotted and each.medians

@@ -55,9 +55,9 @@ def run(
     contender.prepare()
     pids = box.pids | ({'proxy': os.getpid()} if proxy else {})
     logs = {path: path.stat().st_size for path in box.home.glob('*.access')}
-    cpu_before = _cpu(pids)
+    cpu_before = cpu_used(pids)
     usage, output = _time(box.home, contender, (proxy or box).env)
-    cpu_after = _cpu(pids)
+    cpu_after = cpu_used(pids)
     requests = _requests_since(logs)
     if not contender.check():
         raise RunFailed('it left the cloud in the wrong state')
@@ -132,7 +132,7 @@ def _environment(home: pathlib.Path) -> dict[str, str]:
     }
 
 
-def _cpu(pids: dict[str, int]) -> dict[str, float]:
+def cpu_used(pids: dict[str, int]) -> dict[str, float]:
     times = {
         name: psutil.Process(pid).cpu_times() for name, pid in pids.items()
     }

@@ -1,45 +1,34 @@
 """Time the scheduler filter, which is no process of its own."""
 
-import datetime
 import statistics
 
-from tools import sandbox
-from tools.benchmark import fleets
+import prettytable
 
-_RUNS = 30
+from tools import sandbox
+from tools.benchmark import fleets, seed
+
+# How many nodes have just changed, and how many requests are then timed. The
+# last is more than a page, so each of its requests lists the fleet.
+_RUNS = {0: 30, 20: 30, 100: 30, 500: 30, 1500: 4}
 
 
 def report(box: sandbox.Sandbox, fleet: fleets.Fleet) -> str:
     """Time requests with default options, and every node as a candidate."""
     project = fleet.projects[len(fleet.projects) // 10]
     nodes = [node.uuid for node in fleet.nodes]
-    lines = [
-        f'Owner filter: {fleet}',
-        '  just changed  listing ms  request ms  worst ms  ratio',
-    ]
+    table = prettytable.PrettyTable(
+        ['just changed', 'listing ms', 'next request ms', 'later ones ms']
+    )
+    table.align = 'r'
     box.configure_scheduler('owner-filter')
-    for changed in 0, 20, 100, 500:
-        _stamp(box, changed)
-        # A filter's first request is one listing of the fleet.
-        runs = box.run_owner_filter(project, nodes, 1 + _RUNS)
+    for changed, count in _RUNS.items():
+        seed.stamp_nodes(box, changed)
+        # A filter's first request is one listing of the fleet. The next one
+        # finds out how many nodes have changed.
+        runs = box.run_owner_filter(project, nodes, 1 + count)
         if not all(run['passed'] for run in runs):
             raise sandbox.SandboxError('The filter passed nothing.')
-        listing, *later = (1000 * run['seconds'] for run in runs)
-        median = statistics.median(later)
-        lines.append(
-            f'  {changed:12,}  {listing:10.0f}  {median:10.1f}  '
-            f'{max(later):8.1f}  {listing / median:5.0f}'
-        )
-    return '\n'.join(lines)
-
-
-def _stamp(box: sandbox.Sandbox, changed: int) -> None:
-    """Date this many nodes now, and the others yesterday."""
-    now = datetime.datetime.now(datetime.UTC)
-    for test, when in ('>', now - datetime.timedelta(days=1)), ('<=', now):
-        box.db.execute(
-            'ironic',
-            f'UPDATE nodes SET updated_at = ? WHERE id {test} ?',
-            f'{when:%Y-%m-%d %H:%M:%S}',
-            changed,
-        )
+        listing, second, *later = (1000 * run['seconds'] for run in runs)
+        times = listing, second, statistics.median(later)
+        table.add_row([changed, *map(round, times)])
+    return f'Owner filter: {fleet}\n{table}'

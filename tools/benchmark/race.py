@@ -31,6 +31,8 @@ class Race:
     plotted: bool = False
     #: The column that the ratio compares.
     judged_by: str = measure.WALL
+    #: A sandbox of its own, if the shared one will not do.
+    box: sandbox.Sandbox | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +76,7 @@ def _cell(value: float | None) -> str:
 
 
 def run(box: sandbox.Sandbox, race: Race) -> Result:
+    box = race.box or box
     if not (race.delay or race.page_delay):
         return _run(box, race, None)
 

@@ -11,11 +11,11 @@ from osc_tenancy.core.state.aggregates import SETTINGS_NAME
 from osc_tenancy.files import snapshots
 from tools import sandbox
 from tools.benchmark import (
-    first_release,
     fleets,
     measure,
     owner_filter,
     race,
+    scheduling,
     seed,
     shapes,
 )
@@ -27,7 +27,7 @@ _SCRIPT = [sys.executable, str(_RIVALS / 'script.py')]
 _FINDINGS = 3
 _CHANGED_NODES = 10
 _SCHEDULER = '--scheduler prefilter'
-# The seeded cloud has no scheduler to ask.
+# The shared sandbox has no scheduler to ask.
 _HEAL = f'heal {_SCHEDULER} --no-probe'
 _UNDO = 'undo journal --no-probe'
 
@@ -73,11 +73,12 @@ class Scenarios:
         yield race.Race(title, self._first_heals(fleet), plotted=True)
 
     def pages(self) -> Races:
-        """Audit 10,000 nodes at 500 ms a page, against the first release."""
+        """Audit 10,000 nodes at 500 ms a page, against one at a time."""
         fleet = self._load(10_000, 200)
+        in_turn = _command(f'audit {_SCHEDULER} --concurrency 1')
         one = race.Race(
             f'Audit, 500 ms a page: {fleet}',
-            [_AUDIT, self._as_first_released(_AUDIT)],
+            [_AUDIT, in_turn],
             page_delay=0.5,
         )
         yield one
@@ -89,12 +90,10 @@ class Scenarios:
             )
 
     def large(self) -> Races:
-        """Heal 10,000 nodes for the first time, against the first release."""
+        """Heal 10,000 nodes for the first time."""
         fleet = self._fleet(10_000, 200)
         ours, _ = self._first_heals(fleet)
-        yield race.Race(
-            f'First heal: {fleet}', [ours, self._as_first_released(ours)]
-        )
+        yield race.Race(f'First heal: {fleet}', [ours])
 
     def pool(self) -> Races:
         """Make, undo, purge and shrink pools of 5,000 and 15,000 projects."""
@@ -164,6 +163,23 @@ class Scenarios:
         fleet = self._fleet(10_000, 200, leased=True)
         yield self._shape('All leased and deployed', fleet)
 
+    def lessees(self) -> Races:
+        """Audit 10,000 nodes that 5,000 projects own, lease and use."""
+        fleet = self._fleet(10_000, 5_000, even=True, leased=True)
+        yield self._shape('Many lessees', fleet)
+
+    def memory(self) -> Races:
+        """Audit snapshots in which each node has its own owner and lessee."""
+        for size in (100,) if self.quick else (10_000, 50_000, 100_000):
+            path = self.box.home / 'leased.json'
+            snapshots.save(str(path), shapes.all_leased(size))
+            audit = _tenancy(f'audit {_SCHEDULER} --snapshot {path.name}')
+            yield race.Race(
+                f'{size:,} leased nodes, and as many projects',
+                [measure.Contender('ours', audit)],
+                runs=1,
+            )
+
     def hosts(self) -> Races:
         """Audit 10,000 nodes beside 5,000 VM hosts."""
         count = 50 if self.quick else 5_000
@@ -204,6 +220,31 @@ class Scenarios:
             f'{owner_filter.report(self.box, self._load(10_000, 200))}'
         )
         return iter(())
+
+    def scheduling(self) -> Races:
+        """Schedule a server among 10,000 nodes, under each set-up."""
+        runs = 1 if self.quick else 3
+        with sandbox.Sandbox() as box:
+            for even in False, True:
+                fleet = self._fleet(10_000, 200, vm_hosts=0, even=even)
+                seed.load(box, fleet, healed=True)
+                seed.stamp_nodes(box, changed=0)
+                table = scheduling.report(box, fleet, runs)
+                print(f'\n[scheduling] {table}', flush=True)
+        return iter(())
+
+    def checks(self) -> Races:
+        """Probe a real scheduler and make a light check, against an audit."""
+        with sandbox.Sandbox() as box:
+            box.load_boot_services()
+            for size in (100, 10), (10_000, 200):
+                fleet = self._fleet(*size)
+                seed.load(box, fleet, healed=True)
+                # The probe comes first, since the others rely on its record.
+                lines = 'probe', 'audit', 'heal', 'heal --check-interval 0'
+                yield race.Race(
+                    f'Checks: {fleet}', [*map(_command, lines)], box=box
+                )
 
     def startup(self) -> Races:
         """Load the plugin, as every other openstack command does."""
@@ -266,14 +307,6 @@ class Scenarios:
             'floor',
             [sys.executable, str(_RIVALS / 'floor.py')],
             env={'FLOOR_LOGINS': json.dumps(logins)},
-        )
-
-    def _as_first_released(self, ours: measure.Contender) -> measure.Contender:
-        return dataclasses.replace(
-            ours,
-            name=first_release.COMMIT,
-            command=[word for word in ours.command if word != '--no-probe'],
-            env=first_release.install(self.box.home),
         )
 
     def _pool_life(self, fleet: fleets.Fleet) -> list[measure.Contender]:
@@ -422,9 +455,13 @@ ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
         Scenarios.nodes,
         Scenarios.projects,
         Scenarios.leases,
+        Scenarios.lessees,
+        Scenarios.memory,
         Scenarios.hosts,
         Scenarios.shapes,
         Scenarios.filter,
+        Scenarios.scheduling,
+        Scenarios.checks,
         Scenarios.startup,
         Scenarios.commands,
         Scenarios.tickets,

@@ -2,6 +2,7 @@
 
 import collections
 from collections import abc
+import datetime
 import json
 import uuid
 
@@ -9,20 +10,32 @@ from osc_tenancy.core.state import stored
 from osc_tenancy.core.state.aggregates import SETTINGS_NAME
 from tools import sandbox
 from tools.benchmark import fleets
+from tools.sandbox import wipe
 
 # Some of what nova-compute reports, and a trait write has to keep.
 _STANDARD_TRAITS = {'COMPUTE_NODE', 'COMPUTE_NET_ATTACH_INTERFACE'}
 _BARE_METAL = 'CUSTOM_BAREMETAL'
 # Placement fails on a row with no time to give as Last-Modified.
 _CREATED = '2025-01-01 00:00:00'
+_SETTINGS_AFTER_A_HEAL = {
+    'osc_tenancy': 'settings',
+    'osc_tenancy:version': stored.VERSION,
+    'osc_tenancy:writers': '1',
+}
 
 
 def load(box: sandbox.Sandbox, fleet: fleets.Fleet, *, healed: bool) -> None:
     """Replace whatever the sandbox holds."""
     # Copying a row that Ironic wrote suits the columns of any release.
     box.reset()
-    box.enrol('template')
+    sample = box.enrol('template')
     template = box.db.first_row('ironic', 'nodes')
+    standard_traits = _STANDARD_TRAITS
+    if box.compute:
+        box.periodic()
+        standard_traits = box.provider_traits(sample)
+        _compute_nodes(box, fleet, sample)
+        wipe.providers(box.db)
     box.db.execute('ironic', 'DELETE FROM nodes')
 
     tenancy = fleets.Tenancy({}, {}, {})
@@ -34,14 +47,10 @@ def load(box: sandbox.Sandbox, fleet: fleets.Fleet, *, healed: bool) -> None:
     _projects(box, fleet)
     _nodes(box, fleet, template, tenancy)
     _providers(box, fleet, providers)
-    _provider_traits(box, tenancy, providers)
+    _provider_traits(box, tenancy, providers, standard_traits)
     _aggregates(box, tenancy, providers)
     if healed:
-        # Any heal that writes leaves the counter of writers.
-        edits = stored.edits_to_begin(stored.UNMADE)
-        box.create_aggregate(
-            SETTINGS_NAME, {k: v or '' for k, v in edits.items()}
-        )
+        box.create_aggregate(SETTINGS_NAME, _SETTINGS_AFTER_A_HEAL)
 
 
 def change_owners(
@@ -50,6 +59,18 @@ def change_owners(
     for old, new in zip(before.nodes, after.nodes, strict=True):
         if old != new:
             box.update_node(new.uuid, owner=new.owner)
+
+
+def stamp_nodes(box: sandbox.Sandbox, changed: int) -> None:
+    """Date this many nodes now, and the others yesterday."""
+    now = datetime.datetime.now(datetime.UTC)
+    for test, when in ('>', now - datetime.timedelta(days=1)), ('<=', now):
+        box.db.execute(
+            'ironic',
+            f'UPDATE nodes SET updated_at = ? WHERE id {test} ?',
+            f'{when:%Y-%m-%d %H:%M:%S}',
+            changed,
+        )
 
 
 def delete_projects(
@@ -154,6 +175,21 @@ def _nodes(
     box.db.insert('ironic', 'node_traits', traits)
 
 
+def _compute_nodes(
+    box: sandbox.Sandbox, fleet: fleets.Fleet, sample: str
+) -> None:
+    """Replace Nova's record of one node with a copy for each of the fleet."""
+    rows = box.db.rows('nova', 'compute_nodes')
+    [template] = (row for row in rows if row['uuid'] == sample)
+    del template['id']
+    box.db.execute('nova', 'DELETE FROM compute_nodes WHERE uuid = ?', sample)
+    copies = (
+        template | {'uuid': node.uuid, 'hypervisor_hostname': node.uuid}
+        for node in fleet.nodes
+    )
+    box.db.insert('nova', 'compute_nodes', copies)
+
+
 def _providers(
     box: sandbox.Sandbox, fleet: fleets.Fleet, ids: dict[str, int]
 ) -> None:
@@ -229,7 +265,10 @@ def _allocations(
 
 
 def _provider_traits(
-    box: sandbox.Sandbox, tenancy: fleets.Tenancy, providers: dict[str, int]
+    box: sandbox.Sandbox,
+    tenancy: fleets.Tenancy,
+    providers: dict[str, int],
+    standard: set[str],
 ) -> None:
     custom = sorted(set[str]().union(*tenancy.traits.values()))
     traits = ({'name': name, 'created_at': _CREATED} for name in custom)
@@ -238,7 +277,7 @@ def _provider_traits(
     rows = (
         {'resource_provider_id': number, 'trait_id': ids[trait]}
         for provider, number in providers.items()
-        for trait in _STANDARD_TRAITS.union(tenancy.traits.get(provider, ()))
+        for trait in standard.union(tenancy.traits.get(provider, ()))
     )
     box.db.insert('placement', 'resource_provider_traits', rows)
 

@@ -182,6 +182,23 @@ ALL = (
 )
 
 
+def all_leased(size: int) -> Snapshot:
+    """Return a healed cloud of one-node owners, each leasing to another."""
+    healed = _healed(size, size)
+    _pool, *homes = healed.aggregates
+    nodes, providers = [], list(healed.providers)
+    for number, node in enumerate(healed.nodes):
+        other = (number + size // 2) % size
+        lessee = healed.projects[other].id
+        names = node.traits | {traits.trait_for(traits.LESSEE_PREFIX, lessee)}
+        nodes.append(replace(node, lessee=lessee, traits=names))
+        member_of = providers[number].aggregates | {homes[other].uuid}
+        providers[number] = replace(
+            providers[number], aggregates=member_of, traits=names
+        )
+    return replace(healed, nodes=tuple(nodes), providers=tuple(providers))
+
+
 def _uuid(kind: int, number: int) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, f'{kind}.{number}'))
 

@@ -305,6 +305,17 @@ class Sandbox(boots.Boots):
         )
         return chosen
 
+    def report_instances(self) -> None:
+        """Act as if instances were tracked, until the next configuration."""
+        self._control('compute', 'report_instances')
+
+    def time_request(self, project: str) -> tuple[str, float]:
+        """Return the node that the scheduler picks, and the seconds taken."""
+        node, seconds = self._control(
+            'compute', 'time_request', project=project
+        )
+        return node, seconds
+
     def run_owner_filter(
         self,
         project: str,

@@ -38,4 +38,6 @@ ACTIONS: middleware.Actions = {
     'reachable': _scheduler.reachable,
     'owner_filter': owner_filter.run,
     'select': _scheduler.select,
+    'report_instances': _scheduler.report_instances,
+    'time_request': _scheduler.time_request,
 }

@@ -2,6 +2,7 @@
 
 import importlib
 import threading
+import time
 import typing
 import uuid
 
@@ -131,6 +132,35 @@ class Scheduler:
             admin, spec.instance_uuid, force=True
         )
         return str(selection.compute_node_uuid)
+
+    def report_instances(self) -> None:
+        """Do as each idle nova-compute does with track_instance_changes."""
+        admin = context.get_admin_context()
+        for each in objects.ServiceList.get_by_binary(admin, 'nova-compute'):
+            # The scheduler trusts its list once a second report agrees.
+            for _ in range(2):
+                self._manager.sync_instance_info(admin, each.host, [])
+
+    def time_request(self, project: str) -> tuple[str, float]:
+        """Return the node picked, and how long Nova's own code took."""
+        admin = context.get_admin_context()
+        spec = _request(project, _BARE_METAL)
+        started = time.perf_counter()
+        ((selection, *_alternates),) = (
+            manager.SchedulerManager.select_destinations(
+                self._manager,
+                admin,
+                spec_obj=spec,
+                instance_uuids=[spec.instance_uuid],
+                return_objects=True,
+                return_alternates=True,
+            )
+        )
+        seconds = time.perf_counter() - started
+        self._manager.placement_client.delete_allocation_for_instance(
+            admin, spec.instance_uuid, force=True
+        )
+        return str(selection.compute_node_uuid), seconds
 
     def _candidates(self, spec: typing.Any) -> list[str]:
         """Follow select_destinations up to where it weighs the hosts."""

@@ -1,0 +1,96 @@
+"""Time what a tenant waits for: a whole request to Nova's real scheduler."""
+
+import statistics
+import typing
+
+import prettytable
+
+from tools import sandbox
+from tools.benchmark import fleets, measure
+
+_NOVA_DEFAULT, _EVERY_NODE = 1000, 20_000
+_WEIGHERS = [
+    'nova.scheduler.weights.all_weighers',
+    'osc_tenancy.scheduler.NodeOwnerWeigher',
+]
+
+
+class _SetUp(typing.NamedTuple):
+    name: str
+    modes: tuple[str, ...]
+    max_placement_results: int
+    track_instance_changes: bool = True
+
+
+_BOTH = 'prefilter', 'owner-filter'
+_SET_UPS = (
+    _SetUp('stock Nova', (), _NOVA_DEFAULT),
+    _SetUp('pre-filter', ('prefilter',), _NOVA_DEFAULT),
+    _SetUp('both', _BOTH, _EVERY_NODE),
+    _SetUp('owner filter', ('owner-filter',), _EVERY_NODE),
+    _SetUp('stock Nova', (), _EVERY_NODE),
+    _SetUp('stock Nova', (), _NOVA_DEFAULT, track_instance_changes=False),
+    _SetUp('both', _BOTH, _EVERY_NODE, track_instance_changes=False),
+)
+
+
+def report(box: sandbox.Sandbox, fleet: fleets.Fleet, runs: int) -> str:
+    """Time one owner's requests, with every node free and fit for them."""
+    project = fleet.projects[len(fleet.projects) // 10]
+    own = {node.uuid for node in fleet.nodes if node.owner == project}
+    shared = {node.uuid for node in fleet.nodes if not node.owner}
+    table = prettytable.PrettyTable(
+        ['', 'max results', 'tracking', 'wall s', 'times as fast', 'CPU s']
+    )
+    table.align = 'r'
+    table.align[''] = 'l'
+    stock = None
+    for set_up in _SET_UPS:
+        allowed = own | shared if set_up.modes else None
+        wall, cpu = _time(box, set_up, project, allowed, runs)
+        stock = stock or wall
+        table.add_row(
+            [
+                set_up.name,
+                set_up.max_placement_results,
+                set_up.track_instance_changes,
+                f'{wall:.2f}',
+                f'{stock / wall:.1f}',
+                f'{cpu:.2f}',
+            ]
+        )
+    return (
+        f'A request: {fleet}; the project owns {len(own):,}, '
+        f'and {len(shared):,} are shared\n{table}'
+    )
+
+
+def _time(
+    box: sandbox.Sandbox,
+    set_up: _SetUp,
+    project: str,
+    allowed: set[str] | None,
+    runs: int,
+) -> tuple[float, float]:
+    """Return a request's median wall time, and the services' median CPU."""
+    options: dict[str, dict[str, object]] = {
+        'scheduler': {'max_placement_results': set_up.max_placement_results}
+    }
+    if 'owner-filter' in set_up.modes:
+        options['filter_scheduler'] = {'weight_classes': _WEIGHERS}
+    box.configure_scheduler(*set_up.modes, options=options)
+    if set_up.track_instance_changes:
+        box.report_instances()
+    if 'owner-filter' in set_up.modes:
+        # A worker's first request lists the fleet.
+        box.time_request(project)
+    walls, cpus = [], []
+    for _ in range(runs):
+        before = measure.cpu_used(box.pids)
+        chosen, seconds = box.time_request(project)
+        after = measure.cpu_used(box.pids)
+        if allowed is not None and chosen not in allowed:
+            raise sandbox.SandboxError(f'{set_up.name} chose a foreign node.')
+        walls.append(seconds)
+        cpus.append(sum(after.values()) - sum(before.values()))
+    return statistics.median(walls), statistics.median(cpus)

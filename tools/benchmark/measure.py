@@ -65,7 +65,7 @@ def run(
     figures = {WALL: usage['wall']}
     if contender.prints:
         figures[contender.prints] = float(output)
-    figures |= _milestones(requests, usage['started'])
+    figures |= _milestones(box, requests, usage['started'])
     return figures | {
         'peak MB': round(usage['megabytes']),
         'requests': len(requests),
@@ -74,19 +74,32 @@ def run(
     }
 
 
-def _milestones(requests: list[_Request], started: float) -> Figures:
+def _milestones(
+    box: sandbox.Sandbox, requests: list[_Request], started: float
+) -> Figures:
     # Only aggregates decide who can reach a node; traits do not.
     writes = [
         each
         for each in requests
         if each.method != 'GET' and 'aggregates' in each.path
     ]
+    # The lock and the settings are aggregates too, but name no tenant.
+    keyed = {
+        f"'/v2.1/os-aggregates/{number}/action'"
+        for (number,) in box.db.execute(
+            'nova_api',
+            'SELECT aggregate_id FROM aggregate_metadata WHERE `key` LIKE ?',
+            'filter_tenant_id%',
+        )
+    }
+    keys = [r.ended for r in writes if r.path.strip() in keyed]
+    members = [r.ended for r in writes if 'resource_providers' in r.path]
     figures = {}
     # In a first heal, the first keys confine the projects that own nothing.
-    if keys := [each.ended for each in writes if '/action' in each.path]:
+    if keys:
         figures['first keys s'] = min(keys) - started
+        figures['leaks closed s'] = max(keys + members) - started
     if writes:
-        figures['leaks closed s'] = max(r.ended for r in writes) - started
         figures['slowest write s'] = max(r.ended - r.began for r in writes)
     return figures
 

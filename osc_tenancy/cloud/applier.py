@@ -1,9 +1,9 @@
 """Applying a plan: step by step, with each step's requests side by side.
 
 Traits change no one's reach, so they must not slow the closing of leaks.
-Placement's wait until that is done, and in a large run so do Ironic's. Those
-are the slowest writes of all, so a small run starts them at once, but sends
-only one at a time until then.
+Placement's wait until that is done. Ironic's are the slowest writes of all,
+and the run ends only when they do. So they start at once, but go only one at a
+time until then.
 
 A signal does not stop a run where it has locked anyone out. It sends nothing
 more until the requests in flight have ended, and then only as many steps as it
@@ -32,9 +32,6 @@ LOG = logging.getLogger(__name__)
 
 # This many failures in a row mean that a service is down, not just one node.
 _GIVE_UP_AFTER = 5
-# Where Ironic and Placement share CPUs, even one trait at a time makes the
-# memberships take a sixth longer. Above this many, that is more than seconds.
-_MANY_MEMBERSHIPS = 2000
 
 
 class Journal(Protocol):
@@ -140,7 +137,7 @@ class Applier:
                     list(for_the_rest.map(attempt, unsent))
 
         # A node's traits must also wait for its new owner.
-        if kinds[Kind.HOLDER] or len(kinds[Kind.MEMBER]) > _MANY_MEMBERSHIPS:
+        if kinds[Kind.HOLDER]:
             take_steps()
         turns = threading.Semaphore(1)
         in_ironic = {

@@ -1,14 +1,10 @@
 """The first heal, and the life of a healed cloud."""
 
 import itertools
+import time
 
-from osc_tenancy.cloud import applier
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import POOL, PREFILTER, REQUIRED
-
-
-def count_any_heal_as_large():
-    applier._MANY_MEMBERSHIPS = 0
 
 
 class TestFirstHeal(base.FleetTest):
@@ -88,14 +84,23 @@ class TestFirstHeal(base.FleetTest):
         self.assertRegex(ids.pop(), '^req-[-0-9a-f]{36}$')
         self.assertEqual(set(), ids)
 
-    def test_a_large_heal_writes_no_trait_while_a_leak_is_open(self):
-        with self.proxied() as proxy:
-            ran = self.start(
-                'tenancy', 'heal', *PREFILTER, before=count_any_heal_as_large
-            ).wait()
-        self.assertEqual(0, ran.exit_code, ran)
-        kinds = itertools.groupby('traits' in r.path for r in proxy.changes)
-        self.assertEqual([False, True], [is_trait for is_trait, _ in kinds])
+    def test_traits_go_one_at_a_time_while_a_leak_is_open(self):
+        # A trait adds 1 while it is held up. A membership is a 0.
+        events = []
+
+        def hook(request):
+            if request.is_write and request.service == 'baremetal':
+                events.append(1)
+                time.sleep(0.2)
+                events.append(-1)
+            elif request.is_write and request.path.endswith('/aggregates'):
+                events.append(0)
+
+        with self.proxied(hook):
+            self.heal(*PREFILTER)
+        while events[-1]:
+            events.pop()
+        self.assertEqual(1, max(itertools.accumulate(events)))
 
     def test_audit_requests_do_not_grow_with_nodes(self):
         self.heal(*PREFILTER)

@@ -6,7 +6,7 @@ import typing
 import prettytable
 
 from tools import sandbox
-from tools.benchmark import fleets, measure
+from tools.benchmark import fleets, measure, owner_filter
 
 _NOVA_DEFAULT, _EVERY_NODE = 1000, 20_000
 _WEIGHERS = [
@@ -78,6 +78,7 @@ def _time(
     }
     if 'owner-filter' in set_up.modes:
         options['filter_scheduler'] = {'weight_classes': _WEIGHERS}
+        options['tenancy'] = owner_filter.PATIENT
     box.configure_scheduler(*set_up.modes, options=options)
     if set_up.track_instance_changes:
         box.report_instances()

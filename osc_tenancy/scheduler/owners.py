@@ -66,7 +66,17 @@ class Owners:
 
 
 def ironic_nodes(hosts: Iterable[Any]) -> set[str]:
-    return {host.nodename for host in hosts if _is_ironic(host)}
+    return {
+        host.nodename
+        for host in hosts
+        if host.hypervisor_type == 'ironic'
+        # nova-compute may not have reported a node's type yet. The name of an
+        # Ironic compute node is the node's UUID, so then judge by that.
+        or (
+            host.hypervisor_type is None
+            and uuidutils.is_uuid_like(host.nodename)
+        )
+    }
 
 
 def log_failure(consequence: str, error: Exception) -> None:
@@ -76,14 +86,6 @@ def log_failure(consequence: str, error: Exception) -> None:
         error,
         exc_info=not isinstance(error, errors.TenancyError),
     )
-
-
-def _is_ironic(host: Any) -> bool:
-    if host.hypervisor_type is None:
-        # nova-compute has not reported this node's type yet. The name of an
-        # Ironic compute node is the node's UUID, so judge by that.
-        return bool(uuidutils.is_uuid_like(host.nodename))
-    return bool(host.hypervisor_type == 'ironic')
 
 
 def _keep_up(reference: weakref.ref[OwnershipCache]) -> None:

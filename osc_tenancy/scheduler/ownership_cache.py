@@ -90,7 +90,7 @@ class OwnershipCache:
             and view.started > asked - max_age
             and not _missing(view, nodes)
         ):
-            return {uuid: view.ownership[uuid] for uuid in nodes}
+            return _select(view, nodes)
         if not self._refreshing.acquire(timeout=self._timeout):
             raise errors.ServiceError('Ironic is too slow')
         try:
@@ -141,7 +141,9 @@ class OwnershipCache:
             self._view = view._replace(
                 ownership={**view.ownership, **unavailable}
             )
-        return {uuid: view.ownership.get(uuid) for uuid in nodes} | others
+        found = _select(view, nodes)
+        found.update(others)
+        return found
 
     def _get_before(self, deadline: float, path: str) -> Any:
         if (remaining := deadline - time.monotonic()) <= 0:
@@ -198,7 +200,14 @@ def _require_whole_fleet(get: node_list.Get) -> None:
 
 
 def _missing(view: _View, nodes: Collection[str]) -> list[str]:
-    return [uuid for uuid in nodes if uuid not in view.ownership]
+    return sorted(set(nodes).difference(view.ownership))
+
+
+def _select(
+    view: _View, nodes: Collection[str]
+) -> dict[str, NodeOwnership | None]:
+    get = view.ownership.get
+    return {uuid: get(uuid) for uuid in nodes}
 
 
 def _fetch(
@@ -219,8 +228,10 @@ def _unavailable(
 
 
 def _ownership(nodes: Iterable[dict[str, Any]]) -> dict[str, NodeOwnership]:
+    # Nodes with equal ownership share one object, which is quick to compare.
+    shared = functools.cache(NodeOwnership)
     return {
-        raw['uuid']: NodeOwnership(
+        raw['uuid']: shared(
             raw['owner'], raw['lessee'], node_list.has_automatic_lessee(raw)
         )
         for raw in nodes

@@ -49,6 +49,15 @@ def _own_nodes(verdicts: Verdicts) -> Iterator[Finding]:
                     if (key := misspelt(aggregate.uuid).get(project))
                 ]
                 yield _by_prefilter(cloud, private, project, keys)
+            if Barrier.SHARED_DISK in barriers:
+                disk = labels.provider(cloud, min(provider.disk_from))
+                yield _lockout(
+                    cloud, private, project, 'it has only shared disk'
+                )._replace(
+                    code=Code.DISK_UNREACHABLE,
+                    remedy=f'In Placement, add {disk} to an aggregate that '
+                    'names the project.',
+                )
             if Barrier.OWNER_FILTER in barriers:
                 yield _lockout(
                     cloud, private, project, 'the owner filter refuses it'
@@ -211,7 +220,7 @@ def _placement_limit(verdicts: Verdicts) -> Iterator[Finding]:
 
 def _shared_capacity(verdicts: Verdicts) -> Iterator[Finding]:
     cloud = verdicts.cloud
-    pooled, unpooled = cloud.numbering.set_of(cloud.pooled), NOBODY
+    pooled, unpooled = cloud.pooled_set, NOBODY
     for provider in verdicts.ownership.shared:
         # Those that a filter refuses are reported with the host.
         denied = union(

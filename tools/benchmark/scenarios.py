@@ -97,7 +97,7 @@ class Scenarios:
 
     def pool(self) -> Races:
         """Make, undo, purge and shrink pools of 5,000 and 15,000 projects."""
-        for projects in 5_000, 15_000:
+        for projects in (5_000,) if self.quick else (5_000, 15_000):
             fleet = self._fleet(20, projects)
             yield race.Race(f'Pool: {fleet}', self._pool_life(fleet), runs=1)
 
@@ -127,7 +127,7 @@ class Scenarios:
 
     def show(self) -> Races:
         """Show one node, against listing the aggregates."""
-        for size in (100, 10), (10_000, 200):
+        for size in self._sizes:
             fleet = self._load(*size)
             listing = ['openstack', 'aggregate', 'list']
             contenders = [
@@ -237,7 +237,7 @@ class Scenarios:
         """Probe a real scheduler and make a light check, against an audit."""
         with sandbox.Sandbox() as box:
             box.load_boot_services()
-            for size in (100, 10), (10_000, 200):
+            for size in self._sizes:
                 fleet = self._fleet(*size)
                 seed.load(box, fleet, healed=True)
                 # The probe comes first, since the others rely on its record.
@@ -257,7 +257,7 @@ class Scenarios:
 
     def commands(self) -> Races:
         """Run every other command and format, on 100 and 10,000 nodes."""
-        for size in (100, 10), (10_000, 200):
+        for size in self._sizes:
             fleet = self._load(*size)
             yield race.Race(f'Reading: {fleet}', self._readers(), runs=1)
             yield race.Race(
@@ -271,7 +271,7 @@ class Scenarios:
     def tickets(self) -> Races:
         """Answer tickets, transfer 10 nodes and purge, against an audit."""
         nodes = ' '.join(f'node-{n}' for n in range(_CHANGED_NODES))
-        for size in (100, 10), (10_000, 200):
+        for size in self._sizes:
             fleet = self._load(*size)
             commands = [
                 _command(f'{line} {_SCHEDULER}', status)
@@ -295,6 +295,11 @@ class Scenarios:
             yield race.Race(
                 f'Transfer: {fleet}', [commands[0], transfer], runs=1
             )
+
+    @property
+    def _sizes(self) -> list[tuple[int, int]]:
+        """Return the nodes and projects of a small cloud and a large one."""
+        return [(100, 10)] if self.quick else [(100, 10), (10_000, 200)]
 
     @property
     def _floor(self) -> measure.Contender:

@@ -42,7 +42,7 @@ def released_unlimited(size: int) -> Shape:
 
 def dedicated_hosts(size: int) -> Shape:
     """Twice as many projects, and VM hosts ignored out of the pool"""
-    healed = _healed(size, 200, projects=2 * size, vm_hosts=size // 10)
+    healed = _healed(size, size // 50, projects=2 * size, vm_hosts=size // 10)
     hosts = healed.providers[size:]
     awkward = replace(
         healed,

@@ -130,7 +130,7 @@ def _isolated_nodes(verdicts: Verdicts) -> Iterator[Finding]:
     requiring = {
         u: aggregates.required_traits(a) for u, a in cloud.aggregates.items()
     }
-    for node, provider, entitled, _ in verdicts.ownership.private.values():
+    for node, provider, entitled in verdicts.ownership.private.values():
         required = frozenset().union(
             *(reach.isolating_traits(provider) for reach in verdicts.reaches)
         )

@@ -8,3 +8,5 @@
 "placement:traits:list": "role:admin or role:service or role:tenancy_auditor"
 "placement:allocations:list": "role:admin or role:service or role:tenancy_auditor"
 "placement:resource_providers:allocations:list": "role:admin or role:service or role:tenancy_auditor"
+# Only `project show --flavor` needs this one.
+"placement:allocation_candidates:list": "role:admin or role:service or role:tenancy_auditor"

@@ -44,7 +44,7 @@ class Placement:
         #: False once a long query has failed, as it does behind stock uWSGI.
         self.try_long_queries = True
 
-    def providers(self, **filters: str) -> list[Row]:
+    def providers(self, **filters: str | list[str]) -> list[Row]:
         reply: _Rows = self._channel.call(
             'GET', '/resource_providers', query=filters, shape=_Rows
         )
@@ -82,6 +82,14 @@ class Placement:
         query = {'name': f'startswith:{prefix}'}
         reply = self._channel.call('GET', '/traits', query=query)
         return frozenset(reply['traits'])
+
+    def candidates(self, query: dict[str, str | list[str]]) -> set[str]:
+        """Return the providers in a request's allocation candidates."""
+        reply = self._channel.call(
+            'GET', '/allocation_candidates', query=query
+        )
+        found = reply['allocation_requests']
+        return {uuid for each in found for uuid in each['allocations']}
 
     def is_claimed(self, node: str) -> bool:
         """Has the scheduler given this node to a server?"""

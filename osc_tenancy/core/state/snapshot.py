@@ -106,8 +106,8 @@ class Provider(Value, frozen=True):
     host: str | None = None
     # For a VM host with no disk of its own, the sharing providers that have.
     disk_from: frozenset[str] = frozenset()
-    # Placement has no room on it, or its nova-compute is disabled. This is
-    # read only for project show and for a saved snapshot.
+    # Placement has no room on it, or its nova-compute is down or disabled.
+    # This is read only for project show and for a saved snapshot.
     withheld: bool = False
     # The servers on it. They are read only for a dedicated VM host.
     instances: tuple[Instance, ...] = ()
@@ -116,7 +116,7 @@ class Provider(Value, frozen=True):
 class Aggregate(Value, frozen=True):
     id: int
     uuid: str
-    name: str
+    name: Annotated[str, msgspec.Meta(min_length=1)]
     hosts: frozenset[str] = frozenset()
     metadata: dict[str, str] = msgspec.field(default_factory=dict)
 
@@ -139,8 +139,15 @@ class Snapshot(Value, frozen=True):
     witnesses: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
-        # msgspec reports this as a fault of the file that it is decoding.
-        try:
-            datetime.datetime.fromisoformat(self.taken_at)
-        except ValueError:
-            raise ValueError('`taken_at` is no ISO 8601 time') from None
+        require_a_time('taken_at', self.taken_at)
+
+
+def require_a_time(field: str, text: str) -> None:
+    """msgspec reports this error as a fault of the file that it decodes."""
+    try:
+        year = datetime.datetime.fromisoformat(text).year
+    except ValueError:
+        raise ValueError(f'`{field}` is no ISO 8601 time') from None
+    # In these years, adding an offset from UTC can overflow.
+    if year in (datetime.MINYEAR, datetime.MAXYEAR):
+        raise ValueError(f'`{field}` is in the year {year}')

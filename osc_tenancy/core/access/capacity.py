@@ -7,7 +7,6 @@ import re
 from typing import NamedTuple
 
 from osc_tenancy.core.access.flavors import Request
-from osc_tenancy.core.access.reach import Reach
 from osc_tenancy.core.access.verdicts import Verdict, Verdicts
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
@@ -90,7 +89,7 @@ def member_of(
     for reach in verdicts.reaches:
         scheduler = reach.scheduler
         if scheduler.prefilter:
-            if own := _aggregates_of(reach, project):
+            if own := reach.aggregates_naming(project):
                 terms.add(f'in:{",".join(own)}')
             elif scheduler.aggregate_required:
                 return None
@@ -186,11 +185,6 @@ def _not_judged(
             "max_placement_results leaves for Nova's filters"
         )
     yield _NEVER_JUDGED
-
-
-def _aggregates_of(reach: Reach, project: str) -> list[str]:
-    has = reach.cloud.numbering.has
-    return sorted(u for u, some in reach.tenants.items() if has(some, project))
 
 
 def _state(node: Node | None, provider: Provider) -> State:

@@ -164,6 +164,14 @@ class Reach:
             projects |= self._unpack(self._tenants.get(uuid, NOBODY))
         return projects
 
+    def aggregates_naming(self, project: str) -> list[str]:
+        """Return the aggregates that the pre-filter finds a project in."""
+        return sorted(
+            uuid
+            for uuid, tenants in self._tenants.items()
+            if self.cloud.numbering.has(self._unpack(tenants), project)
+        )
+
     def placed(self, provider: Provider) -> ProjectSet:
         """Return the projects that Placement offers a provider to."""
         projects = self.prefiltered(provider.uuid)

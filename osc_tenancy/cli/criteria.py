@@ -82,12 +82,13 @@ class Criteria:
     def audit(self, snapshot: Snapshot, whole: bool = True) -> Audit:
         """Unless it is ``whole``, the snapshot has only some of the nodes."""
         lost = witnesses.lost(snapshot)
+        folder = flags.JOURNAL_DIR.value(self._given.get('journal-dir', ()))
         return Audit(
             snapshot,
             self.settings(snapshot, whole),
             self.selection,
             layers.checking(self._given, snapshot),
-            recall.last_values(snapshot.cloud, lost) if lost else None,
+            recall.last_values(snapshot.cloud, lost, folder) if lost else None,
         )
 
     @property

@@ -5,7 +5,7 @@ other format have a row for each finding or change instead.
 """
 
 import collections
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 
 from osc_tenancy.cli import rows
 from osc_tenancy.cli.report import Table
@@ -87,19 +87,33 @@ def effects(plan: Plan) -> list[str]:
     for ids in grouped(
         sorted(set().union(*counts)), lambda p: tuple(c[p] for c in counts)
     ):
-        by_verb = collections.defaultdict(list)
-        for (verb, noun), each in zip(words, counts, strict=True):
-            if count := each[min(ids)]:
-                by_verb[verb].append(labels.counted(count, noun))
-        parts = []
-        for verb, what in by_verb.items():
-            ending = '' if len(ids) > 1 else 'S' if verb.isupper() else 's'
-            parts.append(f'{verb}{ending} {labels.listed(what, len(what))}')
+        its = (each[min(ids)] for each in counts)
+        parts = _by_verb(zip(words, its, strict=True), len(ids) > 1)
         each_of = ' each' if len(ids) > 1 else ''
         lines.append(
             f'{labels.projects(plan.cloud, ids)}{each_of} {"; ".join(parts)}'
         )
     return sorted(lines, key=lambda line: (' GAIN' not in line, line))
+
+
+def gains_and_losses(counts: Mapping[Shift, int]) -> list[str]:
+    """Word one project's shifts, as in 'loses 2 foreign nodes'."""
+    each = ((words, counts.get(s, 0)) for s, words in _EFFECTS.items())
+    return _by_verb(each, is_plural=False)
+
+
+def _by_verb(
+    counts: Iterable[tuple[tuple[str, str], int]], is_plural: bool
+) -> list[str]:
+    by_verb = collections.defaultdict(list)
+    for (verb, noun), count in counts:
+        if count:
+            by_verb[verb].append(labels.counted(count, noun))
+    parts = []
+    for verb, what in by_verb.items():
+        ending = '' if is_plural else 'S' if verb.isupper() else 's'
+        parts.append(f'{verb}{ending} {labels.listed(what, len(what))}')
+    return parts
 
 
 def leases(plan: Plan, shift: Shift) -> collections.Counter[str]:

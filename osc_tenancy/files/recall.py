@@ -8,7 +8,7 @@ import msgspec
 from osc_tenancy import flags
 from osc_tenancy.core.state import layers
 from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.files import journal
+from osc_tenancy.files import journal_folder
 
 
 class _Opening(msgspec.Struct):
@@ -16,12 +16,14 @@ class _Opening(msgspec.Struct):
     settings: Settings
 
 
-def last_values(cloud: str, names: Collection[str]) -> flags.Values:
+def last_values(
+    cloud: str, names: Collection[str], folder: str | None = None
+) -> flags.Values:
     """Runs since the loss went by the default, so that does not count."""
     found: dict[str, tuple[str, ...]] = {}
     # Journals are named after their time.
     for path in sorted(
-        journal.default_folder().glob('*Z.jsonl'), reverse=True
+        journal_folder.find(folder).glob('*Z.jsonl'), reverse=True
     ):
         if found.keys() >= set(names):
             break

@@ -15,6 +15,7 @@ _LEAST = {
     'writes beside own nodes': 1000,
     'writes beside shared ones': 1000,
     'calm pre-filter clouds': 8,
+    'nodes in zones': 3,
     'policies that heal stores': 5,
     'writes beside shared disk': 100,
     'writes with a policy lost': 100,

@@ -350,6 +350,8 @@ def _where_undo_leads(past, now):
         }
 
     gone = held(past.after.cloud) - held(now)
+    deleted = {a.uuid for a in past.after.cloud.aggregates}
+    deleted -= {a.uuid for a in now.aggregates}
     aggregates = [
         replace(
             a,
@@ -361,5 +363,6 @@ def _where_undo_leads(past, now):
             hosts=frozenset(h for h in a.hosts if (a.uuid, h) not in gone),
         )
         for a in past.before.cloud.aggregates
+        if a.uuid not in deleted
     ]
     return replace(past.before.cloud, aggregates=aggregates)

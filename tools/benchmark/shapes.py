@@ -42,7 +42,7 @@ def released_unlimited(size: int) -> Shape:
 
 def dedicated_hosts(size: int) -> Shape:
     """Twice as many projects, and VM hosts ignored out of the pool"""
-    healed = _healed(size, 200, projects=2 * size, vm_hosts=size // 10)
+    healed = _healed(size, size // 50, projects=2 * size, vm_hosts=size // 10)
     hosts = healed.providers[size:]
     awkward = replace(
         healed,
@@ -180,6 +180,23 @@ ALL = (
     held_back,
     narrowed,
 )
+
+
+def all_leased(size: int) -> Snapshot:
+    """Return a healed cloud of one-node owners, each leasing to another."""
+    healed = _healed(size, size)
+    _pool, *homes = healed.aggregates
+    nodes, providers = [], list(healed.providers)
+    for number, node in enumerate(healed.nodes):
+        other = (number + size // 2) % size
+        lessee = healed.projects[other].id
+        names = node.traits | {traits.trait_for(traits.LESSEE_PREFIX, lessee)}
+        nodes.append(replace(node, lessee=lessee, traits=names))
+        member_of = providers[number].aggregates | {homes[other].uuid}
+        providers[number] = replace(
+            providers[number], aggregates=member_of, traits=names
+        )
+    return replace(healed, nodes=tuple(nodes), providers=tuple(providers))
 
 
 def _uuid(kind: int, number: int) -> str:

@@ -85,7 +85,8 @@ class Verdicts:
 
     def admits_strangers(self, aggregate: Aggregate, host: str) -> bool:
         """Does this aggregate let others onto a private host?"""
-        entitled = self.ownership.private_hosts[host].entitled_set
+        private = self.ownership.private_hosts[host]
+        entitled = self.cloud.numbering.set_of(private.entitled)
         return any(
             (reach.admitted_through([aggregate.uuid]) or NOBODY) & ~entitled
             for reach in self.reaches
@@ -96,7 +97,9 @@ class Verdicts:
         if provider.uuid in reach.moved:
             return self.ownership.entitled_after(reach.moved[provider.uuid])
         private = self.ownership.private.get(provider.uuid)
-        return private.entitled_set if private else None
+        return (
+            self.cloud.numbering.set_of(private.entitled) if private else None
+        )
 
     @functools.cached_property
     def left_out(self) -> frozenset[str]:

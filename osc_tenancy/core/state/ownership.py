@@ -17,7 +17,6 @@ class PrivateNode(NamedTuple):
     provider: Provider
     # Those of its claimants that are projects, and the exempt projects.
     entitled: frozenset[str]
-    entitled_set: ProjectSet
 
 
 class Ownership:
@@ -49,7 +48,7 @@ class Ownership:
             )
             if claimants := self.claimants[node.uuid]:
                 self.private[provider.uuid] = PrivateNode(
-                    node, provider, *self._entitled(claimants)
+                    node, provider, self._entitled(claimants)
                 )
             else:
                 self.shared.append(provider)
@@ -105,16 +104,14 @@ class Ownership:
     def entitled_to(self, machine: str) -> frozenset[str] | None:
         """Return the projects that may use a machine; None if it is shared."""
         claimants = self.claimants.get(machine)
-        return self._entitled(claimants)[0] if claimants else None
+        return self._entitled(claimants) if claimants else None
 
     def entitled_after(self, moved: Node) -> ProjectSet | None:
         """Return the same for a node as it would be in other hands."""
         claimants = self.settings.rules.claimants(moved)
-        return self._entitled(claimants)[1] if claimants else None
+        set_of = self.cloud.numbering.set_of
+        return set_of(self._entitled(claimants)) if claimants else None
 
-    def _entitled_by(
-        self, claimants: frozenset[str]
-    ) -> tuple[frozenset[str], ProjectSet]:
+    def _entitled_by(self, claimants: frozenset[str]) -> frozenset[str]:
         named = self.settings.rules.entitled(claimants)
-        entitled = frozenset(p for p in named if p in self.cloud.projects)
-        return entitled, self.cloud.numbering.set_of(entitled)
+        return frozenset(p for p in named if p in self.cloud.projects)

@@ -39,4 +39,6 @@ ACTIONS: middleware.Actions = {
     'fitting': _scheduler.fitting,
     'owner_filter': owner_filter.run,
     'select': _scheduler.select,
+    'report_instances': _scheduler.report_instances,
+    'time_request': _scheduler.time_request,
 }

@@ -88,6 +88,7 @@ class _Heal(AuditedJob):
         self, audit: Audit, given: flags.Values, shown: list[Change] | None
     ) -> Plan:
         self.judge(audit, given)
+        policy.refuse_needless_confining(audit.verdicts)
         storing = policy.for_heal(audit.snapshot, given)
         return heal.plan(audit, self._max_revoke, shown, storing)
 

@@ -226,7 +226,11 @@ class TestStoredSettings(EnforcementTest):
                 'confine': [self.cray],
                 'traits': 'off',
             },
-            {name: value for name, value in shown.items() if value},
+            {
+                k: shown[k]
+                for k, by in shown['sources'].items()
+                if by == 'stored'
+            },
         )
         with self.proxied() as proxy:
             refusal = self.heal('--traits', 'on', expect=1).stderr

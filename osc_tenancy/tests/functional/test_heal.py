@@ -35,16 +35,17 @@ class TestFirstHeal(base.FleetTest):
     def test_unstated_settings_hold_what_depends_on_them(self):
         before = self.reach()
         audit = self.audit()
-        self.assertLessEqual(
-            {'unconfined-projects', 'node-unreachable'},
+        self.assertEqual(
+            {'enforcement-unverified', 'trait-missing'},
             set(audit.column('Code')),
         )
-        self.assertIn('worse of the two', audit.stderr)
+        self.assertIn('true under every mode', audit.stderr)
         heal = self.heal(expect=3)
         self.assertEqual(
             {'node-trait', 'provider-trait'},
             set(heal.column('Kind', Result='applied')),
         )
+        self.assertIn('worse of the two', heal.stderr)
         for reason in heal.column('Reason', Result='held'):
             self.assertIn('--scheduler prefilter', reason)
         self.assertEqual(([], before), (self.aggregates(), self.reach()))

@@ -80,6 +80,14 @@ class TestStoring(TestCase):
             plan_heal(STORING, '--lessee both'), 'store lessee both'
         )
 
+    def test_confining_is_not_stored_where_it_has_no_effect(self):
+        cloud = HEALED.under('owner-filter').given(confine='c')
+        refuse = policy.refuse_needless_confining
+        self.assert_fails(
+            'needs the pre-filter', refuse, cloud.audit().verdicts
+        )
+        self.assertIsNone(refuse(cloud.storing(confine='c').audit().verdicts))
+
     def test_only_heal_may_be_given_what_is_not_stored(self):
         settings = STORING.given(lessee='exclusive').settings
         self.assert_fails(

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from osc_tenancy import flags
+from osc_tenancy import errors, flags
+from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import changes
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.kinds import Kind
@@ -20,6 +21,17 @@ def for_heal(snapshot: Snapshot, given: flags.Values) -> list[Change]:
     aggregate = _aggregate(snapshot)
     keys = _keys(aggregate, stored.edits_to_set(aggregate, new))
     return [*keys, *_witnessing(snapshot, keys)]
+
+
+def refuse_needless_confining(verdicts: Verdicts) -> None:
+    """Once it is stored, that is a finding, and stops no command."""
+    settings, kept = verdicts.settings, layers.kept_in(verdicts.cloud.snapshot)
+    is_new = settings.confine and 'confine' not in kept
+    if is_new and not (settings.prefilter or settings.enforces_nothing):
+        raise errors.TenancyError(
+            '--confine needs the pre-filter, since nothing else can keep a '
+            'project off shared nodes and VM hosts.'
+        )
 
 
 def for_operator(snapshot: Snapshot, new: flags.Values) -> list[Change]:

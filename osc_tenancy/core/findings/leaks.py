@@ -162,8 +162,9 @@ def _moving(verdicts: Verdicts, node: Node, occupant: str) -> str:
         return remedy
     return (
         f'{remedy} Only if that project is meant to have the node, lease it: '
-        f'openstack baremetal node set --lessee {shlex.quote(occupant)} '
-        f'{node.uuid}'
+        + remedies.in_ironic(
+            f'set --lessee {shlex.quote(occupant)} {node.uuid}'
+        )
     )
 
 

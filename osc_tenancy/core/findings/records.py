@@ -82,8 +82,8 @@ def _lease_in_doubt(cloud: CloudIndex, node: Node) -> Finding:
         f'Ironic marks the lessee of {labels.node(cloud, node.uuid)}, '
         f'{labels.project(cloud, lessee)}, as automatic, though it runs '
         'nothing there. Such a lease grants nothing.',
-        f'Only a tear-down clears the mark: {steps}. If no lease is meant: '
-        f'openstack baremetal node unset --lessee {node.uuid}',
+        f'Only a tear-down clears the mark: {steps}. If no lease is meant, '
+        + remedies.in_ironic(f'unset --lessee {node.uuid}'),
         nodes=frozenset([node.uuid]),
         projects=(lessee,),
     )
@@ -101,9 +101,8 @@ def _unknown_project(
     if len(likely) == 1:
         [meant] = likely
         problem += f' It may mean {labels.project(cloud, meant)}.'
-        remedy = (
-            f'If so: openstack baremetal node set {node.uuid} '
-            f'--{field} {shlex.quote(meant)}'
+        remedy = 'If so, ' + remedies.in_ironic(
+            f'set {node.uuid} --{field} {shlex.quote(meant)}'
         )
     return Finding(
         Code.UNKNOWN_PROJECT,

@@ -21,6 +21,11 @@ SPLIT_THE_HOST = (
 )
 
 
+def in_ironic(words: str) -> str:
+    """By default, Ironic hides other projects' nodes even from an admin."""
+    return f'with a login to the system, run: openstack baremetal node {words}'
+
+
 def adopting(verdicts: Verdicts, aggregate: Aggregate) -> str:
     """Say what adoption would remove, ending with the flag to copy."""
     inexact = [

@@ -23,6 +23,8 @@ class TestAdvice(base.FleetTest):
 
     def follow(self, advice, which=-1):
         words = shlex.split(_COMMAND.findall(advice)[which])
+        if 'with a login to the system' in advice:
+            words += '--os-cloud', 'sandbox-system'
         ran = self.start(*words).wait()
         self.assertEqual(0, ran.exit_code, f'{advice}\n{ran}')
 

@@ -244,7 +244,7 @@ class TestTheLock(LockTest):
         self.heal(*self.flags)
         self.assertEqual(set(), self.reach()[self.cray])
         stored = self.aggregate(SETTINGS)['metadata']
-        self.assertEqual('2', stored['osc_tenancy:version'])
+        self.assertEqual('3', stored['osc_tenancy:version'])
         self.assertEqual(self.cray, stored['osc_tenancy:confine:x'])
 
 

@@ -101,6 +101,8 @@ class TestOnAProtectedCloud(ManualTest):
     def test_replacing_a_node(self):
         new = self.box.enrol('rack1-u14', self.acme)
         self.box.periodic()
+        auth = self.credentials('admin', system_scope='all')
+        self.edit_cloud('ironic', auth=auth)
         self.follow('runbook: Replace a node', 0, 0, 0, 0)
         self.box.periodic()
         self.holdings[self.acme] = {self.a1, new}

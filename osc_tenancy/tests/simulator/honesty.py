@@ -34,7 +34,9 @@ def of_clean(run, state):
 def of_heal(run, state):
     """The next heal from cron will mean the same as this one."""
     unstored = run.policy.items() - state.policy.items()
-    unstored = [item for item in unstored if item[0] not in state.lost]
+    # A dry run may ask what another policy than the stored one would do.
+    excused = state.lost | (state.policy if 'dry-run' in run.asked else {})
+    unstored = [item for item in unstored if item[0] not in excused]
     return [*(of_clean(run, state) or ()), *unstored, *_unwitnessed(state)]
 
 

@@ -11,6 +11,7 @@ import subprocess
 
 from osc_tenancy.tests import manual
 from osc_tenancy.tests.functional import base
+from tools.sandbox import config
 
 
 class ManualTest(base.FleetTest):
@@ -102,7 +103,7 @@ class TestOnAProtectedCloud(ManualTest):
         new = self.box.enrol('rack1-u14', self.acme)
         self.box.periodic()
         auth = self.credentials('admin', system_scope='all')
-        self.edit_cloud('ironic', auth=auth)
+        self.edit_cloud('ironic', auth=auth | {'password': config.PASSWORD})
         self.follow('runbook: Replace a node', 0, 0, 0, 0)
         self.box.periodic()
         self.holdings[self.acme] = {self.a1, new}

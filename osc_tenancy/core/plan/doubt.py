@@ -60,6 +60,15 @@ def _closing_private_machines(
     return [c for c in _concerning(verdicts.cloud, changes, private) if c.old]
 
 
+def _closing_pinned_machines(
+    verdicts: Verdicts, changes: list[Change]
+) -> list[Change]:
+    """A machine that is left out of the pool may be meant for everyone."""
+    cloud = verdicts.cloud
+    pinned = (cloud.machine(cloud.providers[u]) for u in verdicts.left_out)
+    return [c for c in _concerning(cloud, changes, pinned) if c.old]
+
+
 def _concerning(
     cloud: CloudIndex, changes: list[Change], machines: Iterable[str]
 ) -> list[Change]:
@@ -116,9 +125,9 @@ _COULD_ALTER: dict[str, list[_Finder]] = {
     'confine': [_giving_the_pool, _setting_free],
     # The pool may still have a host that was meant to leave it.
     'dedicated-aggregate': [_of_vm_hosts, _giving_the_pool],
+    'shared-aggregate': [_closing_pinned_machines],
     # At its default, each of these only makes heal do less.
     'shared-pool': [],
-    'shared-aggregate': [],
     'unowned-nodes': [],
 }
 for _name in flags.POLICY.keys() - _COULD_ALTER.keys():

@@ -20,12 +20,18 @@ def may_be_incomplete(snapshot: Snapshot) -> bool:
         return False
     nodes = {node.uuid for node in snapshot.nodes}
     vm_hosts_in: collections.Counter[str] = collections.Counter()
+    listed = {uuid: {*map(_short, a.hosts)} for uuid, a in zoned.items()}
     memberships = set()
     for provider in snapshot.providers:
         if evidence.has_node(provider, nodes):
             memberships.add(provider.aggregates)
         elif provider.kind == 'compute':
-            vm_hosts_in.update(provider.aggregates)
+            # Placement may still have a host that has left the zone.
+            vm_hosts_in.update(
+                uuid
+                for uuid in provider.aggregates & zoned.keys()
+                if _short(provider.name) in listed[uuid]
+            )
     # A zone with more hosts than VM hosts must have an Ironic nova-compute.
     with_ironic = {
         zone_of(aggregate)
@@ -84,3 +90,8 @@ def other_use(aggregate: Aggregate) -> str | None:
     if aggregates.role(marker) not in (Role.OPERATORS, Role.ADOPTED):
         return 'is one that heal keeps for tenants'
     return None
+
+
+def _short(hostname: str) -> str:
+    """A hypervisor's name often has a domain that its host's name lacks."""
+    return hostname.partition('.')[0]

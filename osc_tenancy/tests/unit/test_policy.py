@@ -239,6 +239,12 @@ class TestLosing(TestCase):
         cloud = wiped(healed(LEASED, '--lessee exclusive')).join('pool', 'n2')
         self.assert_plan_has(plan_heal(cloud), 'leave pool n2')
 
+    def test_a_released_node_that_may_be_for_everyone_is_not_closed(self):
+        cloud = STORING.node('n1', owner=None).aggregate('x', 'c', 'n1')
+        self.assertIn('leave @a n1', map(say, plan_heal(cloud).ready))
+        lost = cloud.witnessing('shared-aggregate')
+        self.assertEqual([], plan_heal(lost).ready)
+
     def test_under_required_nobody_gains_the_pool(self):
         cloud = wiped(healed(STORING, '--confine c')).project('d')
         cloud = cloud.storing(scheduler='prefilter-required')

@@ -17,6 +17,7 @@ ZONES = {
     'no zone': (FRESH.aggregate('x', hosts='ironic'), False, ''),
     'no hosts': (zone('n1', ''), False, ''),
     'only VM hosts': (zone('vm', 'vm'), False, ''),
+    'a VM host that has left': (zone('n1 vm', 'ironic'), True, 'n2 n3'),
     'as add host leaves it': (zone('n1 vm', 'ironic vm'), True, 'n2 n3'),
     'every node added': (zone('n1 n2 n3', 'ironic'), False, ''),
     'a node of another host': (

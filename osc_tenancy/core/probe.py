@@ -96,9 +96,9 @@ def observe(ask: Ask, now: datetime.datetime) -> Observation:
         is_stopped(Position.TOGETHER)
     elif is_always_stopped(Position.APART, _Reached.NO_CANDIDATE):
         # With a request that passes in between, no one outage of Placement
-        # can explain both those that were stopped and one more.
+        # can explain both rounds. So each scheduler has truly stopped one.
         is_stopped(Position.TOGETHER)
-        if is_stopped(Position.APART, _Reached.NO_CANDIDATE):
+        if is_always_stopped(Position.APART, _Reached.NO_CANDIDATE):
             modes = ('prefilter',)
     for _ in range(REPEATS):
         if all(answers):

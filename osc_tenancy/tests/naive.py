@@ -31,9 +31,12 @@ class Nova:
     confine: frozenset[str] = frozenset()
     dedicated: frozenset[str] = frozenset()
     shared_aggregates: frozenset[str] = frozenset()
+    #: The owner filter's rules are in nova.conf, whatever the policy is.
+    in_nova_conf: Nova | None = None
 
     def under(self, policy):
         fields = {POLICY[flag]: value for flag, value in policy.items()}
+        fields['in_nova_conf'] = self.in_nova_conf or self
         return dataclasses.replace(self, **fields)
 
     @property
@@ -138,12 +141,10 @@ class Nova:
             if admitted and project not in admitted:
                 return False
         is_a_node = any(node.uuid == provider.uuid for node in cloud.nodes)
-        if (
-            'owner-filter' in self.modes
-            and is_a_node
-            and self.holders(cloud, provider.uuid)
-        ):
-            return self.entitled(cloud, project, provider.uuid)
+        rules = self.in_nova_conf or self
+        is_filtered = 'owner-filter' in self.modes and is_a_node
+        if is_filtered and rules.holders(cloud, provider.uuid):
+            return rules.entitled(cloud, project, provider.uuid)
         return True
 
 

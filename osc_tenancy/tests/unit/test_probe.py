@@ -19,15 +19,16 @@ REASONS = {
 # Each row gives the answers, the position of each request, and the modes.
 FULL = {
     'stock Nova': ('FF', 'IA', ''),
-    'the pre-filter': ('F---F-', 'IAAATA', 'prefilter'),
+    'the pre-filter': ('F---F---', 'IAAATAAA', 'prefilter'),
     'the strict one': ('RRRF', 'IIIT', 'prefilter-required'),
     'the owner filter': ('OOOOO', 'IATTT', 'owner-filter'),
     'both': ('RRROOOO', 'IIITTTT', 'prefilter-required owner-filter'),
     'one error in Placement': ('F-F', 'IAA', ''),
     'an outage that ends': ('F---FF', 'IAAATA', ''),
+    'an outage beside a second, stock scheduler': ('F---F-F', 'IAAATAA', ''),
     'a second scheduler that is less strict': (
-        'RF---F-',
-        'IIAAATA',
+        'RF---F---',
+        'IIAAATAAA',
         'prefilter',
     ),
     'a second one with no filter': ('OOOF', 'IATT', ''),

@@ -125,7 +125,7 @@ class TestFirstHeal(base.FleetTest):
             {'filter_tenant_id': self.cray},
             hosts=[self.box.vm_host],
         )
-        self.heal(*PREFILTER)
+        self.heal(*PREFILTER, '--shared-aggregate', 'cray-vms')
         self.assertEqual({self.box.vm_provider}, self.box.reachable(self.cray))
         self.assert_settled(*PREFILTER)
 

@@ -7,6 +7,7 @@ order that the seed did not decide, and an idle minute costs nothing.
 import collections
 from concurrent import futures
 import datetime
+import functools
 import heapq
 import importlib
 import itertools
@@ -290,3 +291,12 @@ def install():
     importlib.import_module('tenacity').time = _MODULES['time']
     login = importlib.import_module('keystoneauth1.identity.base')
     login.threading = _MODULES['threading']
+    _remember_what_never_changes()
+
+
+def _remember_what_never_changes():
+    """The libraries redo these for each request: a fifth of a run's time."""
+    dates = importlib.import_module('iso8601')
+    dates.parse_date = functools.cache(dates.parse_date)
+    types = importlib.import_module('os_service_types').ServiceTypes
+    types.all_types_by_service_type = types().all_types_by_service_type

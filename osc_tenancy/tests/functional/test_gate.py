@@ -80,7 +80,8 @@ class TestHeal(GateTest):
             )
             self.assertIn('--adopt', advice)
             self.assertEqual(goes, 'remove filter_tenant_id' in advice, advice)
-        self.heal(*QUICKLY, '--adopt', 'vms', '--adopt', 'hostless')
+        adopting = '--adopt', 'vms', '--adopt', 'hostless'
+        self.heal(*QUICKLY, *adopting, '--shared-aggregate', 'vms')
         kept = self.aggregate('vms')
         self.assertEqual(both, kept['metadata']['filter_tenant_id'])
         self.assertEqual([box.vm_host], kept['hosts'])

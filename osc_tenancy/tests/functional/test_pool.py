@@ -24,7 +24,7 @@ class TestPool(base.FleetTest):
             self.acme: {self.a1, self.a2, self.spare},
             self.cray: set(),
         }
-        self.heal(*QUICKLY, *confine)
+        self.heal(*QUICKLY, *confine, '--shared-aggregate', 'rack')
         self.assertEqual(expected, self.reach())
         # In no aggregate at all, it would reach every node.
         keys = self.aggregate(f'tenancy-{self.cray}')['metadata']

@@ -88,7 +88,7 @@ def _giving_the_pool(
 ) -> list[Change]:
     """Return the pool's new keys by which a project would gain machines.
 
-    A project that reaches everything can only lose by its first key.
+    A project that may be reaching every node gets its first key all the same.
     """
     cloud, settings = verdicts.cloud, verdicts.settings
     pools = related.pools(cloud, changes)
@@ -99,7 +99,7 @@ def _giving_the_pool(
         if change.is_tenant_key
         and change.new
         and change.target in pools
-        and (change.new in confined or settings.unconfined_reach_nothing)
+        and (change.new in confined or not settings.unconfined_reach_all)
     ]
 
 

@@ -21,7 +21,7 @@ _PREFILTERS = 'prefilter', 'prefilter-required'
 class History:
     def __init__(self, world, is_in_memory=True, expects_a_lock=True):
         self._world, self._rng, self._met = world, world.rng, world.met
-        self._is_in_memory = is_in_memory
+        self._is_in_memory, self._expects_a_lock = is_in_memory, expects_a_lock
         self._oracle = Oracle(world, expects_a_lock)
         self._operators = operators.Operators(world)
 
@@ -85,6 +85,9 @@ class History:
             self._lose_the_policy()
             return
         runs = [commands.pick() for _ in range(rng.choice((1, 1, 1, 2, 2, 3)))]
+        if not self._expects_a_lock:
+            # Few pairs of commands can race, so spend the run on those.
+            runs = [commands.heal(), commands.pick(('transfer', 'purge'))]
         for run in runs:
             self._start(
                 run,

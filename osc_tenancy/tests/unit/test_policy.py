@@ -250,6 +250,13 @@ class TestLosing(TestCase):
         cloud = cloud.storing(scheduler='prefilter-required')
         self.assertEqual([], plan_heal(cloud).ready)
 
+    def test_a_new_project_is_confined_if_required_has_been_reverted(self):
+        cloud = wiped(healed(STORING, '--confine c')).project('d')
+        cloud = cloud.storing(scheduler='prefilter-required')
+        self.assert_plan_has(
+            plan_heal(cloud.probed('prefilter')), 'key pool d'
+        )
+
     def test_only_that_setting_ends_it(self):
         cloud = wiped(healed(LEASED, '--lessee exclusive --confine c'))
         cloud = setting(cloud, confine='c')

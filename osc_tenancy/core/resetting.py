@@ -5,6 +5,7 @@ from typing import NamedTuple
 from osc_tenancy import errors, flags
 from osc_tenancy.core import heal
 from osc_tenancy.core.access.reach import Reach
+from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.audit import Audit
 from osc_tenancy.core.plan import selection, simulate
 from osc_tenancy.core.plan.changes import Change
@@ -67,7 +68,7 @@ def plan(
     shown: list[Change] | None,
 ) -> Plan:
     """Judge by the new settings, so that the journal remembers those."""
-    judged = Audit(before.snapshot, after.settings).verdicts
+    judged = Verdicts(before.cloud, after.verdicts.settings)
     return Gate(judged, lambda _, harm: NOBODY).judge(changes, shown)
 
 

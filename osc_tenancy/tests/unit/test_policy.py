@@ -264,6 +264,10 @@ class TestLosing(TestCase):
         cloud = unsetting(cloud, 'lessee')
         self.assertEqual({}, witnesses.lost(cloud.snapshot))
 
+    def test_the_journal_remembers_a_value_that_ends_a_loss(self):
+        cloud = setting(wiped(healed(STORING, '--confine c')), confine='b')
+        self.assertEqual({'b'}, cloud.journals[-1].settings.confine)
+
     def test_nothing_is_appended_to_a_lost_list(self):
         cloud = wiped(healed(STORING, '--confine c'))
         self.assert_fails(

@@ -93,13 +93,16 @@ def _giving_the_pool(
     cloud, settings = verdicts.cloud, verdicts.settings
     pools = related.pools(cloud, changes)
     confined = cloud.named_by(cloud.aggregates.values(), loosely=True)
+    # To the host filter, a key also opens the hosts that the pool lists.
+    opens_hosts = settings.host_filter and cloud.pool and cloud.pool.hosts
+    anyone_gains = opens_hosts or not settings.unconfined_reach_all
     return [
         change
         for change in changes
         if change.is_tenant_key
         and change.new
         and change.target in pools
-        and (change.new in confined or not settings.unconfined_reach_all)
+        and (anyone_gains or change.new in confined)
     ]
 
 

@@ -245,7 +245,8 @@ class TestTheLock(LockTest):
         self.assertEqual(set(), self.reach()[self.cray])
         stored = self.aggregate(SETTINGS)['metadata']
         self.assertEqual('3', stored['osc_tenancy:version'])
-        self.assertEqual(self.cray, stored['osc_tenancy:confine:x'])
+        confined = [v for k, v in stored.items() if ':confine:' in k]
+        self.assertEqual([self.cray], confined)
 
 
 class TestSignals(base.FleetTest):

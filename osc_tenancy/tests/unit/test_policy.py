@@ -257,6 +257,15 @@ class TestLosing(TestCase):
             plan_heal(cloud.probed('prefilter')), 'key pool d'
         )
 
+    def test_no_key_opens_a_host_that_may_be_dedicated(self):
+        cloud = (
+            HEALED.without('pool').pool('a b c', 'n3 vm', 'vm').project('d')
+        )
+        cloud = cloud.storing(scheduler='prefilter,host-filter', traits='off')
+        self.assertIn('key pool d', map(say, plan_heal(cloud).ready))
+        lost = cloud.witnessing('dedicated-aggregate')
+        self.assertNotIn('key pool d', map(say, plan_heal(lost).ready))
+
     def test_only_that_setting_ends_it(self):
         cloud = wiped(healed(LEASED, '--lessee exclusive --confine c'))
         cloud = setting(cloud, confine='c')

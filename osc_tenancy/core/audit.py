@@ -63,7 +63,7 @@ class Monitored(NamedTuple):
 
 class _Sifted(NamedTuple):
     heeded: list[Finding]
-    ignored: int
+    ignored: list[Finding]
 
 
 class Audit:
@@ -143,7 +143,7 @@ class Audit:
         return self._sifted.heeded
 
     @property
-    def ignored(self) -> int:
+    def ignored(self) -> list[Finding]:
         return self._sifted.ignored
 
     @functools.cached_property
@@ -213,13 +213,13 @@ class Audit:
         if self.enforcement.is_unknown:
             used.update(r for f in found for r in self._rules.covering(f))
             found = self._what_is_certain(found)
-        heeded, ignored = [], 0
+        heeded, ignored = [], []
         for finding in found:
             rules = self._rules.covering(finding)
             used.update(rules)
             if self.narrowing.includes(finding):
                 if rules:
-                    ignored += 1
+                    ignored.append(finding)
                 else:
                     heeded.append(finding)
         heeded += self._rules.unused(used)

@@ -24,7 +24,7 @@ from osc_tenancy.core.plan.holds import Because
 from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.plan.repairs import hosts, members
 from osc_tenancy.core.state import labels
-from osc_tenancy.core.state.project_sets import ProjectSet
+from osc_tenancy.core.state.project_sets import ProjectSet, union
 from osc_tenancy.core.state.snapshot import Provider
 
 
@@ -56,16 +56,38 @@ def shortfalls(before: Audit, after: Audit, handover: Handover) -> list[str]:
                 why = Because.AUTOMATIC_LESSEE.words(cloud)
                 found.append(f'{name}: {why}.')
         for provider in cloud.providers_of.get(uuid, ()):
-            access = after.verdicts.on(provider)
+            leak = after.verdicts.on(provider).leak
             losers = _former_users(before, after, provider)
             for projects, problem in (
-                (access.lockout, 'cannot reach'),
-                (access.leak & losers, 'can still reach'),
+                (_locked_out(after, provider), 'cannot reach'),
+                (leak & losers, 'can still reach'),
             ):
                 if projects:
                     who = labels.projects(cloud, cloud.numbering.ids(projects))
                     found.append(f'{who} {problem} {name}; audit says why.')
     return found
+
+
+def _locked_out(after: Audit, provider: Provider) -> ProjectSet:
+    """Return who cannot reach a node, by the requests that its users make.
+
+    An operator who ignores that it is outside the default zone has said that
+    they name its zone.
+    """
+    verdicts, node = after.verdicts, after.cloud.machine(provider)
+    lockout = verdicts.on(provider).lockout
+    if not lockout or provider.uuid in after.cloud.missed_by_zone:
+        return lockout
+    if not any(
+        finding.code is Code.OUTSIDE_DEFAULT_ZONE and node in finding.nodes
+        for finding in after.ignored
+    ):
+        return lockout
+    return union(
+        verdicts.under(reach, provider).lockout
+        for reach in verdicts.reaches
+        if reach.set_up.names_a_zone or not reach.misses_default_zone(provider)
+    )
 
 
 def _former_users(

@@ -169,7 +169,7 @@ class TestFindings(TestCase):
     @table(FINDINGS)
     def check(self, cloud, expected, ignored):
         self.assertEqual(expected.split(), codes(cloud))
-        self.assertEqual(ignored, cloud.audit().ignored)
+        self.assertEqual(ignored, len(cloud.audit().ignored))
 
 
 PLANS = {

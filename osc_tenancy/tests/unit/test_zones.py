@@ -176,6 +176,22 @@ class TestDefaultZone(TestCase):
             cloud.audit().verdicts.of('b', n2),
         )
 
+    def test_a_transfer_outside_it_is_done_once_that_is_ignored(self):
+        handover = Handover({'n3': {'owner': 'a'}})
+        heeded = zone('vm', 'vm', HEALED).under('prefilter', default_zone='z')
+        ignored = heeded.given(ignore_codes='outside-default-zone')
+
+        def shortfalls(before, after=None):
+            audit = before.audit()
+            after = after or before.after(transfer.plan(audit, handover))
+            return transfer.shortfalls(audit, after.audit(), handover)
+
+        unreachable = ['acme ... cannot reach n3']
+        self.assert_lines(unreachable, shortfalls(heeded))
+        self.assertEqual([], shortfalls(ignored))
+        closed = ignored.node('n3', owner='a').leave('pool', 'n3')
+        self.assert_lines(unreachable, shortfalls(ignored, closed))
+
     def test_the_gate_keeps_what_is_reached_by_naming_a_zone(self):
         cloud = zone('', '', HEALED.join('pool', 'n1').leave('@a', 'n1'))
         cloud = cloud.under('prefilter', default_zone='z')

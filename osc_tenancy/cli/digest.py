@@ -26,12 +26,12 @@ _FEWEST_TO_GROUP = 3
 # A reviewer should see the name of all that is removed, within reason.
 _NAMES_IN_A_REMOVAL = 30
 _EFFECTS = {
-    Shift.LEAK_OPENED: ('GAIN', 'foreign node'),
-    Shift.OWN_LOST: ('lose', 'own node'),
-    Shift.OWN_GAINED: ('gain', 'own node'),
-    Shift.LEAK_CLOSED: ('lose', 'foreign node'),
-    Shift.SHARED_LOST: ('lose', 'shared machine'),
-    Shift.SHARED_GAINED: ('gain', 'shared machine'),
+    Shift.LEAK_OPENED: ('GAIN', 'foreign', 'node'),
+    Shift.OWN_LOST: ('lose', 'own', 'node'),
+    Shift.OWN_GAINED: ('gain', 'own', 'node'),
+    Shift.LEAK_CLOSED: ('lose', 'foreign', 'node'),
+    Shift.SHARED_LOST: ('lose', 'shared', 'machine'),
+    Shift.SHARED_GAINED: ('gain', 'shared', 'machine'),
 }
 
 
@@ -78,11 +78,10 @@ def effects(plan: Plan) -> list[str]:
     """Say what a plan means for each project, and group those alike."""
     words: list[tuple[str, str]] = []
     counts: list[collections.Counter[str]] = []
-    for shift, (verb, noun) in _EFFECTS.items():
-        if extent := plan.effect.get(shift):
-            leased = leases(plan, shift)
-            words += (verb, noun), (verb, 'leased node')
-            counts += extent.counts - leased, leased
+    for shift, (verb, _, noun) in _EFFECTS.items():
+        for adjective, some in by_adjective(plan, shift).items():
+            words.append((verb, f'{adjective} {noun}'))
+            counts.append(some)
     lines = []
     for ids in grouped(
         sorted(set().union(*counts)), lambda p: tuple(c[p] for c in counts)
@@ -98,7 +97,10 @@ def effects(plan: Plan) -> list[str]:
 
 def gains_and_losses(counts: Mapping[Shift, int]) -> list[str]:
     """Word one project's shifts, as in 'loses 2 foreign nodes'."""
-    each = ((words, counts.get(s, 0)) for s, words in _EFFECTS.items())
+    each = (
+        ((verb, f'{adjective} {noun}'), counts.get(shift, 0))
+        for shift, (verb, adjective, noun) in _EFFECTS.items()
+    )
     return _by_verb(each, is_plural=False)
 
 
@@ -116,11 +118,30 @@ def _by_verb(
     return parts
 
 
-def leases(plan: Plan, shift: Shift) -> collections.Counter[str]:
+def by_adjective(
+    plan: Plan, shift: Shift
+) -> dict[str, collections.Counter[str]]:
+    """Split each project's count of machines by what they are to it.
+
+    The verdict is 'own' for all that a project is entitled to. People keep
+    that word for an owner, and would not say it of a lessee or an exempt one.
+    """
+    if not (extent := plan.effect.get(shift)):
+        return {}
+    _, adjective, _ = _EFFECTS[shift]
+    if adjective != 'own':
+        return {adjective: extent.counts}
+    exempt = plan.gate.verdicts.settings.rules.exempt_projects
+    leased = _leases(plan, shift)
+    rest = extent.counts - leased
+    private = collections.Counter({p: rest[p] for p in exempt & rest.keys()})
+    found = {'own': rest - private, 'leased': leased, 'private': private}
+    return {word: counts for word, counts in found.items() if counts}
+
+
+def _leases(plan: Plan, shift: Shift) -> collections.Counter[str]:
     """Count, by project, the nodes with this shift that it only leases."""
     found = collections.Counter[str]()
-    if shift not in (Shift.OWN_GAINED, Shift.OWN_LOST):
-        return found
     cloud, verdicts = plan.cloud, plan.gate.verdicts
     _, at_the_end = plan.before_and_after[0]
     moved = at_the_end.moved if shift is Shift.OWN_GAINED else {}

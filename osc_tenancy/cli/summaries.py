@@ -16,18 +16,18 @@ _BY_THE_WORSE = 'this is judged by the worse of the two pre-filter modes'
 _RULES_TO_NAME = 3
 _PROBLEMS_TO_NAME = 5
 _SHIFTS = {
-    Shift.LEAK_OPENED: ('let onto', 'foreign node'),
-    Shift.OWN_LOST: ('shut out of', 'own node'),
-    Shift.SHARED_LOST: ('shut out of', 'shared machine'),
-    Shift.LEAK_CLOSED: ('shut out of', 'foreign node'),
-    Shift.OWN_GAINED: ('let onto', 'own node'),
-    Shift.SHARED_GAINED: ('let onto', 'shared machine'),
+    Shift.LEAK_OPENED: ('let onto', 'node'),
+    Shift.OWN_LOST: ('shut out of', 'node'),
+    Shift.SHARED_LOST: ('shut out of', 'machine'),
+    Shift.LEAK_CLOSED: ('shut out of', 'node'),
+    Shift.OWN_GAINED: ('let onto', 'node'),
+    Shift.SHARED_GAINED: ('let onto', 'machine'),
 }
 
 
 def of_audit(audit: Audit, found: list[Finding]) -> str:
     """Say what was found, in how much of the cloud, and under which modes."""
-    line = of_findings(found, audit.ignored)
+    line = of_findings(found, len(audit.ignored))
     if not found:
         line = f'Clean: {line.lower()}'
     if audit.narrowing.machines or audit.narrowing.projects:
@@ -81,9 +81,7 @@ def of_effect(plan: Plan) -> list[str]:
     for shift, (verb, noun) in _SHIFTS.items():
         if not (extent := plan.effect.get(shift)):
             continue
-        if leases := digest.leases(plan, shift):
-            is_all = leases == extent.counts
-            noun = 'leased node' if is_all else 'own or leased node'
+        noun = f'{" or ".join(digest.by_adjective(plan, shift))} {noun}'
         parts.append(
             f'{labels.counted(extent.counts, "project")} {verb} '
             f'{labels.counted(extent.providers, noun)}'

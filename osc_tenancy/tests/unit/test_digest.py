@@ -80,6 +80,10 @@ EFFECTS = {
         HEALED.node('n1', lessee='b').node('n4', owner='b').plan,
         'bolt (b) gains 1 own node and 1 leased node',
     ),
+    'an exempt project owns none of what it gains': (
+        HEALED.given(exempt_projects='c').plan,
+        'cray (c) gains 2 private nodes',
+    ),
     'confining': (
         HEALED.given(confine='c').plan,
         'cray (c) loses 2 shared machines',

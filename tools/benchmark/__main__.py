@@ -13,9 +13,23 @@ import pathlib
 import platform
 import sys
 import time
+import typing
 
 from tools import sandbox
 from tools.benchmark import other_commit, race, scenarios
+
+
+class _Choice(typing.NamedTuple):
+    scenario: str
+    #: Another commit to race, or '' for none.
+    commit: str
+
+
+def _choice(text: str) -> _Choice:
+    scenario, _, commit = text.partition('@')
+    if scenario not in scenarios.ALL:
+        raise argparse.ArgumentTypeError(f'no such scenario: {scenario}')
+    return _Choice(scenario, commit)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,7 +44,12 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(
-        'scenarios', nargs='*', metavar='SCENARIO', help='default: all'
+        'scenarios',
+        nargs='*',
+        default=[*map(_choice, scenarios.ALL)],
+        type=_choice,
+        metavar='SCENARIO[@COMMIT]',
+        help='default: all. A commit does whatever "ours" does, as a rival',
     )
     parser.add_argument(
         '--quick',
@@ -43,20 +62,10 @@ def parse_arguments() -> argparse.Namespace:
         metavar='FILE',
         help='draw audit, heal and latency as an SVG (needs matplotlib)',
     )
-    parser.add_argument(
-        '--against',
-        metavar='COMMIT',
-        help='have this commit do whatever "ours" does, as another rival',
-    )
-    args = parser.parse_args()
-    if unknown := set(args.scenarios) - scenarios.ALL.keys():
-        parser.error(f'no such scenario: {", ".join(sorted(unknown))}')
-    return args
+    return parser.parse_args()
 
 
-def run(
-    names: list[str], quick: bool, against: str | None
-) -> list[race.Result]:
+def run(choices: list[_Choice], quick: bool) -> list[race.Result]:
     results = []
     with sandbox.Sandbox(compute=False) as box:
         print(
@@ -64,20 +73,22 @@ def run(
             f'{box.release} services on {box.database}'
         )
         bench = scenarios.Scenarios(box, quick)
-        tree = other_commit.install(against, box.home) if against else None
+        commits = {each.commit for each in choices if each.commit}
+        trees = {c: other_commit.install(c, box.home) for c in commits}
 
-        def run_one(each: race.Race) -> race.Result:
-            if against and tree:
-                each = other_commit.entered(each, against, tree)
+        def run_one(each: race.Race, commit: str) -> race.Result:
+            if commit:
+                each = other_commit.entered(each, commit, trees[commit])
             runs = 1 if quick else each.runs
             return race.run(box, dataclasses.replace(each, runs=runs))
 
-        for each in bench.warm_up():
-            run_one(each)
-        for name in names:
+        for commit in commits or ['']:
+            for each in bench.warm_up():
+                run_one(each, commit)
+        for name, commit in choices:
             started = time.monotonic()
             for each in scenarios.ALL[name](bench):
-                results.append(run_one(each))
+                results.append(run_one(each, commit))
                 print(f'\n[{name}] {results[-1]}', flush=True)
             took = time.monotonic() - started
             print(f'[{name}] took {took:.0f} s', flush=True)
@@ -90,9 +101,7 @@ def main() -> int:
         # Before the run, so that a missing matplotlib wastes no time.
         from tools.benchmark import plot
 
-    results = run(
-        args.scenarios or list(scenarios.ALL), args.quick, args.against
-    )
+    results = run(args.scenarios, args.quick)
     if args.plot:
         drawn = [
             each for each in results if each.race.plotted and each.medians

@@ -10,7 +10,7 @@ from tools.benchmark import race
 
 
 def install(commit: str, home: pathlib.Path) -> pathlib.Path:
-    target = home / 'other-commit'
+    target = home / 'commits' / commit
     source = f'git+{pathlib.Path(__file__).parents[2].as_uri()}@{commit}'
     pip = [sys.executable, '-m', 'uv', '-q', 'pip', 'install', '--no-deps']
     if subprocess.call([*pip, '--target', target, source]):

@@ -6,6 +6,7 @@ import functools
 import json
 import pathlib
 import sys
+import tempfile
 
 from osc_tenancy.core.state.aggregates import SETTINGS_NAME
 from osc_tenancy.files import snapshots
@@ -30,6 +31,9 @@ _SCHEDULER = '--scheduler prefilter'
 # The shared sandbox has no scheduler to ask.
 _HEAL = f'heal {_SCHEDULER} --no-probe'
 _UNDO = 'undo journal --no-probe'
+_TRANSFER = f'node transfer --to team-2 --no-probe {_SCHEDULER} ' + ' '.join(
+    f'node-{n}' for n in range(_CHANGED_NODES)
+)
 
 
 def _tenancy(arguments: str) -> list[str]:
@@ -241,7 +245,10 @@ class Scenarios:
                 fleet = self._fleet(*size)
                 seed.load(box, fleet, healed=True)
                 # The probe comes first, since the others rely on its record.
-                lines = 'probe', 'audit', 'heal', 'heal --check-interval 0'
+                lines = (
+                    *('probe', 'audit', 'heal', 'heal --check-interval 0'),
+                    'project show team-0 --flavor metal',
+                )
                 yield race.Race(
                     f'Checks: {fleet}', [*map(_command, lines)], box=box
                 )
@@ -270,7 +277,6 @@ class Scenarios:
 
     def tickets(self) -> Races:
         """Answer tickets, transfer 10 nodes and purge, against an audit."""
-        nodes = ' '.join(f'node-{n}' for n in range(_CHANGED_NODES))
         for size in self._sizes:
             fleet = self._load(*size)
             commands = [
@@ -283,18 +289,40 @@ class Scenarios:
                     ('purge --dry-run', _FINDINGS),
                 )
             ]
+            commands += (
+                _command('settings show'),
+                _command('settings set --confine team-0 --dry-run', _FINDINGS),
+            )
             transfer = measure.Contender(
                 'node transfer',
-                _tenancy(
-                    f'node transfer {nodes} --to team-2 --no-probe '
-                    f'{_SCHEDULER}'
-                ),
+                _tenancy(_TRANSFER),
                 prepare=functools.partial(self._load, *size),
             )
             yield race.Race(f'Tickets: {fleet}', commands)
             yield race.Race(
                 f'Transfer: {fleet}', [commands[0], transfer], runs=1
             )
+
+    def history(self) -> Races:
+        """Read a year of journals, each of a transfer of 10 nodes."""
+        count, home = 100 if self.quick else 10_000, self.box.home
+        for size in self._sizes:
+            fleet = self._load(*size)
+            self._remove('journal')
+            measure.run(self.box, _command(f'{_TRANSFER} --journal journal'))
+            with tempfile.TemporaryDirectory(dir=home) as year:
+                for number in range(count):
+                    (home / 'journal').copy(f'{year}/{number}.jsonl')
+                contenders = [
+                    measure.Contender(name, _tenancy(f'history {arguments}'))
+                    for name, arguments in (
+                        ('one journal', 'journal'),
+                        ('all', year),
+                        ('--node', f'{year} --node node-0'),
+                        ('-f csv', f'{year} -f csv'),
+                    )
+                ]
+                yield race.Race(f'{count:,} journals: {fleet}', contenders)
 
     @property
     def _sizes(self) -> list[tuple[int, int]]:
@@ -470,5 +498,6 @@ ALL: dict[str, abc.Callable[[Scenarios], Races]] = {
         Scenarios.startup,
         Scenarios.commands,
         Scenarios.tickets,
+        Scenarios.history,
     )
 }

@@ -1,6 +1,8 @@
 """``tenancy settings set``, ``unset`` and ``show``."""
 
 from collections.abc import Callable
+import dataclasses
+import functools
 from typing import override
 
 from osc_tenancy import errors, flags
@@ -77,9 +79,7 @@ def _change(
 
 
 class _Resetting(Job):
-    _before: Audit
-    _after: Audit
-    _values: flags.Values
+    _preview: _Preview
 
     def __init__(
         self,
@@ -97,7 +97,6 @@ class _Resetting(Job):
         if 'scheduler' in options.given and 'scheduler' not in names:
             given['scheduler'] = options.given['scheduler']
         self._criteria = Criteria(given, options.nova_files)
-        self._effect: list[str] | None = None
 
     @override
     def wanted(self, found: list[Aggregate]) -> Wanted:
@@ -113,53 +112,67 @@ class _Resetting(Job):
     @override
     def plan(self, snapshot: Snapshot, shown: list[Change] | None) -> Plan:
         snapshot = stored.as_in_a_turn(snapshot)
-        self._values, self._effect = self._new(snapshot), None
-        changes = policy.for_operator(snapshot, self._values)
-        self._before = self._criteria.audit(snapshot)
-        self._after = self._criteria.audit(
-            simulate.snapshot(snapshot, changes)
-        )
-        return resetting.plan(self._before, self._after, changes, shown)
+        values = self._new(snapshot)
+        changes = policy.for_operator(snapshot, values)
+        before = self._criteria.audit(snapshot)
+        after = self._criteria.audit(simulate.snapshot(snapshot, changes))
+        self._preview = _Preview(values, before, after, self._most)
+        return resetting.plan(before, after, changes, shown)
 
     @override
     def shortfalls(self, written: Written) -> list[str]:
         if not written.after:
             return []  # The plan itself is all that is left to do.
         now = stored.values(written.after.aggregates)
-        wrong = [n for n, new in self._values.items() if now.get(n, ()) != new]
+        asked = self._preview.values
+        wrong = [n for n, new in asked.items() if now.get(n, ()) != new]
         return summaries.of_shortfalls(
             [f'--{name} is not stored as asked.' for name in wrong], written
         )
 
     @override
     def warnings(self) -> list[str]:
-        if self._effect is None:
-            self._effect = [
-                *map(self._old_and_new, self._values),
-                *(self._differences() if self._alters_reach else ()),
-                *(f.problem for f in unenforced(self._after.verdicts)),
-            ]
-        return self._effect
+        return self._preview.lines
+
+
+@dataclasses.dataclass(frozen=True)
+class _Preview:
+    """The old and new values, and their effect on each project, in words."""
+
+    values: flags.Values
+    before: Audit
+    after: Audit
+    #: How many projects to name. None is all.
+    most: int | None
+
+    @functools.cached_property
+    def lines(self) -> list[str]:
+        alters_reach = any(map(resetting.can_alter_reach, self.values))
+        return [
+            *map(self._old_and_new, self.values),
+            *(self._differences() if alters_reach else ()),
+            *(f.problem for f in unenforced(self.after.verdicts)),
+        ]
 
     def _old_and_new(self, name: str) -> str:
-        cloud, default = self._before.cloud, flags.DEFAULTS[name]
+        cloud, default = self.before.cloud, flags.DEFAULTS[name]
         old = labels.setting(
             cloud, layers.kept_in(cloud.snapshot).get(name, default)
         )
         if name in witnesses.lost(cloud.snapshot):
             old = 'a lost value'
-        new = labels.setting(cloud, self._values[name] or default)
+        new = labels.setting(cloud, self.values[name] or default)
         return f'--{name}: from {old} to {new}.'
 
     def _differences(self) -> list[str]:
-        cloud = self._before.cloud
-        found = resetting.differences(self._before, self._after)
+        cloud = self.before.cloud
+        found = resetting.differences(self.before, self.after)
         lines = [
             f'  {labels.project(cloud, project)} '
             f'{"gains" if gains else "loses"} '
             + (f'{count:,} machines, such as ' if count > 1 else '')
             + labels.provider(cloud, example)
-            for project, gains, count, example in found[: self._most]
+            for project, gains, count, example in found[: self.most]
         ]
         if more := len(found) - len(lines):
             lines.append(f'  ... and {more:,} more; --long gives each')

@@ -141,15 +141,19 @@ def _identify_providers(services: Services, snapshot: Snapshot) -> Snapshot:
     )
 
 
+def _vm_hosts(snapshot: Snapshot) -> list[Provider]:
+    nodes = {node.uuid for node in snapshot.nodes}
+    return [
+        p
+        for p in snapshot.providers
+        if p.kind == 'compute' and not evidence.has_node(p, nodes)
+    ]
+
+
 def _shared_disks(services: Services, snapshot: Snapshot) -> Snapshot:
     """Find the VM hosts that get their disk only from a sharing provider."""
     placement = services.placement
-    nodes = {node.uuid for node in snapshot.nodes}
-    vm_hosts = {
-        p.uuid
-        for p in snapshot.providers
-        if p.kind == 'compute' and not evidence.has_node(p, nodes)
-    }
+    vm_hosts = {p.uuid for p in _vm_hosts(snapshot)}
     if not vm_hosts:
         return snapshot
     providers = {p.uuid: p for p in snapshot.providers}
@@ -207,12 +211,7 @@ def _dedicated_hosts(
     }
     if not hosts:
         return snapshot
-    nodes = {node.uuid for node in snapshot.nodes}
-    vm_hosts = [
-        p
-        for p in snapshot.providers
-        if p.kind == 'compute' and not evidence.has_node(p, nodes)
-    ]
+    vm_hosts = _vm_hosts(snapshot)
     host_of = services.nova.hosts_of({p.name for p in vm_hosts if not p.host})
 
     def completed(provider: Provider) -> Provider:

@@ -208,7 +208,7 @@ def _shifts(verdicts: Verdicts, made: Sequence[Change]) -> Iterator[Shifted]:
     pairs = [(r, simulate.reach(r, altering)) for r in verdicts.reaches]
     found: dict[Shift, dict[ProjectSet, list[str]]] = {s: {} for s in Shift}
     for provider in cloud.providers.values() if altering else ():
-        uuid = cloud.node_of.get(provider.uuid, provider).uuid
+        uuid = cloud.machine(provider)
         for shift, some in effects.in_any(verdicts, pairs, provider).items():
             found[shift].setdefault(some, []).append(uuid)
     for shift, machines in found.items():

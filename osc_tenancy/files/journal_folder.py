@@ -1,6 +1,6 @@
 """The directory of journals: where it is, who reads it, and what it keeps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 import contextlib
 import datetime
 import errno
@@ -56,26 +56,27 @@ def journals_in(folder: pathlib.Path) -> list[pathlib.Path]:
     return [folder / name for name in names if name.endswith('.jsonl')]
 
 
+def dated(folder: pathlib.Path) -> list[pathlib.Path]:
+    """Return the journals that are named after their time, oldest first."""
+    return [p for p in journals_in(folder) if _OUR_NAME.fullmatch(p.name)]
+
+
 def prune_by_age(folder: pathlib.Path, now: datetime.datetime) -> None:
     # By name, since a copy or a restore changes a file's own times.
     oldest = name_at(now - KEPT_FOR)
-    _delete(folder, [name for name in _ours(folder) if name < oldest])
+    _delete(path for path in dated(folder) if path.name < oldest)
 
 
 def prune_failures(
     folder: pathlib.Path, is_a_failure: Callable[[pathlib.Path], bool]
 ) -> None:
     """A write that fails on each run from cron would fill the directory."""
-    failures = [name for name in _ours(folder) if is_a_failure(folder / name)]
-    _delete(folder, failures[:-KEPT_FAILURES])
+    failures = list(filter(is_a_failure, dated(folder)))
+    _delete(failures[:-KEPT_FAILURES])
 
 
-def _ours(folder: pathlib.Path) -> list[str]:
-    return sorted(filter(_OUR_NAME.fullmatch, os.listdir(folder)))
-
-
-def _delete(folder: pathlib.Path, names: list[str]) -> None:
-    for name in names:
+def _delete(paths: Iterable[pathlib.Path]) -> None:
+    for path in paths:
         # In a sticky directory, only its own user can delete a journal.
         with contextlib.suppress(OSError):
-            (folder / name).unlink()
+            path.unlink()

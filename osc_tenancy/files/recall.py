@@ -1,19 +1,11 @@
 """What this machine's journals remember of a policy that the cloud lost."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 import contextlib
 
-import msgspec
-
-from osc_tenancy import flags
+from osc_tenancy import errors, flags
 from osc_tenancy.core.state import layers
-from osc_tenancy.core.state.settings import Settings
-from osc_tenancy.files import journal_folder
-
-
-class _Opening(msgspec.Struct):
-    cloud: str
-    settings: Settings
+from osc_tenancy.files import journal, journal_folder
 
 
 def last_values(
@@ -21,15 +13,20 @@ def last_values(
 ) -> flags.Values:
     """Runs since the loss went by the default, so that does not count."""
     found: dict[str, tuple[str, ...]] = {}
-    # Journals are named after their time.
-    for path in sorted(
-        journal_folder.find(folder).glob('*Z.jsonl'), reverse=True
-    ):
+    for opening in _newest_first(folder):
+        if opening.cloud == cloud:
+            found = {**layers.policy_of(opening.settings), **found}
         if found.keys() >= set(names):
             break
-        with contextlib.suppress(OSError, msgspec.MsgspecError):
-            with path.open('rb') as file:
-                opening = msgspec.json.decode(file.readline(), type=_Opening)
-            if opening.cloud == cloud:
-                found = {**layers.policy_of(opening.settings), **found}
     return {name: found[name] for name in names if name in found}
+
+
+def _newest_first(folder: str | None) -> Iterator[journal.Opening2]:
+    """Skip what cannot be read, since the values are only a hint."""
+    with contextlib.suppress(OSError):
+        paths = journal_folder.dated(journal_folder.find(folder))
+        for path in reversed(paths):
+            with contextlib.suppress(errors.TenancyError):
+                opening = journal.opening_of(path)
+                if isinstance(opening, journal.Opening2):
+                    yield opening

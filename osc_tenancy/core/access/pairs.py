@@ -25,10 +25,7 @@ def find(
     cloud, numbering = verdicts.cloud, verdicts.cloud.numbering
     if machines:
         providers = [
-            provider
-            for uuid in machines
-            for provider in cloud.providers_of.get(uuid)
-            or filter(None, [cloud.providers.get(uuid)])
+            p for m in machines for p in cloud.providers_of_machine(m)
         ]
     elif projects:
         providers = list(cloud.providers.values())

@@ -22,7 +22,7 @@ def of_lost_settings(
     views: Iterable[Verdicts], changes: list[Change]
 ) -> list[Change]:
     """A transfer has two ``views``: before its nodes move, and after."""
-    for verdicts in views:
+    for verdicts in dict.fromkeys(views):
         for name in witnesses.lost(verdicts.cloud.snapshot):
             altered = [
                 c

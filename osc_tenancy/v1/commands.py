@@ -235,7 +235,7 @@ class History(base.Lister):
     cannot be read, and still lists the others.
     """
 
-    example = 'history --node rack1-u12 --since 2027-03-01'
+    example = 'history --node rack1-u12 --since 2026-03-01'
     accepts = *flags.NARROWING, *flags.PERIOD, flags.JOURNAL_DIR, flags.LONG
 
     @override

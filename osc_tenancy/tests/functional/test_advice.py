@@ -44,6 +44,14 @@ class TestAdvice(base.FleetTest):
         self.box.mark_lessee_automatic(self.a1)
         self.assert_remedy_ends('lease-in-doubt')
 
+    def test_a_stranger_that_is_meant_to_have_the_node(self):
+        self.box.deploy(self.a1, self.cray, record_project=False)
+        self.assert_remedy_ends('foreign-instance')
+        self.box.undeploy(self.a1)
+        self.box.periodic()
+        self.holdings[self.cray].add(self.a1)
+        self.assert_each_reaches_its_own()
+
     def test_a_copied_marker(self):
         self.box.create_aggregate('copy', self.aggregate(POOL)['metadata'])
         self.assert_remedy_ends('duplicate-marker')

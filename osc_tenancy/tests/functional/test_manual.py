@@ -4,6 +4,7 @@ A unit test requires that every section with a command is named in this folder.
 """
 
 import csv
+import importlib.metadata
 import io
 import os
 import re
@@ -176,6 +177,49 @@ class TestOnAProtectedCloud(ManualTest):
             ['member', 'tenancy_auditor'],
             self.run_line(f'openstack {listed}', 0).stdout.split(),
         )
+
+
+class TestTheHelp(ManualTest):
+    build_cloud = TestOnAProtectedCloud.build_cloud
+
+    def example(self, command, expect):
+        shown = self.start('help', 'tenancy', *command.split()).wait().stdout
+        [line] = re.findall(r'^  (openstack tenancy .+)', shown, re.M)
+        self.unseen.remove(f'tenancy_{command}'.replace(' ', '_'))
+        return self.run_line(line, expect).stdout
+
+    def test_each_example_in_the_course_of_a_handover(self):
+        points = importlib.metadata.entry_points(group='openstack.tenancy.v1')
+        self.unseen = points.names
+        specs = self.box.nova.get('/flavors/metal/os-extra_specs').json()
+        flavor = {'id': 'large', 'name': 'bm.large', 'vcpus': 1, 'ram': 1}
+        self.box.nova.post('/flavors', json={'flavor': flavor | {'disk': 1}})
+        self.box.nova.post('/flavors/large/os-extra_specs', json=specs)
+        away = 'node transfer rack1-u12 --to bolt --journal journal.jsonl'
+        self.tenancy(*away.split(), expect=0)
+
+        self.assertIn('planned', self.example('undo', 3))
+        self.assertIn('applied', self.example('node transfer', 0))
+        self.assert_each_reaches_its_own()
+        self.assertIn('node transfer', self.example('history', 0))
+        self.assertIn('acme', self.example('node show', 0))
+        self.assertIn('rack1-u12', self.example('project show', 0))
+        self.assertIn(self.a1, self.example('access list', 0))
+        self.assertIn('bolt', self.example('list', 0))
+        self.assertIn('prefilter', self.example('probe', 0))
+        self.assertIn('confine', self.example('settings set', 3))
+        self.assertIn('lessee', self.example('settings unset', 0))
+        self.assertIn('lessee: both', self.example('settings show', 0))
+        self.assertIn('planned', self.example('purge', 3))
+
+        self.give(self.b1, self.acme)
+        self.assertIn('node-unreachable', self.example('audit', 3))
+        self.example('snapshot save', 0)
+        self.assertIn('foreign-grant', self.codes('--snapshot', 'cloud.json'))
+        self.example('heal', 3)
+        self.heal('--plan', 'plan.json')
+        self.assert_each_reaches_its_own()
+        self.assertEqual(set(), self.unseen)
 
 
 def _csv(ran):

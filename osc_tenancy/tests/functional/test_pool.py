@@ -1,5 +1,6 @@
 """Who and what belongs in the shared pool, judged by the real scheduler."""
 
+import re
 import uuid
 
 from osc_tenancy.tests.functional import base
@@ -62,7 +63,10 @@ class TestPool(base.FleetTest):
         for project, reach in self.reach().items():
             self.assertLessEqual(self.holdings[project] | self.shared, reach)
 
-        pool = self.aggregate(POOL) or box.create_aggregate(POOL)
+        if not self.aggregate(POOL):
+            [words] = set(re.findall(r'openstack (.+?)\)', ' '.join(reasons)))
+            self.assertEqual(0, self.start(*words.split()).wait().exit_code)
+        pool = self.aggregate(POOL)
         box.set_provider_aggregates(nfs, [link, pool['uuid']])
         self.heal(*QUICKLY)
         self.assert_each_reaches_its_own()

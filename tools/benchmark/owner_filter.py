@@ -19,7 +19,7 @@ def report(box: sandbox.Sandbox, fleet: fleets.Fleet) -> str:
     project = fleet.projects[len(fleet.projects) // 10]
     nodes = [node.uuid for node in fleet.nodes]
     table = prettytable.PrettyTable(
-        ['just changed', 'listing ms', 'next request ms', 'later ones ms']
+        ['just changed', 'listing ms', 'next ms', 'later ms', 'our CPU ms']
     )
     table.align = 'r'
     box.configure_scheduler('owner-filter', options={'tenancy': PATIENT})
@@ -31,6 +31,8 @@ def report(box: sandbox.Sandbox, fleet: fleets.Fleet) -> str:
         if not all(run['passed'] for run in runs):
             raise sandbox.SandboxError('The filter passed nothing.')
         listing, second, *later = (1000 * run['seconds'] for run in runs)
-        times = listing, second, statistics.median(later)
+        # The rest of a later request is spent waiting for Ironic.
+        ours = statistics.median(1000 * run['cpu'] for run in runs[2:])
+        times = listing, second, statistics.median(later), ours
         table.add_row([changed, *map(round, times)])
     return f'Owner filter: {fleet}\n{table}'

@@ -229,11 +229,14 @@ class Scenarios:
         """Schedule a server among 10,000 nodes, under each set-up."""
         runs = 1 if self.quick else 3
         with sandbox.Sandbox() as box:
-            for even in False, True:
+            for even, set_ups in (
+                (False, scheduling.RECOMMENDED + scheduling.OTHERS),
+                (True, scheduling.RECOMMENDED),
+            ):
                 fleet = self._fleet(10_000, 200, vm_hosts=0, even=even)
                 seed.load(box, fleet, healed=True)
                 seed.stamp_nodes(box, changed=0)
-                table = scheduling.report(box, fleet, runs)
+                table = scheduling.report(box, fleet, set_ups, runs)
                 print(f'\n[scheduling] {table}', flush=True)
         return iter(())
 

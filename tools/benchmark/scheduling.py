@@ -1,5 +1,6 @@
 """Time what a tenant waits for: a whole request to Nova's real scheduler."""
 
+from collections import abc
 import statistics
 import typing
 
@@ -15,26 +16,37 @@ _WEIGHERS = [
 ]
 
 
-class _SetUp(typing.NamedTuple):
+class SetUp(typing.NamedTuple):
     name: str
     modes: tuple[str, ...]
     max_placement_results: int
     track_instance_changes: bool = True
+    #: The flavor requires the owner's trait, and so fits no shared node.
+    own_flavor: bool = False
 
 
 _BOTH = 'prefilter', 'owner-filter'
-_SET_UPS = (
-    _SetUp('stock Nova', (), _NOVA_DEFAULT),
-    _SetUp('pre-filter', ('prefilter',), _NOVA_DEFAULT),
-    _SetUp('both', _BOTH, _EVERY_NODE),
-    _SetUp('owner filter', ('owner-filter',), _EVERY_NODE),
-    _SetUp('stock Nova', (), _EVERY_NODE),
-    _SetUp('stock Nova', (), _NOVA_DEFAULT, track_instance_changes=False),
-    _SetUp('both', _BOTH, _EVERY_NODE, track_instance_changes=False),
+#: Stock Nova, and what the manual recommends for a large fleet.
+RECOMMENDED = (
+    SetUp('stock Nova', (), _NOVA_DEFAULT),
+    SetUp('pre-filter', ('prefilter',), _NOVA_DEFAULT),
+    SetUp('both', _BOTH, _EVERY_NODE),
+    SetUp('both, own flavor', _BOTH, _EVERY_NODE, own_flavor=True),
+)
+OTHERS = (
+    SetUp('owner filter', ('owner-filter',), _EVERY_NODE),
+    SetUp('stock Nova', (), _EVERY_NODE),
+    SetUp('stock Nova', (), _NOVA_DEFAULT, track_instance_changes=False),
+    SetUp('both', _BOTH, _EVERY_NODE, track_instance_changes=False),
 )
 
 
-def report(box: sandbox.Sandbox, fleet: fleets.Fleet, runs: int) -> str:
+def report(
+    box: sandbox.Sandbox,
+    fleet: fleets.Fleet,
+    set_ups: abc.Iterable[SetUp],
+    runs: int,
+) -> str:
     """Time one owner's requests, with every node free and fit for them."""
     project = fleet.projects[len(fleet.projects) // 10]
     own = {node.uuid for node in fleet.nodes if node.owner == project}
@@ -45,7 +57,7 @@ def report(box: sandbox.Sandbox, fleet: fleets.Fleet, runs: int) -> str:
     table.align = 'r'
     table.align[''] = 'l'
     stock = None
-    for set_up in _SET_UPS:
+    for set_up in set_ups:
         allowed = own | shared if set_up.modes else None
         wall, cpu = _time(box, set_up, project, allowed, runs)
         stock = stock or wall
@@ -67,7 +79,7 @@ def report(box: sandbox.Sandbox, fleet: fleets.Fleet, runs: int) -> str:
 
 def _time(
     box: sandbox.Sandbox,
-    set_up: _SetUp,
+    set_up: SetUp,
     project: str,
     allowed: set[str] | None,
     runs: int,
@@ -85,10 +97,11 @@ def _time(
     if 'owner-filter' in set_up.modes:
         # A worker's first request lists the fleet.
         box.time_request(project)
+    traits = [f'CUSTOM_OWNER_{project.upper()}'] if set_up.own_flavor else []
     walls, cpus = [], []
     for _ in range(runs):
         before = measure.cpu_used(box.pids)
-        chosen, seconds = box.time_request(project)
+        chosen, seconds = box.time_request(project, traits)
         after = measure.cpu_used(box.pids)
         if allowed is not None and chosen not in allowed:
             raise sandbox.SandboxError(f'{set_up.name} chose a foreign node.')

@@ -315,10 +315,12 @@ class Sandbox(boots.Boots):
         """Act as if instances were tracked, until the next configuration."""
         self._control('compute', 'report_instances')
 
-    def time_request(self, project: str) -> tuple[str, float]:
+    def time_request(
+        self, project: str, traits: abc.Iterable[str] = ()
+    ) -> tuple[str, float]:
         """Return the node that the scheduler picks, and the seconds taken."""
         node, seconds = self._control(
-            'compute', 'time_request', project=project
+            'compute', 'time_request', project=project, traits=list(traits)
         )
         return node, seconds
 

@@ -32,10 +32,13 @@ def run(
         host.hypervisor_type = 'ironic'
 
     def once() -> dict[str, object]:
-        started = time.perf_counter()
+        started, cpu = time.perf_counter(), time.thread_time()
         passed = owner_filter.filter_all(hosts, spec)
-        seconds = time.perf_counter() - started
-        return {'seconds': seconds, 'passed': [h.nodename for h in passed]}
+        return {
+            'seconds': time.perf_counter() - started,
+            'cpu': time.thread_time() - cpu,
+            'passed': [host.nodename for host in passed],
+        }
 
     results = [once() for _ in range(times - fork)]
     return [*results, _in_a_child(once)] if fork else results

@@ -96,7 +96,7 @@ class Scheduler:
     def reachable(
         self, projects: list[str], traits: list[str]
     ) -> dict[str, list[str]]:
-        required = {f'trait:{trait}': 'required' for trait in traits}
+        required = _requiring(traits)
         with Manager.lock:
             self._manager.reload_aggregates()
             return {
@@ -151,10 +151,12 @@ class Scheduler:
             for _ in range(2):
                 self._manager.sync_instance_info(admin, each.host, [])
 
-    def time_request(self, project: str) -> tuple[str, float]:
+    def time_request(
+        self, project: str, traits: list[str]
+    ) -> tuple[str, float]:
         """Return the node picked, and how long Nova's own code took."""
         admin = context.get_admin_context()
-        spec = _request(project, _BARE_METAL)
+        spec = _request(project, _requiring(traits) | _BARE_METAL)
         started = time.perf_counter()
         ((selection, *_alternates),) = (
             manager.SchedulerManager.select_destinations(
@@ -210,6 +212,10 @@ def _options_for(modes: set[str]) -> dict[str, dict[str, object]]:
             'enabled_filters': enabled,
         },
     }
+
+
+def _requiring(traits: list[str]) -> dict[str, str]:
+    return {f'trait:{trait}': 'required' for trait in traits}
 
 
 def _request(project: str, extra_specs: dict[str, str]) -> typing.Any:

@@ -48,11 +48,12 @@ def adopting(verdicts: Verdicts, aggregate: Aggregate) -> str:
 def pooling_disk(cloud: CloudIndex, host: Provider) -> str:
     """Say how pooled projects get to a VM host that has only shared disk."""
     disk = labels.provider(cloud, min(host.disk_from))
+    name = aggregates.free_name(aggregates.POOL_NAME, cloud.aggregate_names)
+    first = f' (create the pool first: openstack aggregate create {name})'
     return (
         f'add its sharing provider {disk} to the pool in Placement, if every '
-        'host there can use that disk (create the pool first if need be: '
-        f'openstack aggregate create {aggregates.POOL_NAME}). Otherwise '
-        'enforce with the owner filter, which needs no pool'
+        f'host there can use that disk{"" if cloud.pool else first}. '
+        'Otherwise enforce with the owner filter, which needs no pool'
     )
 
 

@@ -20,9 +20,7 @@ class DesiredState:
         self._verdicts, self._heeded = verdicts, heeded
         self.cloud, self.settings = verdicts.cloud, verdicts.settings
         self.ownership = verdicts.ownership
-        self._names_taken = {
-            a.name.lower() for a in self.cloud.aggregates.values()
-        }
+        self._names_taken = {*verdicts.cloud.aggregate_names}
         self._own = self._choose_own()
 
         #: By project: our aggregate for it, if it needs one.

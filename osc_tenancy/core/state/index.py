@@ -163,6 +163,11 @@ class CloudIndex:
         counts = collections.Counter(p.name for p in self.projects.values())
         return {name for name, count in counts.items() if count > 1}
 
+    @functools.cached_property
+    def aggregate_names(self) -> frozenset[str]:
+        """Return them in lower case, since Nova's database may ignore case."""
+        return frozenset(a.name.lower() for a in self.aggregates.values())
+
     def role(self, aggregate: Aggregate) -> Role:
         return self._roles[aggregate.uuid]
 

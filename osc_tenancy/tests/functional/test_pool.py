@@ -63,8 +63,7 @@ class TestPool(base.FleetTest):
         for project, reach in self.reach().items():
             self.assertLessEqual(self.holdings[project] | self.shared, reach)
 
-        if not self.aggregate(POOL):
-            [words] = set(re.findall(r'openstack (.+?)\)', ' '.join(reasons)))
+        for words in set(re.findall(r'openstack (.+?)\)', ' '.join(reasons))):
             self.assertEqual(0, self.start(*words.split()).wait().exit_code)
         pool = self.aggregate(POOL)
         box.set_provider_aggregates(nfs, [link, pool['uuid']])

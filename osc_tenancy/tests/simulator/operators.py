@@ -167,7 +167,11 @@ class Operators:
         """Do what heal asks for, when a VM host has only shared disk."""
         disks = [p for p in self._cloud.providers if p.kind == 'auxiliary']
         if disks and not naive.pools(self._cloud):
-            body = {'aggregate': {'name': 'tenancy-shared-pool'}}
+            taken = {each.name for each in self._cloud.aggregates}
+            suffixes = '', *(f'.{n}' for n in range(2, len(taken) + 2))
+            names = (f'tenancy-shared-pool{each}' for each in suffixes)
+            name = next(each for each in names if each not in taken)
+            body = {'aggregate': {'name': name}}
             self._send('compute', 'POST', '/os-aggregates', body)
         for disk, pool in itertools.product(disks, naive.pools(self._cloud)):
             if pool.uuid not in disk.aggregates:

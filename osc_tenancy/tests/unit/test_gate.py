@@ -1,5 +1,7 @@
 """The gate: what it holds, the order of the rest, and a run that stumbles."""
 
+import re
+
 from osc_tenancy.core.plan.changes import Change, old_and_new, to_key
 from osc_tenancy.core.plan.gate import Gate
 from osc_tenancy.core.plan.kinds import Kind
@@ -533,3 +535,20 @@ class TestFailedWrites(TestCase):
         self.assertEqual('unkey pool c', say(outcome.change))
         self.assertEqual('held', outcome.result)
         self.assert_names(outcome.why(plan.cloud), '--mode append')
+
+
+class TestAdviceOnSharedDisk(TestCase):
+    def creations(self, cloud):
+        plan = cloud.provider('nfs', kind='auxiliary').vm_host('vm', 'nfs')
+        plan = plan.plan()
+        reasons = {c.held.words(plan.cloud) for c in plan.changes if c.held}
+        self.assertIn('only shared disk', ' '.join(reasons))
+        return set(re.findall(r'aggregate create (\S+)\)', ' '.join(reasons)))
+
+    def test_the_pool_to_create_has_a_name_that_is_free(self):
+        self.assertEqual({'tenancy-shared-pool'}, self.creations(FRESH))
+        taken = FRESH.aggregate('Tenancy-Shared-Pool', rack='1')
+        self.assertEqual({'tenancy-shared-pool.2'}, self.creations(taken))
+
+    def test_a_pool_that_exists_is_not_to_be_created(self):
+        self.assertEqual(set(), self.creations(HEALED.project('d')))

@@ -97,9 +97,8 @@ def _close(verdicts: Verdicts, hosts: list[str]) -> Iterator[Change]:
     cloud = verdicts.cloud
     closed = next(iter(cloud.having_role(Role.CLOSED)), None)
     if not closed:
-        taken = {a.name.lower() for a in cloud.aggregates.values()}
         closed = aggregates.not_yet_created(
-            aggregates.free_name(aggregates.CLOSED_NAME, taken)
+            aggregates.free_name(aggregates.CLOSED_NAME, cloud.aggregate_names)
         )
         yield changes.to_aggregate(closed, add=True)
     for key, value in (

@@ -7,7 +7,7 @@ If Nova's modes have changed since, the old aggregates may give less than they
 did. So undo never takes what a project could reach before the run.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 import functools
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ from osc_tenancy.core.state.enforcement import Enforcement
 from osc_tenancy.core.state.index import CloudIndex
 from osc_tenancy.core.state.ownership import Ownership
 from osc_tenancy.core.state.project_sets import NOBODY, ProjectSet
-from osc_tenancy.core.state.settings import Settings
+from osc_tenancy.core.state.settings import Scheduler, Settings
 from osc_tenancy.core.state.snapshot import Provider, Snapshot
 
 
@@ -161,20 +161,28 @@ class _ReversedEffects:
         return waived
 
     def _had(self, set_up: SetUp, provider: Provider) -> ProjectSet:
-        """Return who rightly reached it before the run, under its modes."""
-        if any(s.modes == set_up.scheduler.modes for s in self._schedulers):
-            # Under the same modes, undo restores exactly what there was.
-            return NOBODY
+        """Return who rightly reached it before the run, under other modes.
+
+        Under the same modes, undo restores exactly what there was. If they
+        were in doubt then, and are known now, they may have changed since.
+        """
         had = NOBODY
+        if _modes(self._schedulers) == _modes(self._now.settings.schedulers):
+            return had
         for scheduler in self._schedulers:
-            before, _ = self._reaches(set_up._replace(scheduler=scheduler))
-            access = self._then.under(before, provider)
-            had |= access.own | access.shared
+            if scheduler.modes != set_up.scheduler.modes:
+                before, _ = self._reaches(set_up._replace(scheduler=scheduler))
+                access = self._then.under(before, provider)
+                had |= access.own | access.shared
         return had
 
     def _before_and_after(self, set_up: SetUp) -> tuple[Reach, Reach]:
         before = Reach(self._then.cloud, set_up)
         return before, simulate.reach(before, net(self._written))
+
+
+def _modes(schedulers: Iterable[Scheduler]) -> set[tuple[str, ...]]:
+    return {tuple(each.modes) for each in schedulers}
 
 
 def _as_of_today(cloud: CloudIndex, record: Record) -> list[Change]:
@@ -234,7 +242,6 @@ def _holding_outdated(
     before = record.before or replace(cloud.snapshot, nodes=(), projects=())
     had = {n.uuid: record.settings.rules.claimants(n) for n in before.nodes}
     existed = {project.id for project in before.projects}
-    names = {a.name.lower() for a in cloud.aggregates.values()}
     coming_back = {
         c.target for c in inverses if c.kind is Kind.AGGREGATE and c.new
     }
@@ -243,7 +250,7 @@ def _holding_outdated(
         if (uuid := change.aggregate) and uuid not in cloud.aggregates:
             if uuid not in coming_back:
                 return holds.Gone('aggregate')
-            if change.aggregate_name.lower() in names:
+            if change.aggregate_name.lower() in cloud.aggregate_names:
                 return Because.NAME_TAKEN
         if changes.machine_is_gone(cloud, change):
             return holds.Gone(change.kind.spec.target.noun)

@@ -308,6 +308,15 @@ class TestWhatHasChangedSince(TestCase):
             nova.reach(cloud.snapshot), nova.reach(cloud.undone().snapshot)
         )
 
+    def test_nor_what_they_may_have_given_if_they_were_in_doubt(self):
+        healed = EMPTY.node('n1', owner='a').under(None).healed()
+        held = healed.probed('prefilter-required').plan_undo()
+        self.assertEqual([], [c for c in held.ready if c.project == 'a'])
+        for unchanged in healed, healed.probed('prefilter'):
+            plan = unchanged.plan_undo()
+            self.assertTrue(plan.changes)
+            self.assertEqual(plan.changes, plan.ready)
+
     def test_a_lease_holds_the_owner(self):
         cloud = self.handed('n3', 'b').node('n3', lessee='c')
         [owner] = [c for c in cloud.plan_undo().changes if c.kind == 'holder']

@@ -134,6 +134,10 @@ class History:
         is_pooling = any(
             naive.meant_by(cloud, a) for a in naive.pools(before.cloud)
         )
+        if self._commands.modes_have_changed and _pools_an_owned_node(cloud):
+            # Heal must suit prefilter-required too, where the pool's key would
+            # give the project a node that may be private.
+            return
         if nova.modes == ('prefilter',) and is_pooling and heal.exit_code != 1:
             for project in () if naive.has_a_copied_marker(cloud) else new:
                 self._met['new projects beside a loss'] += bool(before.lost)
@@ -249,3 +253,13 @@ def _bare(cloud):
         for p in cloud.providers
     ]
     return replace(cloud, aggregates=(), providers=providers)
+
+
+def _pools_an_owned_node(cloud):
+    owned = {node.uuid for node in cloud.nodes if node.owner or node.lessee}
+    return any(
+        pool.uuid in provider.aggregates
+        for pool in naive.pools(cloud)
+        for provider in cloud.providers
+        if provider.uuid in owned
+    )

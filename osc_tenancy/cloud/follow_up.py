@@ -182,9 +182,8 @@ def _shared_disks(services: Services, snapshot: Snapshot) -> Snapshot:
 def _every_host(services: Services, snapshot: Snapshot) -> Snapshot:
     """Ask Nova for each machine whose nova-compute host is not yet known.
 
-    Its list of hypervisors can end early, where hosts are not mapped to a
-    cell. A host that seemed to have one tenant's nodes only would then be
-    closed to the owners of the others.
+    Its list of hypervisors can leave some out. A host that seemed to have one
+    tenant's nodes only would then be closed to the owners of the others.
     """
     missing = {
         p.name

@@ -1,8 +1,8 @@
 """How far the record of enforcement is believed, and which check is due.
 
 nova.conf can change at any time and no API shows it, so all that is believed
-of it is checked again or expires. enforcement.rst says in words what ``assess``
-does.
+of it is checked again or expires. enforcement.rst says in words what
+``assess`` does.
 """
 
 from collections.abc import Collection

@@ -229,7 +229,7 @@ def _describe(cloud: CloudIndex, group: list[Change]) -> str:
     if not first.aggregate:
         machines = _listed(rows.machine(cloud, change) for change in group)
         return rows.describe(cloud, first, machines)
-    aggregate = labels.aggregate(cloud, rows.aggregate_name(cloud, first))
+    aggregate = labels.aggregate(cloud, first.aggregate_name)
     if _needs_a_look(cloud, first):
         what = _listed(c.kind.spec.name(cloud, c) for c in group)
         return (

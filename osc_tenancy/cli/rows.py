@@ -124,9 +124,9 @@ def _change(cloud: CloudIndex, outcome: Outcome) -> tuple[Cell, ...]:
     change, result, _ = outcome
     target, item = change.target, change.item
     if change.kind.spec.item_is_an_aggregate:
-        item = aggregate_name(cloud, change)
+        item = change.aggregate_name
     elif change.aggregate:
-        target = aggregate_name(cloud, change)
+        target = change.aggregate_name
     return (
         result.value,
         change.kind.value,
@@ -154,23 +154,17 @@ def _project_name(cloud: CloudIndex, project_id: str | None) -> str | None:
     return project.name if project else None
 
 
-def aggregate_name(cloud: CloudIndex, change: Change) -> str:
-    """Prefer today's name to the one in a plan or a journal."""
-    aggregate = cloud.aggregates.get(change.aggregate or '')
-    return aggregate.name if aggregate else change.aggregate_name
-
-
 def describe(cloud: CloudIndex, change: Change, machines: str = '') -> str:
     """Word a change. ``machines`` names all that get the same change."""
     spec = change.kind.spec
     if change.aggregate:
-        where = labels.aggregate(cloud, aggregate_name(cloud, change))
+        where = labels.aggregate(cloud, change.aggregate_name)
     elif spec.target.is_a_machine:
         where = machines or machine(cloud, change)
     else:
         where = spec.target.service
     if isinstance(spec.shape, Existence):
-        name = aggregate_name(cloud, change)
+        name = change.aggregate_name
         full_name = '' if name in where else f', {name}'
         return f'{"create" if change.new else "delete"} {where}{full_name}'
     if isinstance(spec.shape, OneOf) or (

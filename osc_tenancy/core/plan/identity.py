@@ -1,5 +1,7 @@
 """Finding the aggregates that a saved plan or a journal means."""
 
+from msgspec.structs import replace
+
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.state import aggregates
 from osc_tenancy.core.state.aggregates import Role
@@ -9,12 +11,25 @@ _ONE_OF_A_KIND = Role.POOL, Role.PROJECT
 
 
 def resolve(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
-    """Point each change at its aggregate as the cloud has it now.
+    """Give each change its aggregate's UUID and name as they are now.
 
-    A UUID decides, so renaming changes nothing. But an aggregate has no UUID
-    until it is created, files of format 1 have none, and undo brings a
-    deleted aggregate back under a new one. Then its marker decides, or
-    failing that its name.
+    The name matters to an undo that deletes the aggregate, since its own
+    journal must bring it back under that name.
+    """
+    return [
+        replace(change, aggregate_name=aggregate.name)
+        if (aggregate := cloud.aggregates.get(change.aggregate or ''))
+        else change
+        for change in _with_uuids(cloud, changes)
+    ]
+
+
+def _with_uuids(cloud: CloudIndex, changes: list[Change]) -> list[Change]:
+    """Find the aggregates that the cloud does not have under the same UUID.
+
+    An aggregate has none until it is created, files of format 1 have none, and
+    undo brings a deleted aggregate back under a new one. Then its marker
+    decides, or failing that its name.
     """
     missing = {
         uuid: change.aggregate_name

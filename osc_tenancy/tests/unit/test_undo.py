@@ -81,7 +81,10 @@ class TestRoundTrip(TestCase):
 
 # Each row undoes the first run that its cloud has seen.
 AFTER_OTHER_WORK = {
-    'the pool was renamed': (FIRST.rename('pool', 'all'), UNDO_FIRST),
+    'the pool was renamed': (
+        FIRST.rename('pool', 'all'),
+        UNDO_FIRST.replace('pool', 'all'),
+    ),
     'someone undid it by hand': (GRANTED.leave('@a', 'n4'), ''),
     'a later heal built on it': (
         HEALED.node('n3', owner='c').healed().node('n4', owner='c').healed(),
@@ -166,7 +169,7 @@ AFTER_OTHER_WORK = {
     'its marker is taken': (
         RETIRED.home('c').rename('@c', 'x').key('x', 'filter_tenant_id', 'b'),
         '',
-        {'key @c c': 'changed it since'},
+        {'key x c': 'changed it since'},
     ),
     'nothing happened to a leased host': (
         CLOSED_HOST.node('n1', lessee='b').healed(),
@@ -316,6 +319,13 @@ class TestWhatHasChangedSince(TestCase):
             plan = unchanged.plan_undo()
             self.assertTrue(plan.changes)
             self.assertEqual(plan.changes, plan.ready)
+
+    def test_an_aggregate_comes_back_under_its_last_name(self):
+        renamed = FIRST.rename('pool', 'all')
+        self.assertCountEqual(
+            [each.name for each in renamed.snapshot.aggregates],
+            [a.name for a in renamed.undone().undone().snapshot.aggregates],
+        )
 
     def test_a_lease_holds_the_owner(self):
         cloud = self.handed('n3', 'b').node('n3', lessee='c')

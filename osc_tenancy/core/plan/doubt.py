@@ -11,6 +11,8 @@ from osc_tenancy import flags
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.plan import holds, related
 from osc_tenancy.core.plan.changes import Change, holding
+from osc_tenancy.core.plan.kinds import Kind
+from osc_tenancy.core.plan.rehearsal import host_is_open
 from osc_tenancy.core.state import witnesses
 from osc_tenancy.core.state.aggregates import Role
 from osc_tenancy.core.state.index import CloudIndex
@@ -58,6 +60,25 @@ def _closing_private_machines(
     """Any way onto a private machine may be an exempt project's."""
     private = (each.node.uuid for each in verdicts.ownership.private.values())
     return [c for c in _concerning(verdicts.cloud, changes, private) if c.old]
+
+
+def _closing_open_hosts(
+    verdicts: Verdicts, changes: list[Change]
+) -> list[Change]:
+    """An open host admits an exempt project, until a first key closes it."""
+    cloud = verdicts.cloud
+    hosts = {
+        host
+        for host in verdicts.ownership.private_hosts
+        if any(host_is_open(reach, host) for reach in verdicts.reaches)
+    }
+    listing = {a.uuid for h in hosts for a in cloud.aggregates_with.get(h, ())}
+    return [
+        change
+        for change in changes
+        if (change.kind is Kind.HOST and change.item in hosts)
+        or (change.is_tenant_key and change.target in listing)
+    ]
 
 
 def _closing_pinned_machines(
@@ -124,7 +145,7 @@ def _setting_free(verdicts: Verdicts, changes: list[Change]) -> list[Change]:
 _COULD_ALTER: dict[str, list[_Finder]] = {
     'lessee': [_of_leased_nodes],
     'shared-owner': [_of_owned_nodes],
-    'exempt-project': [_closing_private_machines],
+    'exempt-project': [_closing_private_machines, _closing_open_hosts],
     'confine': [_giving_the_pool, _setting_free],
     # The pool may still have a host that was meant to leave it.
     'dedicated-aggregate': [_of_vm_hosts, _giving_the_pool],

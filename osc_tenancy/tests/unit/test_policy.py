@@ -7,7 +7,14 @@ from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.plan.repairs import policy
 from osc_tenancy.core.state import layers, stored, witnesses
 from osc_tenancy.tests.unit.test_criteria import criteria
-from osc_tenancy.tests.vocabulary import HEALED, TestCase, say, table
+from osc_tenancy.tests.vocabulary import (
+    CLOSED_HOST,
+    HEALED,
+    OPEN_HOST,
+    TestCase,
+    say,
+    table,
+)
 
 STORING = HEALED.storing(scheduler='prefilter', traits='off')
 LEASED = STORING.node('n1', lessee='b').join('@b', 'n1')
@@ -265,6 +272,14 @@ class TestLosing(TestCase):
         self.assertIn('key pool d', map(say, plan_heal(cloud).ready))
         lost = cloud.witnessing('dedicated-aggregate')
         self.assertNotIn('key pool d', map(say, plan_heal(lost).ready))
+
+    def test_no_host_is_closed_to_a_project_that_may_be_exempt(self):
+        unkeyed = CLOSED_HOST.key('@a', 'filter_tenant_id', None)
+        for cloud in OPEN_HOST, unkeyed:
+            cloud = cloud.storing(scheduler='host-filter', traits='off')
+            self.assertTrue(plan_heal(cloud).ready)
+            lost = cloud.witnessing('exempt-project')
+            self.assertEqual([], plan_heal(lost).ready)
 
     def test_only_that_setting_ends_it(self):
         cloud = wiped(healed(LEASED, '--lessee exclusive --confine c'))

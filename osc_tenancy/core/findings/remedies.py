@@ -1,5 +1,7 @@
 """Advice that more than one finding gives."""
 
+import shlex
+
 from osc_tenancy.core.access.verdicts import Verdicts
 from osc_tenancy.core.state import aggregates, labels
 from osc_tenancy.core.state.index import CloudIndex
@@ -48,13 +50,33 @@ def adopting(verdicts: Verdicts, aggregate: Aggregate) -> str:
 def pooling_disk(cloud: CloudIndex, host: Provider) -> str:
     """Say how pooled projects get to a VM host that has only shared disk."""
     disk = labels.provider(cloud, min(host.disk_from))
-    name = aggregates.free_name(aggregates.POOL_NAME, cloud.aggregate_names)
-    first = f' (create the pool first: openstack aggregate create {name})'
+    first = '' if cloud.pool else _creating(cloud, aggregates.POOL_NAME)
     return (
         f'add its sharing provider {disk} to the pool in Placement, if every '
-        f'host there can use that disk{"" if cloud.pool else first}. '
-        'Otherwise enforce with the owner filter, which needs no pool'
+        f'host there can use that disk{first}. Otherwise enforce with the '
+        'owner filter, which needs no pool'
     )
+
+
+def granting_disk(cloud: CloudIndex, host: Provider, project: str) -> str:
+    """Say the same of a dedicated host, whose project may lack the pool."""
+    disk, first = labels.provider(cloud, min(host.disk_from)), ''
+    name = aggregates.NAME_PREFIX + project
+    if (
+        aggregates.PROJECT_MARKER_PREFIX + project
+        not in cloud.markers.values()
+    ):
+        first = _creating(cloud, name)
+    return (
+        f'add its sharing provider {disk} to '
+        f'{labels.aggregate(cloud, name)} in Placement{first}'
+    )
+
+
+def _creating(cloud: CloudIndex, wanted: str) -> str:
+    """Heal takes a blank aggregate for its own if it has such a name."""
+    name = shlex.quote(aggregates.free_name(wanted, cloud.aggregate_names))
+    return f' (create that aggregate first: openstack aggregate create {name})'
 
 
 def reconfiguring(actual: Scheduler, wanted: Scheduler) -> str:

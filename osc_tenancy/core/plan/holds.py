@@ -105,13 +105,18 @@ class Harmful(Value, frozen=True):
     waits: WaitsFor | None = None
 
     def words(self, cloud: CloudIndex) -> str:
-        who = labels.projects(cloud, cloud.numbering.ids(self.projects))
+        ids = cloud.numbering.ids(self.projects)
+        who = labels.projects(cloud, ids)
         what = labels.provider(cloud, self.provider)
         harm = f'{who} would lose {what}'
         if self.shift is Shift.LEAK_OPENED:
             harm = f'{who} would reach {what}, which is private to others'
         elif (host := cloud.providers[self.provider]).disk_from:
-            remedy = remedies.pooling_disk(cloud, host)
+            remedy = (
+                remedies.granting_disk(cloud, host, min(ids))
+                if self.shift is Shift.OWN_LOST
+                else remedies.pooling_disk(cloud, host)
+            )
             harm += f', which has only shared disk: {remedy}'
         if not self.waits:
             return harm

@@ -162,6 +162,9 @@ class History:
             # Until a weaker mode is accepted, heal must suit the old one too.
             self._alone(commands.store({'scheduler': modes}))
         first.asked |= {'no-probe': False, 'scheduler': modes}
+        self._operators.grant_the_disks(
+            safety.policy(first, self._world.state)
+        )
         self._alone(first)
         assert first.exit_code in (0, 3), first
         audit = self._alone(commands.audit(like=first.asked))

@@ -165,17 +165,36 @@ class Operators:
 
     def pool_the_disks(self):
         """Do what heal asks for, when a VM host has only shared disk."""
+        self._share_disks('pool', 'tenancy-shared-pool')
+
+    def grant_the_disks(self, nova):
+        """The same for a dedicated host, if its project is confined."""
+        cloud = self._cloud
+        for project in cloud.projects:
+            if project.id in nova.confine and any(
+                host.disk_from and nova.entitled(cloud, project.id, host.uuid)
+                for host in cloud.providers
+            ):
+                self._share_disks(
+                    f'project:{project.id}', f'tenancy-{project.id}'
+                )
+
+    def _share_disks(self, marker, name):
+        def marked():
+            found = self._cloud.aggregates
+            return [each for each in found if naive.marker(each) == marker]
+
         disks = [p for p in self._cloud.providers if p.kind == 'auxiliary']
-        if disks and not naive.pools(self._cloud):
+        if disks and not marked():
             taken = {each.name for each in self._cloud.aggregates}
-            suffixes = '', *(f'.{n}' for n in range(2, len(taken) + 2))
-            names = (f'tenancy-shared-pool{each}' for each in suffixes)
-            name = next(each for each in names if each not in taken)
-            body = {'aggregate': {'name': name}}
-            self._send('compute', 'POST', '/os-aggregates', body)
-        for disk, pool in itertools.product(disks, naive.pools(self._cloud)):
-            if pool.uuid not in disk.aggregates:
-                self._toggle(disk, pool)
+            names = name, *(f'{name}.{n}' for n in range(2, len(taken) + 2))
+            body = {'name': next(each for each in names if each not in taken)}
+            self._send(
+                'compute', 'POST', '/os-aggregates', {'aggregate': body}
+            )
+        for disk, aggregate in itertools.product(disks, marked()):
+            if aggregate.uuid not in disk.aggregates:
+                self._toggle(disk, aggregate)
 
     def add_flavor(self):
         name, project = self._name('flavor'), self._any('projects').id

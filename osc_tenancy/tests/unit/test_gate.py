@@ -552,3 +552,11 @@ class TestAdviceOnSharedDisk(TestCase):
 
     def test_a_pool_that_exists_is_not_to_be_created(self):
         self.assertEqual(set(), self.creations(HEALED.project('d')))
+
+    def test_a_confined_tenant_needs_the_disk_in_its_own_aggregate(self):
+        cloud = HEALED.project('d').aggregate('x', 'd,gone', 'vm', 'vm')
+        cloud = cloud.given(dedicated_aggregates='x', confine='d')
+        self.assertEqual({'tenancy-d'}, self.creations(cloud))
+        cloud = cloud.provider('nfs', kind='auxiliary').vm_host('vm', 'nfs')
+        plan = cloud.aggregate('@d', members='nfs').plan()
+        self.assertIn('key @d d', map(say, plan.ready))

@@ -58,19 +58,25 @@ def pooling_disk(cloud: CloudIndex, host: Provider) -> str:
     )
 
 
-def granting_disk(cloud: CloudIndex, host: Provider, project: str) -> str:
-    """Say the same of a dedicated host, whose project may lack the pool."""
-    disk, first = labels.provider(cloud, min(host.disk_from)), ''
+def keeping_disk(
+    cloud: CloudIndex, host: Provider, project: str, is_dedicated: bool
+) -> str:
+    """Say how one project keeps such a host, even if it lacks the pool."""
+    disk = min(host.disk_from)
+    lead = f'add its sharing provider {labels.provider(cloud, disk)} to'
+    ways = [] if project in cloud.pooled else cloud.aggregates_of(host)
+    for aggregate in ways:
+        if project in cloud.tenants(aggregate) and all(
+            member.uuid != disk for member in cloud.members(aggregate)
+        ):
+            where = labels.aggregate(cloud, aggregate.name)
+            return f'{lead} {where} in Placement'
+    if not is_dedicated:
+        return pooling_disk(cloud, host)
     name = aggregates.NAME_PREFIX + project
-    if (
-        aggregates.PROJECT_MARKER_PREFIX + project
-        not in cloud.markers.values()
-    ):
-        first = _creating(cloud, name)
-    return (
-        f'add its sharing provider {disk} to '
-        f'{labels.aggregate(cloud, name)} in Placement{first}'
-    )
+    marker = aggregates.PROJECT_MARKER_PREFIX + project
+    first = '' if marker in cloud.markers.values() else _creating(cloud, name)
+    return f'{lead} {labels.aggregate(cloud, name)} in Placement{first}'
 
 
 def _creating(cloud: CloudIndex, wanted: str) -> str:

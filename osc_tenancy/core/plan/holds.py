@@ -112,11 +112,8 @@ class Harmful(Value, frozen=True):
         if self.shift is Shift.LEAK_OPENED:
             harm = f'{who} would reach {what}, which is private to others'
         elif (host := cloud.providers[self.provider]).disk_from:
-            remedy = (
-                remedies.granting_disk(cloud, host, min(ids))
-                if self.shift is Shift.OWN_LOST
-                else remedies.pooling_disk(cloud, host)
-            )
+            is_dedicated = self.shift is Shift.OWN_LOST
+            remedy = remedies.keeping_disk(cloud, host, min(ids), is_dedicated)
             harm += f', which has only shared disk: {remedy}'
         if not self.waits:
             return harm

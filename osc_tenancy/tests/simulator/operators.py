@@ -168,8 +168,16 @@ class Operators:
         self._share_disks('pool', 'tenancy-shared-pool')
 
     def grant_the_disks(self, nova):
-        """The same for a dedicated host, if its project is confined."""
+        """The same for the projects that are not to have the pool."""
         cloud = self._cloud
+        for host, aggregate in itertools.product(
+            cloud.providers, cloud.aggregates
+        ):
+            if aggregate.uuid in host.aggregates and naive.meant_by(
+                cloud, aggregate
+            ):
+                for disk in sorted(host.disk_from):
+                    self._put_into(disk, aggregate)
         for project in cloud.projects:
             if project.id in nova.confine and any(
                 host.disk_from and nova.entitled(cloud, project.id, host.uuid)
@@ -193,8 +201,12 @@ class Operators:
                 'compute', 'POST', '/os-aggregates', {'aggregate': body}
             )
         for disk, aggregate in itertools.product(disks, marked()):
-            if aggregate.uuid not in disk.aggregates:
-                self._toggle(disk, aggregate)
+            self._put_into(disk.uuid, aggregate)
+
+    def _put_into(self, uuid, aggregate):
+        [provider] = (p for p in self._cloud.providers if p.uuid == uuid)
+        if aggregate.uuid not in provider.aggregates:
+            self._toggle(provider, aggregate)
 
     def add_flavor(self):
         name, project = self._name('flavor'), self._any('projects').id

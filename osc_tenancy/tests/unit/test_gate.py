@@ -560,3 +560,13 @@ class TestAdviceOnSharedDisk(TestCase):
         cloud = cloud.provider('nfs', kind='auxiliary').vm_host('vm', 'nfs')
         plan = cloud.aggregate('@d', members='nfs').plan()
         self.assertIn('key @d d', map(say, plan.ready))
+
+    def test_an_unpooled_project_needs_it_where_it_has_the_host(self):
+        cloud = HEALED.project('d').aggregate('x', 'd', 'vm')
+        cloud = cloud.provider('nfs', kind='auxiliary').vm_host('vm', 'nfs')
+        cloud = cloud.join('pool', 'nfs').join('@a', 'nfs')
+        cloud = cloud.key('@a', 'filter_tenant_id2', 'd')
+        self.assert_plan(
+            cloud.plan(), '', {'unkey @a d': 'nfs to aggregate x in Placement'}
+        )
+        self.assert_plan(cloud.join('x', 'nfs').plan(), 'unkey @a d')

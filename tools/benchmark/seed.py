@@ -6,7 +6,6 @@ import datetime
 import json
 import uuid
 
-from osc_tenancy.core.state import stored
 from osc_tenancy.core.state.aggregates import SETTINGS_NAME
 from tools import sandbox
 from tools.benchmark import fleets
@@ -19,7 +18,8 @@ _BARE_METAL = 'CUSTOM_BAREMETAL'
 _CREATED = '2025-01-01 00:00:00'
 _SETTINGS_AFTER_A_HEAL = {
     'osc_tenancy': 'settings',
-    'osc_tenancy:version': stored.VERSION,
+    # An earlier commit that is raced must be able to read them too.
+    'osc_tenancy:version': '2',
     'osc_tenancy:writers': '1',
 }
 

@@ -16,7 +16,6 @@ from osc_tenancy.core.state import layers, record, stored, witnesses
 from osc_tenancy.core.state.entitlement import Rules
 from osc_tenancy.core.state.settings import Settings
 from osc_tenancy.core.state.snapshot import Aggregate, Snapshot
-from osc_tenancy.files import recall
 
 
 class Criteria:
@@ -81,15 +80,22 @@ class Criteria:
 
     def audit(self, snapshot: Snapshot, whole: bool = True) -> Audit:
         """Unless it is ``whole``, the snapshot has only some of the nodes."""
-        lost = witnesses.lost(snapshot)
-        folder = flags.JOURNAL_DIR.value(self._given.get('journal-dir', ()))
         return Audit(
             snapshot,
             self.settings(snapshot, whole),
             self.selection,
             layers.checking(self._given, snapshot),
-            recall.last_values(snapshot.cloud, lost, folder) if lost else None,
+            self._journalled(snapshot),
         )
+
+    def _journalled(self, snapshot: Snapshot) -> flags.Values:
+        if not (lost := witnesses.lost(snapshot)):
+            return {}
+        # This imports all that reads a journal, which most runs need not.
+        from osc_tenancy.files import recall
+
+        folder = flags.JOURNAL_DIR.value(self._given.get('journal-dir', ()))
+        return recall.last_values(snapshot.cloud, lost, folder)
 
     @property
     def policy_in_nova_conf(self) -> flags.Values:

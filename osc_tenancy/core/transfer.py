@@ -56,11 +56,11 @@ def shortfalls(before: Audit, after: Audit, handover: Handover) -> list[str]:
                 why = Because.AUTOMATIC_LESSEE.words(cloud)
                 found.append(f'{name}: {why}.')
         for provider in cloud.providers_of.get(uuid, ()):
-            leak = after.verdicts.on(provider).leak
+            access = after.verdicts.on(provider)
             losers = _former_users(before, after, provider)
             for projects, problem in (
-                (_locked_out(after, provider), 'cannot reach'),
-                (leak & losers, 'can still reach'),
+                (_locked_out(after, provider, access.lockout), 'cannot reach'),
+                (access.leak & losers, 'can still reach'),
             ):
                 if projects:
                     who = labels.projects(cloud, cloud.numbering.ids(projects))
@@ -68,14 +68,15 @@ def shortfalls(before: Audit, after: Audit, handover: Handover) -> list[str]:
     return found
 
 
-def _locked_out(after: Audit, provider: Provider) -> ProjectSet:
+def _locked_out(
+    after: Audit, provider: Provider, lockout: ProjectSet
+) -> ProjectSet:
     """Return who cannot reach a node, by the requests that its users make.
 
     An operator who ignores that it is outside the default zone has said that
     they name its zone.
     """
     verdicts, node = after.verdicts, after.cloud.machine(provider)
-    lockout = verdicts.on(provider).lockout
     if not lockout or provider.uuid in after.cloud.missed_by_zone:
         return lockout
     if not any(

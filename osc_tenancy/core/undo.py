@@ -136,6 +136,9 @@ class _ReversedEffects:
             if known.modes_differ and known.observed
             else record.settings.schedulers
         )
+        self._modes_are_the_same = _modes(self._schedulers) == _modes(
+            now.settings.schedulers
+        )
         self._reaches = functools.cache(self._before_and_after)
 
     def __call__(self, set_up: SetUp, harm: Effect) -> ProjectSet:
@@ -167,7 +170,7 @@ class _ReversedEffects:
         were in doubt then, and are known now, they may have changed since.
         """
         had = NOBODY
-        if _modes(self._schedulers) == _modes(self._now.settings.schedulers):
+        if self._modes_are_the_same:
             return had
         for scheduler in self._schedulers:
             if scheduler.modes != set_up.scheduler.modes:

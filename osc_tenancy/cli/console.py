@@ -5,7 +5,7 @@ out, as the output format needs.
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 import contextlib
 import functools
 import io
@@ -38,13 +38,14 @@ class Console:
             self._stdout.reconfigure(write_through=False)
         self._format: str = getattr(args, 'formatter', 'table')
         self._columns: list[str] = getattr(args, 'columns', [])
+        self._sort_columns: list[str] = getattr(args, 'sort_columns', [])
         #: Returns another of our commands, with this one's cloud and settings.
         self.command_line = command_line
 
     @property
     def compact(self) -> bool:
         """Is this the default table, which has few columns so as to fit?"""
-        chosen = self._columns or getattr(self._args, 'sort_columns', None)
+        chosen = self._columns or self._sort_columns
         return self._format == 'table' and not chosen
 
     @property
@@ -107,8 +108,11 @@ class Console:
             or getattr(self._args, 'print_empty', False)
         )
 
-    def cells(self, table: Table) -> tuple[Sequence[str], list[list[Any]]]:
-        return table.columns, [list(map(self._cell, r)) for r in table.rows]
+    def cells(self, table: Table) -> tuple[Sequence[str], Iterable[list[Any]]]:
+        rows = self._escaped(table)
+        # If a column cannot be sorted, cliff goes on with the rows it was
+        # given, and an iterator would be used up by then.
+        return table.columns, [*rows] if self._sort_columns else rows
 
     def summarise(self, report: Report) -> None:
         self._stdout.flush()
@@ -132,6 +136,18 @@ class Console:
                 break_on_hyphens=False,
             )
         print(line, file=self._stderr, flush=True)
+
+    def _escaped(self, table: Table) -> Iterator[list[Any]]:
+        # Most cells are the same as the one above, which is escaped already.
+        above: Sequence[object] = [object()] * len(table.columns)
+        done = [*above]
+        for row in table.rows:
+            done = [
+                escaped if cell is last else self._cell(cell)
+                for cell, last, escaped in zip(row, above, done, strict=True)
+            ]
+            above = row
+            yield done
 
     def _cell(self, cell: object) -> object:
         if isinstance(cell, Structured):

@@ -1,6 +1,6 @@
 """``tenancy history``. It reads only the journals, so it needs no login."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 import datetime
 import pathlib
 from typing import NamedTuple
@@ -39,7 +39,7 @@ def run_history(run: Invocation, given: Sequence[str]) -> Report:
     def is_in_period(moment: datetime.datetime) -> bool:
         return (since or moment) <= moment and not (until and moment >= until)
 
-    found: list[tuple[datetime.datetime, list[Sequence[Cell]]]] = []
+    found: list[tuple[datetime.datetime, Iterable[Sequence[Cell]]]] = []
     clouds = set()
     for path in paths:
         try:
@@ -50,10 +50,11 @@ def run_history(run: Invocation, given: Sequence[str]) -> Report:
         # Only its rows are kept, since an account may name the whole fleet.
         if past and (views := [*_views(past, asked)]):
             clouds.add(past.cloud)
-            if console.compact:
-                rows = [history_rows.short(past, views, console.digests)]
-            else:
-                rows = [*history_rows.full(past, views)]
+            rows = (
+                [history_rows.short(past, views, console.digests)]
+                if console.compact
+                else history_rows.full(past, views)
+            )
             found.append((past.started_at, rows))
     found.sort(key=lambda each: each[0])
 
@@ -76,7 +77,7 @@ def run_history(run: Invocation, given: Sequence[str]) -> Report:
             history_rows.SHORT_COLUMNS
             if console.compact
             else history_rows.COLUMNS,
-            [row for _, rows in found for row in rows],
+            (row for _, rows in found for row in rows) if found else [],
         ),
         summary,
         exit_codes.ERROR if problems else exit_codes.CLEAN,
@@ -135,8 +136,8 @@ def _views(past: Past, asked: _Asked) -> Iterator[View]:
     if asked.machines:
         machines = sorted(asked.machines & account.machines.keys())
     for uuid in machines:
-        shares = history.shares(account, {uuid} if uuid else ())
-        if asked.projects:
-            shares = {p: shares[p] for p in asked.projects & shares.keys()}
+        shares = history.shares(
+            account, {uuid} if uuid else (), asked.projects
+        )
         if shares or not asked.projects:
             yield View(uuid, shares)

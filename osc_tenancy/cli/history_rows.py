@@ -1,6 +1,8 @@
 """Past runs as rows. The column titles are part of the API."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+import itertools
+import sys
 from typing import NamedTuple
 
 from osc_tenancy.cli import digest
@@ -34,12 +36,20 @@ class View(NamedTuple):
     """What a run meant on one machine or, with None, on all."""
 
     machine: str | None
-    #: By project.
-    shares: dict[str, Share]
+    shares: list[Share]
 
 
-def full(past: Past, views: list[View]) -> Iterator[Sequence[Cell]]:
-    account, user = past.account, past.user
+def full(past: Past, views: list[View]) -> Iterable[Sequence[Cell]]:
+    """Return a row for each project of each view."""
+    return itertools.chain(*[_rows(past, view) for view in views])
+
+
+def _rows(past: Past, view: View) -> Iterator[Sequence[Cell]]:
+    """Keep what the rows share once, and put each together as it is printed.
+
+    A year of runs can have millions of rows.
+    """
+    account, user, uuid = past.account, past.user, view.machine
     names = account.projects
     run = (
         past.started_at.isoformat(),
@@ -49,25 +59,39 @@ def full(past: Past, views: list[View]) -> Iterator[Sequence[Cell]]:
         past.result.value,
         account.changes,
     )
-    for uuid, shares in views:
-        machine = account.machines[uuid] if uuid else Machine()
-        owner, lessee = machine.owner, machine.lessee
-        # Settings get a row of their own, not one for each project.
-        settings = '; '.join(account.settings) or None
-        projects = sorted(shares)
-        for project in ['', *projects] if settings or not shares else projects:
-            share = shares.get(project, Share({}, []))
-            yield (
-                *run,
-                None if project else settings,
-                *(uuid, machine.name),
-                *(owner, names.get(owner or '')),
-                *(lessee, names.get(lessee or '')),
-                *(project or None, names.get(project)),
-                _effect(account, project, share, uuid) or None,
-                *(share.shifts.get(shift, 0) for shift in _COUNTS.values()),
-                *(past.cloud, past.request_id, str(past.path)),
-            )
+    machine = account.machines[uuid] if uuid else Machine()
+    owner, lessee = machine.owner, machine.lessee
+    node = (
+        *(uuid, machine.name),
+        *(owner, names.get(owner or '')),
+        *(lessee, names.get(lessee or '')),
+    )
+    source = past.cloud, past.request_id, str(past.path)
+
+    def ending(share: Share) -> tuple[Cell, ...]:
+        effect = _effect(account, share, uuid) or None
+        counts = (share.shifts.get(shift, 0) for shift in _COUNTS.values())
+        return effect, *counts, *source
+
+    endings: dict[str, tuple[Cell, ...]] = {}
+    for share in view.shares:
+        endings |= dict.fromkeys(share.projects, ending(share))
+    # Every journal has its own copy of each ID and name.
+    ids = [*map(sys.intern, sorted(endings))]
+    called = [name and sys.intern(name) for name in map(names.get, ids)]
+    start = *run, None, *node
+    rows = (
+        (*start, project, name, *end)
+        for project, name, end in zip(
+            ids, called, [*map(endings.__getitem__, ids)], strict=True
+        )
+    )
+    # Settings get a row of their own, not one for each project.
+    settings = '; '.join(account.settings) or None
+    if ids and not settings:
+        return rows
+    first = *run, settings, *node, None, None, *ending(Share([], {}, []))
+    return itertools.chain([first], rows)
 
 
 def short(past: Past, views: list[View], shortens: bool) -> Sequence[Cell]:
@@ -105,9 +129,9 @@ def _first_lines(lines: list[str], shortens: bool) -> list[str]:
 
 def _lines(account: Account, view: View, shortens: bool) -> list[str]:
     alike: dict[str, list[str]] = {}
-    for project, share in sorted(view.shares.items()):
-        if effect := _effect(account, project, share, view.machine):
-            alike.setdefault(effect, []).append(project)
+    for share in view.shares:
+        if effect := _effect(account, share, view.machine):
+            alike.setdefault(effect, []).extend(share.projects)
     lines = []
     for effect, ids in alike.items():
         names = sorted(_project(account, each) for each in ids)
@@ -134,14 +158,13 @@ def _holders(account: Account, uuid: str) -> str:
     return f'{_machine(account, uuid)} is then {held}'
 
 
-def _effect(
-    account: Account, project: str, share: Share, machine: str | None
-) -> str:
+def _effect(account: Account, share: Share, machine: str | None) -> str:
     nodes: dict[str, list[str]] = {}
     for moved in share.moved:
-        verb = 'becomes' if moved.new == project else 'is no longer'
+        verb = 'becomes' if moved.new in share.projects else 'is no longer'
         nodes.setdefault(f'{verb} the {moved.field} of', []).append(moved.node)
-    if machine and project in account.claimants.get(machine, ()):
+    claimants = account.claimants.get(machine or '', frozenset())
+    if machine and not claimants.isdisjoint(share.projects):
         nodes['owns or leases'] = [machine]
     parts = []
     for words, uuids in nodes.items():

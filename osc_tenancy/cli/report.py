@@ -1,6 +1,6 @@
 """What a command has to say."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 import dataclasses
 from typing import NamedTuple
 
@@ -24,7 +24,8 @@ type Cell = str | int | bool | tuple[str, ...] | list[str] | Structured | None
 
 class Table(NamedTuple):
     columns: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+    #: An iterator, which spares memory, must have at least one row.
+    rows: Sequence[Sequence[Cell]] | Iterator[Sequence[Cell]]
 
 
 class Report(NamedTuple):

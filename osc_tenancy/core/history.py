@@ -59,20 +59,23 @@ class Shifted(Value, frozen=True):
     projects: tuple[str, ...]
     groups: tuple[Group, ...]
 
-    def counts(self, machines: Collection[str]) -> collections.Counter[str]:
+    def counts(self, machines: Collection[str]) -> dict[str, int]:
         """Count each project's machines: among these, if any are given."""
-        counts, for_all = collections.Counter[str](), 0
-        for group in self.groups:
-            size = len(group.machines)
-            if machines:
-                size = sum(map(machines.__contains__, group.machines))
-            counts.update(dict.fromkeys(group.only, size))
-            counts.subtract(dict.fromkeys(group.but, size))
-            if not group.only:
-                for_all += size
-        if for_all:
-            counts.update(dict.fromkeys(self.projects, for_all))
-        return +counts
+        sizes = [
+            sum(map(machines.__contains__, group.machines))
+            if machines
+            else len(group.machines)
+            for group in self.groups
+        ]
+        sized = [*zip(self.groups, sizes, strict=True)]
+        for_all = sum(size for group, size in sized if not group.only)
+        counts = collections.Counter(dict.fromkeys(self.projects, for_all))
+        for group, size in sized:
+            for project in group.only:
+                counts[project] += size
+            for project in group.but:
+                counts[project] -= size
+        return {project: n for project, n in counts.items() if n}
 
 
 class Account(Value, frozen=True):
@@ -94,9 +97,11 @@ class Account(Value, frozen=True):
 
 
 class Share(NamedTuple):
-    """What a run meant for one project."""
+    """What a run meant for each of some projects."""
 
-    #: On how many machines it had each shift.
+    #: In order. One that holds or held any of the nodes has its share alone.
+    projects: list[str]
+    #: On how many machines each had each shift.
     shifts: dict[Shift, int]
     moved: list[Moved]
 
@@ -156,25 +161,50 @@ def of_record(record: undo.Record) -> Account:
     )
 
 
-def shares(account: Account, machines: Collection[str]) -> dict[str, Share]:
-    """Return each project's share: in these machines, if any are given."""
-    found: dict[str, Share] = collections.defaultdict(lambda: Share({}, []))
-    if not machines:
-        found |= {project: Share({}, []) for project in account.named}
-    for shifted in account.shifted:
-        for project, count in shifted.counts(machines).items():
-            found[project].shifts[shifted.shift] = count
+def shares(
+    account: Account, machines: Collection[str], projects: Collection[str] = ()
+) -> list[Share]:
+    """Group the projects that fared alike, as most do in a large cloud.
+
+    If any machines or projects are given, the others are left out.
+    """
+    counts = {each.shift: each.counts(machines) for each in account.shifted}
+    holders: dict[str, list[Moved]] = {}
     for each in account.moved:
         if not machines or each.node in machines:
             for project in filter(None, (each.old, each.new)):
-                found[project].moved.append(each)
+                holders.setdefault(project, []).append(each)
     for uuid in machines:
-        machine = account.machines[uuid]
-        holders = machine.owner, machine.lessee
-        for holder in (*holders, *account.claimants.get(uuid, ())):
+        machine, claimants = (
+            account.machines[uuid],
+            account.claimants.get(uuid),
+        )
+        for holder in machine.owner, machine.lessee, *(claimants or ()):
             if holder:
-                found.setdefault(holder, Share({}, []))
-    return dict(found)
+                holders.setdefault(holder, [])
+    concerned = {*holders}.union(
+        () if machines else account.named, *counts.values()
+    )
+    ids = sorted(concerned.intersection(projects) if projects else concerned)
+    apart = [project if project in holders else '' for project in ids]
+    numbers = [map(each.get, ids) for each in counts.values()]
+    alike = collections.defaultdict(list)
+    for project, key in zip(
+        ids, zip(apart, *numbers, strict=True), strict=True
+    ):
+        alike[key].append(project)
+    return [
+        Share(
+            some,
+            {
+                s: each[some[0]]
+                for s, each in counts.items()
+                if some[0] in each
+            },
+            holders.get(some[0], []),
+        )
+        for some in alike.values()
+    ]
 
 
 def _of_changes(made: Sequence[Change]) -> Account:

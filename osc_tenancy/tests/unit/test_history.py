@@ -118,6 +118,19 @@ class TestHistory(HistoryTest):
             'repairs unconfined-projects',
         )
 
+    def test_projects_that_fare_alike_share_a_line_but_not_a_row(self):
+        cloud = self.cloud.node('n3').healed()
+        self.move(cloud, 'n3', '06-01', 'CHG-4', owner='a')
+        since = '--since', '2027-06-01'
+        self.assertIn(
+            'bolt (b) and cray (c): each loses 1 shared machine',
+            self.history(*since, format='table').stdout,
+        )
+        self.assertEqual(
+            [('acme', 0), ('bolt', 1), ('cray', 1)],
+            self.rows('Project Name, Shared Lost', *since),
+        )
+
     def test_a_name_that_no_journal_has(self):
         ran = self.history('--node', 'rack9')
         self.assertEqual([], ran.rows)
@@ -270,9 +283,9 @@ class TestAccount(HistoryTest):
             for views in [()], [{uuid} for uuid in account.machines]:
                 counts = collections.defaultdict(collections.Counter)
                 for machines in views:
-                    for p, share in history.shares(account, machines).items():
+                    for share in history.shares(account, machines):
                         for shift, count in share.shifts.items():
-                            counts[shift][p] += count
+                            counts[shift].update(share.projects * count)
                 self.assertEqual(expected, counts)
 
     def test_it_does_not_grow_as_projects_times_nodes(self):

@@ -1,6 +1,8 @@
 """The default tables and the help, as a person sees them on a terminal."""
 
+import argparse
 import importlib.metadata
+import io
 import pathlib
 import random
 import shlex
@@ -8,6 +10,8 @@ import tempfile
 import unittest
 import uuid
 
+from osc_tenancy.cli.console import Console
+from osc_tenancy.cli.report import Table
 from osc_tenancy.core.state.snapshot import Node, Project, Provider, Snapshot
 from osc_tenancy.files import snapshots
 from osc_tenancy.tests import shell
@@ -75,6 +79,13 @@ class TestFirstRun(TerminalTest):
         rows = self.tenancy('audit -f json').rows
         table = self.tenancy('audit --long', 1000).stdout.splitlines()
         self.assertEqual(len(rows), len(table) - 4)
+
+    def test_sorting_loses_no_row_even_if_cells_cannot_be_compared(self):
+        table = Table(['Nodes'], iter([[1], [None], [2]]))
+        args = argparse.Namespace(sort_columns=['Nodes'])
+        _, rows = Console(args, [io.StringIO()] * 3, str).cells(table)
+        self.assertRaises(TypeError, sorted, rows)
+        self.assertEqual([[1], [''], [2]], [*rows])
 
     def test_the_json_of_a_show_command_is_whole(self):
         shown = self.tenancy('project show physics -f json').rows

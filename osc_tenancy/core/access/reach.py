@@ -153,7 +153,7 @@ class Reach:
         """Return all that turns a project away from a provider."""
         admitted = {
             Barrier.PREFILTER: self.prefiltered(provider.uuid),
-            Barrier.SHARED_DISK: self._with_disk(provider),
+            Barrier.SHARED_DISK: self.with_disk(provider),
             Barrier.HOST_FILTER: self.admitted_to(provider.host),
             Barrier.OWNER_FILTER: self._admitted_by_owner(provider),
         }
@@ -182,7 +182,7 @@ class Reach:
         """Return the projects that Placement offers a provider to."""
         projects = self.prefiltered(provider.uuid)
         if provider.disk_from:
-            projects &= self._with_disk(provider)
+            projects &= self.with_disk(provider)
         return projects
 
     def filtered(self, provider: Provider) -> ProjectSet:
@@ -226,8 +226,9 @@ class Reach:
             zone, self.member_of[provider.uuid]
         )
 
-    def _with_disk(self, provider: Provider) -> ProjectSet:
-        # Placement wants the sharing provider in the project's aggregates too.
+    def with_disk(self, provider: Provider) -> ProjectSet:
+        """Return the projects that Placement finds disk for on a provider."""
+        # It wants the sharing provider in the project's aggregates too.
         if not provider.disk_from:
             return self._everyone
         return union(map(self.prefiltered, provider.disk_from))

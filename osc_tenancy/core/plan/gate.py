@@ -169,7 +169,7 @@ class Gate:
             if not (found := rehearsal.harms):
                 return changes, rehearsal, harms
             harms |= found
-            judged = holding(changes, _holds_for(cloud, changes, found))
+            judged = holding(changes, _holds_for(rehearsal, changes))
             changes = prerequisites.of_writing(cloud, judged)
             a_node_stays = any(change.kind is Kind.HOLDER for change in found)
             if changes == judged and not a_node_stays:
@@ -225,7 +225,7 @@ class Gate:
 
 
 def _holds_for(
-    cloud: CloudIndex, changes: list[Change], harms: dict[Change, Effect]
+    rehearsal: Rehearsal, changes: list[Change]
 ) -> dict[Change, Hold]:
     """Give each harm, with a held change that might have prevented it."""
     held_first = {
@@ -235,13 +235,14 @@ def _holds_for(
         for topic in related.topics(change)
     }
     found: dict[Change, Hold] = {}
-    for change, harm in harms.items():
-        hints = related.wanted(cloud, change, harm)
+    for change, harm in rehearsal.harms.items():
+        hints = related.wanted(rehearsal.cloud, change, harm)
         waits = map(held_first.get, itertools.islice(hints, _MOST_HINTS))
         found[change] = holds.Harmful(
             harm.shift,
             harm.provider.uuid,
             harm.projects,
+            rehearsal.left_without_disk(change),
             next(filter(None, waits), None),
         )
     return found

@@ -101,6 +101,8 @@ class Harmful(Value, frozen=True):
     shift: Shift
     provider: str
     projects: ProjectSet
+    #: Those of them that would have no way to the host's only disk.
+    without_disk: ProjectSet
     #: Set if a change that might have prevented the harm is itself held.
     waits: WaitsFor | None = None
 
@@ -111,9 +113,13 @@ class Harmful(Value, frozen=True):
         harm = f'{who} would lose {what}'
         if self.shift is Shift.LEAK_OPENED:
             harm = f'{who} would reach {what}, which is private to others'
-        elif (host := cloud.providers[self.provider]).disk_from:
-            is_dedicated = self.shift is Shift.OWN_LOST
-            remedy = remedies.keeping_disk(cloud, host, min(ids), is_dedicated)
+        elif self.without_disk:
+            remedy = remedies.keeping_disk(
+                cloud,
+                cloud.providers[self.provider],
+                min(cloud.numbering.ids(self.without_disk)),
+                is_dedicated=self.shift is Shift.OWN_LOST,
+            )
             harm += f', which has only shared disk: {remedy}'
         if not self.waits:
             return harm

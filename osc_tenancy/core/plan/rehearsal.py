@@ -70,6 +70,8 @@ class Rehearsal:
         self.states = start
         #: For each change that is put off: the harm that it would do.
         self.harms: dict[Change, Effect] = {}
+        # For each change that is put off: where its step would have led.
+        self._averted: dict[Change, list[Possibility]] = {}
 
     def accept_harm_so_far(self) -> None:
         """Blame no step for a gap that a failed write has left open."""
@@ -103,6 +105,14 @@ class Rehearsal:
             self.harms.pop(change, None)
         return taken
 
+    def left_without_disk(self, change: Change) -> ProjectSet:
+        """Return whom a change would harm by taking a host's shared disk."""
+        _, host, harmed = self.harms[change]
+        return union(
+            harmed & ~reach.with_disk(host)
+            for reach, _ in self._averted[change]
+        )
+
     def _take(
         self, step: Step, no_gap_for: _Pairs, is_in_gap: bool
     ) -> list[Effect]:
@@ -120,6 +130,7 @@ class Rehearsal:
                 return found
             put_off = self._named_by(harms, step)
             self.harms |= put_off
+            self._averted |= dict.fromkeys(put_off, states)
             step = [change for change in step if change not in put_off]
         return []
 

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from osc_tenancy.tests import messy, naive
 from osc_tenancy.tests.simulator import operators, safety
-from osc_tenancy.tests.simulator.commands import Commands
+from osc_tenancy.tests.simulator.commands import Commands, Run
+from osc_tenancy.tests.simulator.operators import ADVICE_ON_DISK
 from osc_tenancy.tests.simulator.oracle import Oracle
 from osc_tenancy.tests.simulator.shell import Shell
 
@@ -148,7 +149,6 @@ class History:
         commands = self._commands
         first = commands.heal()
         modes = self._world.cloud.nova.modes
-        self._operators.pool_the_disks()
         while lost := self._world.state.lost:
             # What it named may have been deleted since.
             if self._alone(commands.restore(min(lost))).exit_code:
@@ -162,9 +162,7 @@ class History:
             # Until a weaker mode is accepted, heal must suit the old one too.
             self._alone(commands.store({'scheduler': modes}))
         first.asked |= {'no-probe': False, 'scheduler': modes}
-        self._operators.grant_the_disks(
-            safety.policy(first, self._world.state)
-        )
+        self._follow_advice_on_disk(first)
         self._alone(first)
         assert first.exit_code in (0, 3), first
         audit = self._alone(commands.audit(like=first.asked))
@@ -180,6 +178,25 @@ class History:
         if nova.modes == ('prefilter',):
             self._met['calm pre-filter clouds'] += 1
             self._no_hold_keeps_another_leak_open(nova, first)
+
+    def _follow_advice_on_disk(self, heal):
+        """Each piece of advice must work, and so not be given again."""
+        asked = {k: v for k, v in heal.asked.items() if k != 'journal'}
+        followed = set()
+        while any(p.disk_from for p in self._world.state.cloud.providers):
+            dry_run = Run('heal', asked | {'dry-run': True}, block=heal.block)
+            advice = {
+                found[0]: row['Reason']
+                for row in self._alone(dry_run).shell.rows
+                if (found := ADVICE_ON_DISK.search(row['Reason'] or ''))
+            }
+            assert followed.isdisjoint(advice), advice
+            if not advice:
+                return
+            for reason in advice.values():
+                self._operators.follow_advice_on_disk(reason)
+                self._met['advice on disk'] += 1
+            followed.update(advice)
 
     def _no_hold_keeps_another_leak_open(self, nova, heal):
         state = self._world.state

@@ -1,6 +1,7 @@
 """What people and other services do to a cloud."""
 
 import itertools
+import re
 
 from osc_tenancy.tests import messy, naive
 from osc_tenancy.tests.simulator import services
@@ -31,6 +32,9 @@ EDITS = {
 }
 #: These change nobody's reach or entitlement, so they excuse no command.
 ROUTINE = 'boot', 'clean', 'periodic'
+ADVICE_ON_DISK = re.compile(
+    r'add its sharing provider (\S+) \S+ to (.+?) in Placement'
+)
 
 
 class Operators:
@@ -164,44 +168,45 @@ class Operators:
                 self._act_on(found, 'set_metadata', metadata=unmark)
 
     def pool_the_disks(self):
-        """Do what heal asks for, when a VM host has only shared disk."""
-        self._share_disks('pool', 'tenancy-shared-pool')
-
-    def grant_the_disks(self, nova):
-        """The same for the projects that are not to have the pool."""
-        cloud = self._cloud
-        for host, aggregate in itertools.product(
-            cloud.providers, cloud.aggregates
-        ):
-            if aggregate.uuid in host.aggregates and naive.meant_by(
-                cloud, aggregate
-            ):
-                for disk in sorted(host.disk_from):
-                    self._put_into(disk, aggregate)
-        for project in cloud.projects:
-            if project.id in nova.confine and any(
-                host.disk_from and nova.entitled(cloud, project.id, host.uuid)
-                for host in cloud.providers
-            ):
-                self._share_disks(
-                    f'project:{project.id}', f'tenancy-{project.id}'
-                )
-
-    def _share_disks(self, marker, name):
-        def marked():
-            found = self._cloud.aggregates
-            return [each for each in found if naive.marker(each) == marker]
-
         disks = [p for p in self._cloud.providers if p.kind == 'auxiliary']
-        if disks and not marked():
+        if disks and not self._marked('pool'):
             taken = {each.name for each in self._cloud.aggregates}
-            names = name, *(f'{name}.{n}' for n in range(2, len(taken) + 2))
-            body = {'name': next(each for each in names if each not in taken)}
-            self._send(
-                'compute', 'POST', '/os-aggregates', {'aggregate': body}
+            pool = 'tenancy-shared-pool'
+            names = pool, *(f'{pool}.{n}' for n in range(2, len(taken) + 2))
+            self._create_blank(
+                next(each for each in names if each not in taken)
             )
-        for disk, aggregate in itertools.product(disks, marked()):
-            self._put_into(disk.uuid, aggregate)
+        for disk, pool in itertools.product(disks, self._marked('pool')):
+            self._put_into(disk.uuid, pool)
+
+    def follow_advice_on_disk(self, reason):
+        """Do what a hold says, as one who has only its words to go by."""
+        disk, where = ADVICE_ON_DISK.search(reason).groups()
+        if name := re.search(r'openstack aggregate create (\S+)\)', reason):
+            self._create_blank(name[1])
+        cloud = self._cloud
+        if where == 'the pool':
+            found = self._marked('pool')
+        elif where.startswith('aggregate '):
+            name = where.removeprefix('aggregate ')
+            found = [each for each in cloud.aggregates if each.name == name]
+        else:
+            name = where.removesuffix("'s aggregate")
+            [project] = (each for each in cloud.projects if each.name == name)
+            found = self._marked(f'project:{project.id}')
+        assert found, f'there is no such aggregate: {reason}'
+        [uuid] = (each.uuid for each in cloud.providers if each.name == disk)
+        for aggregate in found:
+            self._put_into(uuid, aggregate)
+
+    def _create_blank(self, name):
+        if all(each.name != name for each in self._cloud.aggregates):
+            body = {'aggregate': {'name': name}}
+            self._send('compute', 'POST', '/os-aggregates', body)
+
+    def _marked(self, marker):
+        found = self._cloud.aggregates
+        return [each for each in found if naive.marker(each) == marker]
 
     def _put_into(self, uuid, aggregate):
         [provider] = (p for p in self._cloud.providers if p.uuid == uuid)

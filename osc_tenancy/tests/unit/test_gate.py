@@ -550,6 +550,12 @@ class TestAdviceOnSharedDisk(TestCase):
         taken = FRESH.aggregate('Tenancy-Shared-Pool', rack='1')
         self.assertEqual({'tenancy-shared-pool.2'}, self.creations(taken))
 
+    def test_a_loss_that_the_disk_has_no_part_in(self):
+        cloud = HEALED.provider('nfs', kind='auxiliary').join('pool', 'nfs')
+        plan = judged(cloud.vm_host('vm', 'nfs'), phrases('leave pool vm'))
+        [reason] = (c.held.words(plan.cloud) for c in plan.changes)
+        self.assertRegex(reason, r'would lose vm$')
+
     def test_a_pool_that_exists_is_not_to_be_created(self):
         self.assertEqual(set(), self.creations(HEALED.project('d')))
 

@@ -176,7 +176,9 @@ class _Rescoped(identity.V3Token):
         system_scope: str | None,
     ) -> None:
         self._original, self._base = original, base
-        self._renewing = False
+        # Whether the original token must be renewed before the next trade. It
+        # is kept while Keystone is merely down, to clean up and unlock with.
+        self._is_spent = False
         # keystoneauth adds /v3 to an auth_url that lacks it.
         super().__init__(
             auth_url=original.auth_url or '',
@@ -187,14 +189,20 @@ class _Rescoped(identity.V3Token):
 
     @override
     def get_auth_ref(self, session: session.Session) -> access.AccessInfoV3:
-        if self._renewing:
-            # A rescoped token expires with the token that it came from, and
-            # is usually revoked with it. So renew the original token first.
+        if self._is_spent:
             self._original.invalidate()
+            self._is_spent = False
         token = self._original.get_token(self._base) or ''
         self.auth_methods = [v3.TokenMethod(token=token)]
-        self._renewing = True
-        return super().get_auth_ref(session)
+        try:
+            access_info = super().get_auth_ref(session)
+        except ksa_exceptions.Unauthorized, ksa_exceptions.NotFound:
+            self._is_spent = True
+            raise
+        # A rescoped token expires with the token that it came from, and is
+        # usually revoked with it.
+        self._is_spent = True
+        return access_info
 
 
 def newest_microversion(channel: Channel) -> tuple[int, int]:

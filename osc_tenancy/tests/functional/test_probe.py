@@ -358,6 +358,12 @@ class TestEachRequest(ProbeTest):
         self.assert_sees('prefilter')
         self.check(('POST /v2.1/servers', 2), Fault.CUT_BODY, lasting=True)
 
+    def test_the_token_it_has_cleans_up_while_keystone_gives_no_other(self):
+        before = self.footprint()
+        self.check(('POST /v3/auth/tokens', 2), Fault.HTML_ERROR, lasting=True)
+        self.assertEqual(before, self.footprint())
+        self.assertIsNone(self.aggregate(LOCK))
+
     def sweep(self, half):
         self.assert_sees('prefilter')
         with self.proxied() as proxy:

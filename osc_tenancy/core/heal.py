@@ -49,7 +49,7 @@ def plan_repairs(
         for change, rules in audit.ignored_repairs.items()
     ]
     changes = [*asked, *_heeded(audit)]
-    changes, outdated = review.restrict(
+    unapproved, outdated = review.compare(
         gate.verdicts.ownership, changes, reviewed
     )
     changes = doubt.of_lost_settings([gate.verdicts, audit.verdicts], changes)
@@ -57,7 +57,7 @@ def plan_repairs(
     choice = _Choice(audit, changes, always=changes[: len(asked)])
     judged = until_stable(
         choice.changes,
-        lambda chosen: gate.judge(chosen + ignored),
+        lambda chosen: gate.judge_without(unapproved, chosen + ignored),
         lambda _, planned: choice.with_what_prevents(planned.harms),
     )
     changes = _without_ignored(audit, judged.changes, ignored)

@@ -14,7 +14,7 @@ rules. ``order`` says why the order of the other changes is safe.
 """
 
 import collections
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 import dataclasses
 import functools
 import itertools
@@ -110,19 +110,30 @@ class Gate:
 
         If a person has ``reviewed`` an earlier plan, hold all else too.
         """
-        verdicts = self.verdicts
-        changes, outdated = review.restrict(
-            verdicts.ownership, changes, reviewed
+        unapproved, outdated = review.compare(
+            self.verdicts.ownership, changes, reviewed
         )
-        too_many = limit.exceeded(verdicts, ready(changes), self.max_revoke)
-        changes = holding(changes, too_many)
+        plan = self.judge_without(unapproved, changes)
+        return dataclasses.replace(plan, changes=plan.changes + outdated)
+
+    def judge_without(
+        self, unapproved: Mapping[Change, Hold], changes: list[Change]
+    ) -> Plan:
+        """Judge the changes, and hold those that are not approved.
+
+        That hold comes last, so that it hides no doubt. The gate would
+        otherwise refuse changes that it had passed for the review.
+        """
+        too_many = limit.exceeded(
+            self.verdicts, ready(changes), self.max_revoke
+        )
+        changes = holding(holding(changes, too_many), unapproved)
         doubted = frozenset(
             change.target
             for change in changes
             if change.kind is Kind.MEMBER and holds.is_a_doubt(change.held)
         )
-        plan = dataclasses.replace(self, doubted=doubted).resume(changes)
-        return dataclasses.replace(plan, changes=plan.changes + outdated)
+        return dataclasses.replace(self, doubted=doubted).resume(changes)
 
     def resume(
         self,

@@ -13,18 +13,18 @@ from osc_tenancy.core.plan.kinds import Kind
 from osc_tenancy.core.state.ownership import Ownership
 
 
-class Reviewed(NamedTuple):
-    #: The fresh changes, of which those not approved are held.
-    changes: list[Change]
+class Differences(NamedTuple):
+    #: The fresh changes that were not approved, each with the hold to give it.
+    unapproved: dict[Change, Hold]
     #: Approved changes that are no longer right, all held.
     outdated: list[Change]
 
 
-def restrict(
+def compare(
     ownership: Ownership, fresh: list[Change], reviewed: list[Change] | None
-) -> Reviewed:
+) -> Differences:
     if reviewed is None:
-        return Reviewed(fresh, [])
+        return Differences({}, [])
     cloud = ownership.cloud
     reviewed = changes.ready(identity.resolve(cloud, reviewed))
     approved = set(map(_essence, reviewed))
@@ -35,14 +35,13 @@ def restrict(
         if _essence(change) not in still_wanted
         and changes.current_value(cloud, change) != change.new
     }
-    restricted = []
+    unapproved = {}
     for change in fresh:
         if _essence(change) not in approved:
             earlier = outdated.pop(change.fact, None)
             reason = earlier.held if earlier else None
-            change = change.hold(reason or Because.NOT_REVIEWED)
-        restricted.append(change)
-    return Reviewed(restricted, list(outdated.values()))
+            unapproved[change] = reason or Because.NOT_REVIEWED
+    return Differences(unapproved, list(outdated.values()))
 
 
 def _essence(change: Change) -> tuple[object, ...]:

@@ -193,4 +193,6 @@ class TestDoubtedNodes(TestCase):
             .healed()
             .node(nodes, owner=None)
         )
-        self.assert_changes('key pool d', cleared.project('d').plan().ready)
+        cloud = cleared.project('d')
+        for reviewed in None, cloud.plan().changes:
+            self.assert_changes('key pool d', cloud.plan(reviewed).ready)

@@ -215,12 +215,19 @@ class DesiredState:
         }:
             return True
         ours = cloud.having_role(Role.PROJECT)
+        in_ours = cloud.named_by(ours, loosely=True)
+        # A reservation confines a project that is still due the pool. What it
+        # lacks today is a finding, but it may also lose an aggregate of ours.
+        in_others = cloud.named_by(
+            cloud.having_role(Role.OPERATORS, Role.ADOPTED)
+        )
         confined = (self._confined_now() & ownership.entitled).union(
             self.homes,
-            *self.intended.values(),
+            in_ours & in_others,
+            *(projects - in_others for projects in self.intended.values()),
             cloud.named_by(filter(self.keeps_keys, ours), loosely=True),
         )
-        set_free = cloud.named_by(ours, loosely=True) - confined
+        set_free = in_ours - confined
         return bool(
             (
                 any(map(self.is_for_the_pool, ownership.shared))

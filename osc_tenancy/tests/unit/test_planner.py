@@ -137,6 +137,13 @@ POOL = {
         FRESH.aggregate('x', 'c', reservation='r'),
         f'{OWNERS}, {NEW_POOL}, key pool c',
     ),
+    'not even once the project has lost its own aggregate': (
+        EMPTY.vm_host('vm')
+        .home('c', 'vm')
+        .aggregate('x', 'c', reservation='r'),
+        'create pool, mark pool, join pool vm, key pool a, key pool b, '
+        'key pool c, leave @c vm, unkey @c c, unmark @c, delete @c',
+    ),
     'nor does any aggregate of Blazar': (
         HEALED.project('d').aggregate('x', 'd').key('x', 'blazar:owner', 'd'),
         'key pool d',

@@ -280,6 +280,11 @@ class TestRandomClouds(TestCase):
             or 'host-filter' in nova.modes
         ):
             return
+        # Until one is unmarked, an aggregate and its copy are the operator's.
+        copies = collections.Counter(
+            naive.marker(a) for a in before.aggregates if a.metadata
+        )
+        theirs = {'', 'adopted', *(m for m, n in copies.items() if n > 1)}
         exact, reach = naive.Nova(nova.modes), nova.reach(cloud)
         shared = {
             p.uuid
@@ -294,7 +299,7 @@ class TestRandomClouds(TestCase):
                 if 'blazar:owner' not in aggregate.metadata
                 or naive.marker(aggregate) == 'pool'
             }
-            if 'pool' in markers or not markers & {'', 'adopted'}:
+            if 'pool' in markers or not markers & theirs:
                 self.checked['pooled projects'] += 1
                 self.assertLessEqual(
                     {(project.id, uuid) for uuid in shared}, reach

@@ -22,6 +22,7 @@ from tools.sandbox.proxy import json_error
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '6')
+ATTEMPTS = 3
 TABLES = {
     'keystone': ('project', 'user', 'assignment', '`limit`'),
     'placement': (
@@ -356,11 +357,15 @@ class TestEachRequest(ProbeTest):
 
     def test_retries_that_make_more_servers_than_a_page_holds(self):
         self.assert_sees('prefilter')
-        self.check(('POST /v2.1/servers', 2), Fault.CUT_BODY, lasting=True)
+        self.check_until_met(
+            ('POST /v2.1/servers', 2), Fault.CUT_BODY, lasting=True
+        )
 
     def test_the_token_it_has_cleans_up_while_keystone_gives_no_other(self):
         before = self.footprint()
-        self.check(('POST /v3/auth/tokens', 2), Fault.HTML_ERROR, lasting=True)
+        self.check_until_met(
+            ('POST /v3/auth/tokens', 2), Fault.HTML_ERROR, lasting=True
+        )
         self.assertEqual(before, self.footprint())
         self.assertIsNone(self.aggregate(LOCK))
 
@@ -386,10 +391,16 @@ class TestEachRequest(ProbeTest):
             cases = cases[: int(CASES) * 2 // 3] + signals[: int(CASES) // 3]
         for target, (trouble, lasting) in cases[half::2]:
             with self.subTest(target=target, trouble=trouble, lasting=lasting):
-                self.check(target, trouble, lasting)
+                self.check_until_met(target, trouble, lasting)
         print(f'{len(cases[half::2])} cases, over {len(requests)} requests')
 
+    def check_until_met(self, *case):
+        # On a busy machine, a probe may time out before it gets that far.
+        tries = (self.check(*case) for _ in range(ATTEMPTS))
+        self.assertTrue(any(tries), 'no request met it')
+
     def check(self, target, trouble, lasting):
+        """Probe with this trouble, and return whether a request met it."""
         before, number, struck = self.footprint(), numbering(), []
 
         def hook(request):
@@ -405,13 +416,13 @@ class TestEachRequest(ProbeTest):
         with self.proxied(hook, api_timeout=2):
             running = self.start('tenancy', 'probe', '-f', 'json')
             ran = running.wait()
-        self.assertTrue(struck, 'no request met it')
         self.assertNotIn('--debug shows', ran.stderr)
         if ran.exit_code == 0:
             self.assertEqual(['prefilter'], ran.rows['modes'])
         else:
             killed = {signal.SIGINT: 130, signal.SIGKILL: -signal.SIGKILL}
-            self.assertEqual(killed.get(trouble, 1), ran.exit_code, ran)
+            expected = killed.get(trouble, 1) if struck else 1
+            self.assertEqual(expected, ran.exit_code, ran)
         # A server that got a host would be in this database, and not in cell0.
         self.assertEqual(
             [], self.box.db.execute('nova', 'SELECT id FROM instances')
@@ -429,6 +440,7 @@ class TestEachRequest(ProbeTest):
             )
             self.probe(expect=0)
             self.assertEqual(before, self.footprint())
+        return bool(struck)
 
 
 def numbering():

@@ -394,9 +394,9 @@ class TestEachRequest(ProbeTest):
                 self.check_until_met(target, trouble, lasting)
         print(f'{len(cases[half::2])} cases, over {len(requests)} requests')
 
-    def check_until_met(self, *case):
+    def check_until_met(self, target, trouble, lasting):
         # On a busy machine, a probe may time out before it gets that far.
-        tries = (self.check(*case) for _ in range(ATTEMPTS))
+        tries = (self.check(target, trouble, lasting) for _ in range(ATTEMPTS))
         self.assertTrue(any(tries), 'no request met it')
 
     def check(self, target, trouble, lasting):

@@ -203,10 +203,10 @@ def zone_members(cloud):
     ]
 
 
-def has_a_copied_marker(cloud):
+def copied_markers(cloud):
     markers = [marker(a) for a in cloud.aggregates if a.metadata]
     unique = [m for m in markers if m == 'pool' or m.startswith('project:')]
-    return len(unique) > len(set(unique))
+    return {each for each in unique if unique.count(each) > 1}
 
 
 def lock(cloud):

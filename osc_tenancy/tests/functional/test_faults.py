@@ -1,6 +1,5 @@
 """Faults at each read and write of a heal, and signals, and a full disk."""
 
-import collections
 import functools
 import itertools
 import os
@@ -12,12 +11,11 @@ import threading
 
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import POOL, PREFILTER
+from osc_tenancy.tests.functional.sweeps import is_met, numbering
 from tools.sandbox import Fault
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '8')
-# Thread timing can save a heal a request, and with it the fault.
-ATTEMPTS = 5
 
 
 class FaultTest(base.FleetTest):
@@ -80,11 +78,7 @@ class TestEachRequest(FaultTest):
         random.Random(1).shuffle(cases)
         cases = cases[: None if CASES == 'all' else int(CASES)][quarter::4]
         self.drift()
-        never_met = [
-            case
-            for case in cases
-            if not any(self.check(*case) for _ in range(ATTEMPTS))
-        ]
+        never_met = [case for case in cases if not is_met(self.check, *case)]
         self.assertEqual([], never_met, 'no request met these faults')
         print(f'{len(cases)} faults met, over {len(requests)} requests')
 
@@ -135,20 +129,6 @@ class TestEachRequest(FaultTest):
         )
         self.drift()
         return bool(struck)
-
-
-def numbering():
-    """Return a way to name requests that holds from one heal to the next."""
-    counts, lock = collections.Counter(), threading.Lock()
-
-    def number(request):
-        path = re.sub(r'(?i)[0-9a-f-]{32,36}|(?<=/)\d+', 'ID', request.path)
-        kind = request.service, request.method, path
-        with lock:
-            counts[kind] += 1
-            return kind, counts[kind]
-
-    return number
 
 
 class TestReads(FaultTest):

@@ -1,13 +1,10 @@
 """The probe: right about the real scheduler, or honest that it cannot tell."""
 
-import collections
 import itertools
 import os
 import random
-import re
 import shlex
 import signal
-import threading
 
 from osc_tenancy.tests.functional import base
 from osc_tenancy.tests.functional.base import (
@@ -16,13 +13,13 @@ from osc_tenancy.tests.functional.base import (
     POOL,
     SETTINGS,
 )
+from osc_tenancy.tests.functional.sweeps import is_met, numbering
 from tools import sandbox
 from tools.sandbox import Fault
 from tools.sandbox.proxy import json_error
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '6')
-ATTEMPTS = 3
 TABLES = {
     'keystone': ('project', 'user', 'assignment', '`limit`'),
     'placement': (
@@ -358,13 +355,15 @@ class TestEachRequest(ProbeTest):
     def test_retries_that_make_more_servers_than_a_page_holds(self):
         self.assert_sees('prefilter')
         self.check_until_met(
-            ('POST /v2.1/servers', 2), Fault.CUT_BODY, lasting=True
+            ('compute POST /v2.1/servers', 2), Fault.CUT_BODY, lasting=True
         )
 
     def test_the_token_it_has_cleans_up_while_keystone_gives_no_other(self):
         before = self.footprint()
         self.check_until_met(
-            ('POST /v3/auth/tokens', 2), Fault.HTML_ERROR, lasting=True
+            ('identity POST /v3/auth/tokens', 2),
+            Fault.HTML_ERROR,
+            lasting=True,
         )
         self.assertEqual(before, self.footprint())
         self.assertIsNone(self.aggregate(LOCK))
@@ -378,7 +377,7 @@ class TestEachRequest(ProbeTest):
         requests = sorted(
             each
             for each in map(number, proxy.work)
-            if each[0] != 'GET /v2.1/servers/ID' or each[1] <= 2
+            if each[0] != 'compute GET /v2.1/servers/ID' or each[1] <= 2
         )
         troubles = [
             *itertools.product(Fault, (False, True)),
@@ -395,9 +394,8 @@ class TestEachRequest(ProbeTest):
         print(f'{len(cases[half::2])} cases, over {len(requests)} requests')
 
     def check_until_met(self, target, trouble, lasting):
-        # On a busy machine, a probe may time out before it gets that far.
-        tries = (self.check(target, trouble, lasting) for _ in range(ATTEMPTS))
-        self.assertTrue(any(tries), 'no request met it')
+        met = is_met(self.check, target, trouble, lasting)
+        self.assertTrue(met, 'no request met it')
 
     def check(self, target, trouble, lasting):
         """Probe with this trouble, and return whether a request met it."""
@@ -441,21 +439,3 @@ class TestEachRequest(ProbeTest):
             self.probe(expect=0)
             self.assertEqual(before, self.footprint())
         return bool(struck)
-
-
-def numbering():
-    """Return a way to name requests that holds from one probe to the next."""
-    counts, lock = collections.Counter(), threading.Lock()
-
-    def number(request):
-        path = re.sub(
-            r'(?i)(CUSTOM_)?tenancy.probe[\w-]*|[0-9a-f-]{32,36}|(?<=/)\d+',
-            'ID',
-            request.path,
-        )
-        kind = f'{request.method} {path}'
-        with lock:
-            counts[kind] += 1
-            return kind, counts[kind]
-
-    return number

@@ -140,7 +140,7 @@ class History:
             # give the project a node that may be private.
             return
         if nova.modes == ('prefilter',) and is_pooling and heal.exit_code != 1:
-            for project in () if naive.has_a_copied_marker(cloud) else new:
+            for project in () if naive.copied_markers(cloud) else new:
                 self._met['new projects beside a loss'] += bool(before.lost)
                 assert nova.naming(cloud, project.id), heal.shell.rows
 
@@ -201,7 +201,7 @@ class History:
     def _no_hold_keeps_another_leak_open(self, nova, heal):
         state = self._world.state
         cloud, held = state.cloud, heal.shell.rows
-        if naive.has_a_copied_marker(cloud):
+        if naive.copied_markers(cloud):
             return
         stuck = {
             row['Node'] or row['Target']

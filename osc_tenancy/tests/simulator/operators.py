@@ -293,8 +293,7 @@ class Operators:
         return f'{kind}-{next(self._numbers)}'
 
     def _create(self, metadata):
-        body = {'aggregate': {'name': self._name('rack')}}
-        self._send('compute', 'POST', '/os-aggregates', body)
+        self._create_blank(self._name('rack'))
         made = self._cloud.aggregates[-1]
         self._act_on(made, 'set_metadata', metadata=metadata)
         return made

@@ -89,7 +89,7 @@ class Rules:
         gained -= before.reach
         if self._run.name != 'heal' or not gained:
             return set()
-        if naive.has_a_copied_marker(new.cloud):
+        if naive.copied_markers(new.cloud):
             return set()
         was, now = (_pooled(nova, s.cloud) for s in (before, new))
         pinned = {
@@ -113,7 +113,7 @@ class Rules:
     def _beyond_a_whole_purge(self, opened, lost):
         """Purge may do the harm that it ends with, and none along the way."""
         nova, cloud = self._nova, self._run.before.cloud
-        if naive.has_a_copied_marker(cloud):
+        if naive.copied_markers(cloud):
             return {}  # Purge keeps the copy, and which that is, is a guess.
         theirs = [
             a for a in cloud.aggregates if naive.marker(a) in ('', 'adopted')
@@ -308,7 +308,7 @@ def _rightly_shared(nova, cloud):
     )
     shared = [p for p in cloud.providers if not nova.holders(cloud, p.uuid)]
     doubted = naive.doubted_releases(nova, cloud)
-    pooled, is_copied = _pooled(nova, cloud), naive.has_a_copied_marker(cloud)
+    pooled, is_copied = _pooled(nova, cloud), naive.copied_markers(cloud)
     left_out = {
         provider.uuid
         for provider in shared

@@ -20,11 +20,12 @@ STORING = HEALED.storing(scheduler='prefilter', traits='off')
 LEASED = STORING.node('n1', lessee='b').join('@b', 'n1')
 
 
-def plan_heal(cloud, line=''):
+def plan_heal(cloud, line='', reviewed=None):
     given = criteria(line)
     audit, asked = given.audit(cloud.snapshot), given.policy(cloud.snapshot)
     layers.refuse_contradictions(audit.settings, asked, cloud.snapshot, True)
-    return heal.plan(audit, 30, None, policy.for_heal(cloud.snapshot, asked))
+    storing = policy.for_heal(cloud.snapshot, asked)
+    return heal.plan(audit, 30, reviewed, storing)
 
 
 def healed(cloud, line=''):
@@ -237,7 +238,10 @@ class TestLosing(TestCase):
             for plan in plan_heal(lost), plan_heal(lost, line):
                 self.assertEqual([], list(map(say, plan.ready)))
                 self.assertTrue(plan.changes)
-            self.assert_plan_has(plan_heal(lost.project('d')), 'key pool d')
+            grown = lost.project('d')
+            for reviewed in None, plan_heal(grown).changes:
+                plan = plan_heal(grown, reviewed=reviewed)
+                self.assert_plan_has(plan, 'key pool d')
 
     def assert_plan_has(self, plan, ready):
         self.assert_changes(ready, plan.ready)

@@ -281,10 +281,7 @@ class TestRandomClouds(TestCase):
         ):
             return
         # Until one is unmarked, an aggregate and its copy are the operator's.
-        copies = collections.Counter(
-            naive.marker(a) for a in before.aggregates if a.metadata
-        )
-        theirs = {'', 'adopted', *(m for m, n in copies.items() if n > 1)}
+        theirs = {'', 'adopted', *naive.copied_markers(before)}
         exact, reach = naive.Nova(nova.modes), nova.reach(cloud)
         shared = {
             p.uuid
@@ -310,7 +307,7 @@ class TestRandomClouds(TestCase):
         plan = purge.plan(verdicts, {})
         # Purge holds its changes to such aggregates, and for such projects.
         if (
-            naive.has_a_copied_marker(before)
+            naive.copied_markers(before)
             or any(map(is_added_to, before.aggregates))
             or plan.stranded
         ):

@@ -253,7 +253,7 @@ def _holds_for(
             harm.shift,
             harm.provider.uuid,
             harm.projects,
-            rehearsal.left_without_disk(change),
+            rehearsal.without_disk[change],
             next(filter(None, waits), None),
         )
     return found

@@ -70,8 +70,8 @@ class Rehearsal:
         self.states = start
         #: For each change that is put off: the harm that it would do.
         self.harms: dict[Change, Effect] = {}
-        # For each change that is put off: where its step would have led.
-        self._averted: dict[Change, list[Possibility]] = {}
+        #: Of the projects in that harm, those left without a shared disk.
+        self.without_disk: dict[Change, ProjectSet] = {}
 
     def accept_harm_so_far(self) -> None:
         """Blame no step for a gap that a failed write has left open."""
@@ -105,14 +105,6 @@ class Rehearsal:
             self.harms.pop(change, None)
         return taken
 
-    def left_without_disk(self, change: Change) -> ProjectSet:
-        """Return whom a change would harm by taking a host's shared disk."""
-        _, host, harmed = self.harms[change]
-        return union(
-            harmed & ~reach.with_disk(host)
-            for reach, _ in self._averted[change]
-        )
-
     def _take(
         self, step: Step, no_gap_for: _Pairs, is_in_gap: bool
     ) -> list[Effect]:
@@ -130,7 +122,10 @@ class Rehearsal:
                 return found
             put_off = self._named_by(harms, step)
             self.harms |= put_off
-            self._averted |= dict.fromkeys(put_off, states)
+            for change, (_, host, harmed) in put_off.items():
+                self.without_disk[change] = union(
+                    harmed & ~reach.with_disk(host) for reach, _ in states
+                )
             step = [change for change in step if change not in put_off]
         return []
 

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from osc_tenancy.cli import digest, summaries
+from osc_tenancy.cli import summaries
 from osc_tenancy.cli.report import Cell, Report, Table
 from osc_tenancy.cli.running import Invocation
 from osc_tenancy.core.access import pairs
 from osc_tenancy.core.access.explain import Explainer
 from osc_tenancy.core.access.pairs import Pair
 from osc_tenancy.core.access.verdicts import Verdict
+from osc_tenancy.core.grouping import grouped
 from osc_tenancy.core.state import labels
 from osc_tenancy.core.state.index import CloudIndex
 
@@ -61,7 +62,7 @@ def list_pairs(run: Invocation) -> Report:
         lines = [_Line.of(explain, *each) for each in found]
         groups = [[line] for line in lines]
         if console.digests:
-            groups = digest.grouped(
+            groups = grouped(
                 lines, lambda line: (line.project, line.verdict, line.route)
             )
         table = Table(

@@ -5,7 +5,7 @@ other format have a row for each finding or change instead.
 """
 
 import collections
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from osc_tenancy.cli import rows
 from osc_tenancy.cli.report import Table
@@ -13,6 +13,7 @@ from osc_tenancy.core.access import explain
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.access.effects import projects as projects_with
 from osc_tenancy.core.findings.catalogue import Finding
+from osc_tenancy.core.grouping import grouped
 from osc_tenancy.core.plan import holds
 from osc_tenancy.core.plan.changes import Change
 from osc_tenancy.core.plan.gate import Plan
@@ -157,15 +158,6 @@ def _leases(plan: Plan, shift: Shift) -> collections.Counter[str]:
         ):
             found[lessee] += 1
     return found
-
-
-def grouped[T](
-    items: Iterable[T], key: Callable[[T], Hashable]
-) -> list[list[T]]:
-    groups = collections.defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
 
 
 def _kind_of_finding(finding: Finding) -> Hashable:

@@ -1,6 +1,6 @@
 """``tenancy history``. It reads only the journals, so it needs no login."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 import datetime
 import pathlib
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from osc_tenancy import errors
 from osc_tenancy.cli import history_rows
 from osc_tenancy.cli.history_rows import View
-from osc_tenancy.cli.report import Cell, Report, Table
+from osc_tenancy.cli.report import LazyRows, Report, Rows, Table
 from osc_tenancy.cli.running import Invocation
 from osc_tenancy.core import exit_codes, history
 from osc_tenancy.core.state import labels
@@ -39,7 +39,7 @@ def run_history(run: Invocation, given: Sequence[str]) -> Report:
     def is_in_period(moment: datetime.datetime) -> bool:
         return (since or moment) <= moment and not (until and moment >= until)
 
-    found: list[tuple[datetime.datetime, Iterable[Sequence[Cell]]]] = []
+    found: list[tuple[datetime.datetime, Rows]] = []
     clouds = set()
     for path in paths:
         try:
@@ -77,7 +77,7 @@ def run_history(run: Invocation, given: Sequence[str]) -> Report:
             history_rows.SHORT_COLUMNS
             if console.compact
             else history_rows.COLUMNS,
-            (row for _, rows in found for row in rows) if found else [],
+            LazyRows.joined([rows for _, rows in found]),
         ),
         summary,
         exit_codes.ERROR if problems else exit_codes.CLEAN,

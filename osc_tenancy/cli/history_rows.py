@@ -1,12 +1,11 @@
 """Past runs as rows. The column titles are part of the API."""
 
-from collections.abc import Iterable, Iterator, Sequence
-import itertools
+from collections.abc import Sequence
 import sys
 from typing import NamedTuple
 
 from osc_tenancy.cli import digest
-from osc_tenancy.cli.report import Cell
+from osc_tenancy.cli.report import Cell, LazyRows
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.history import Account, Machine, Share
 from osc_tenancy.core.state import labels
@@ -39,12 +38,12 @@ class View(NamedTuple):
     shares: list[Share]
 
 
-def full(past: Past, views: list[View]) -> Iterable[Sequence[Cell]]:
+def full(past: Past, views: list[View]) -> LazyRows:
     """Return a row for each project of each view."""
-    return itertools.chain(*[_rows(past, view) for view in views])
+    return LazyRows.joined([_rows(past, view) for view in views])
 
 
-def _rows(past: Past, view: View) -> Iterator[Sequence[Cell]]:
+def _rows(past: Past, view: View) -> LazyRows:
     """Keep what the rows share once, and put each together as it is printed.
 
     A year of runs can have millions of rows.
@@ -80,18 +79,17 @@ def _rows(past: Past, view: View) -> Iterator[Sequence[Cell]]:
     ids = [*map(sys.intern, sorted(endings))]
     called = [name and sys.intern(name) for name in map(names.get, ids)]
     start = *run, None, *node
-    rows = (
-        (*start, project, name, *end)
-        for project, name, end in zip(
-            ids, called, [*map(endings.__getitem__, ids)], strict=True
-        )
+    each = zip(ids, called, [*map(endings.__getitem__, ids)], strict=True)
+    rows = LazyRows(
+        len(ids),
+        ((*start, project, name, *end) for project, name, end in each),
     )
     # Settings get a row of their own, not one for each project.
     settings = '; '.join(account.settings) or None
     if ids and not settings:
         return rows
     first = *run, settings, *node, None, None, *ending(Share([], {}, []))
-    return itertools.chain([first], rows)
+    return LazyRows.joined([[first], rows])
 
 
 def short(past: Past, views: list[View], shortens: bool) -> Sequence[Cell]:

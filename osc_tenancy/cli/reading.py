@@ -35,7 +35,7 @@ def audit(run: Invocation) -> Report:
         if console.digests
         else rows.of_findings(audit.cloud, found, console.compact)
     )
-    if len([*table.rows]) < len(found):
+    if len(table.rows) < len(found):
         summary.insert(1, summaries.GROUPED)
     return Report(
         table,

@@ -1,7 +1,8 @@
 """What a command has to say."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 from osc_tenancy.core import exit_codes
@@ -22,10 +23,30 @@ class Structured:
 type Cell = str | int | bool | tuple[str, ...] | list[str] | Structured | None
 
 
+@dataclasses.dataclass(frozen=True)
+class LazyRows:
+    """Rows that are made as they are printed, once, which spares memory."""
+
+    count: int
+    rows: Iterable[Sequence[Cell]]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Rows]) -> LazyRows:
+        return cls(sum(map(len, parts)), itertools.chain(*parts))
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Sequence[Cell]]:
+        return iter(self.rows)
+
+
+type Rows = Sequence[Sequence[Cell]] | LazyRows
+
+
 class Table(NamedTuple):
     columns: Sequence[str]
-    #: An iterator, which spares memory, must have at least one row.
-    rows: Sequence[Sequence[Cell]] | Iterator[Sequence[Cell]]
+    rows: Rows
 
 
 class Report(NamedTuple):

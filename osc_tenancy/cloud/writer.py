@@ -1,6 +1,5 @@
 """How to write each kind of change. It sends what was planned, and no more."""
 
-import collections
 from collections.abc import Callable, Iterable, Iterator
 import contextlib
 import itertools
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from osc_tenancy import errors
 from osc_tenancy.cloud import grid, ironic, placement
 from osc_tenancy.cloud.services import Services
+from osc_tenancy.core.grouping import grouped
 from osc_tenancy.core.plan.changes import Change, by_target
 from osc_tenancy.core.plan.kinds import Kind, Target
 from osc_tenancy.core.state import aggregates
@@ -272,11 +272,9 @@ def _method(kind: Kind) -> _Method:
 
 def by_record(changes: Iterable[Change]) -> list[list[Change]]:
     """Group the changes that must not be sent side by side."""
-    groups = collections.defaultdict(list)
-    for change in changes:
-        by_family = _method(change.kind).by_family
-        groups[change.node if by_family else change.target].append(change)
-    return list(groups.values())
+    return grouped(
+        changes, lambda c: c.node if _method(c.kind).by_family else c.target
+    )
 
 
 def batches(group: list[Change]) -> list[list[Change]]:

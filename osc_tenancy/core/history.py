@@ -14,6 +14,7 @@ from osc_tenancy.core import undo
 from osc_tenancy.core.access import effects
 from osc_tenancy.core.access.effects import Shift
 from osc_tenancy.core.access.verdicts import Verdicts
+from osc_tenancy.core.grouping import grouped
 from osc_tenancy.core.handover import granted_to
 from osc_tenancy.core.plan import simulate
 from osc_tenancy.core.plan.changes import Change
@@ -175,11 +176,9 @@ def shares(
             for project in filter(None, (each.old, each.new)):
                 holders.setdefault(project, []).append(each)
     for uuid in machines:
-        machine, claimants = (
-            account.machines[uuid],
-            account.claimants.get(uuid),
-        )
-        for holder in machine.owner, machine.lessee, *(claimants or ()):
+        machine = account.machines[uuid]
+        claimants = account.claimants.get(uuid, frozenset())
+        for holder in machine.owner, machine.lessee, *claimants:
             if holder:
                 holders.setdefault(holder, [])
     concerned = {*holders}.union(
@@ -188,11 +187,7 @@ def shares(
     ids = sorted(concerned.intersection(projects) if projects else concerned)
     apart = [project if project in holders else '' for project in ids]
     numbers = [map(each.get, ids) for each in counts.values()]
-    alike = collections.defaultdict(list)
-    for project, key in zip(
-        ids, zip(apart, *numbers, strict=True), strict=True
-    ):
-        alike[key].append(project)
+    keys = dict(zip(ids, zip(apart, *numbers, strict=True), strict=True))
     return [
         Share(
             some,
@@ -203,7 +198,7 @@ def shares(
             },
             holders.get(some[0], []),
         )
-        for some in alike.values()
+        for some in grouped(ids, keys.get)
     ]
 
 

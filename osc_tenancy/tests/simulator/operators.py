@@ -105,8 +105,7 @@ class Operators:
         provider = self._any('providers')
         if provider and provider.host and self._can_rezone(provider.host):
             zone = self._name('zone')
-            body = {'aggregate': {'name': zone}}
-            self._send('compute', 'POST', '/os-aggregates', body)
+            self._create_blank(zone)
             made = self._cloud.aggregates[-1]
             metadata = {'availability_zone': zone}
             self._act_on(made, 'set_metadata', metadata=metadata)

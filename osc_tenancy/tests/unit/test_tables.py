@@ -81,7 +81,7 @@ class TestFirstRun(TerminalTest):
         self.assertEqual(len(rows), len(table) - 4)
 
     def test_sorting_loses_no_row_even_if_cells_cannot_be_compared(self):
-        table = Table(['Nodes'], iter([[1], [None], [2]]))
+        table = Table(['Nodes'], [[1], [None], [2]])
         args = argparse.Namespace(sort_columns=['Nodes'])
         _, rows = Console(args, [io.StringIO()] * 3, str).cells(table)
         self.assertRaises(TypeError, sorted, rows)

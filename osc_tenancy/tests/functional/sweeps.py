@@ -4,16 +4,13 @@ import collections
 import re
 import threading
 
-# Thread timing can save a command a request, and on a busy machine it may time
-# out before it gets that far. Either way, the fault is not met.
-_ATTEMPTS = 5
 # What differs from one run to the next.
 _IDS = r'(?i)(CUSTOM_)?tenancy.probe[\w-]*|[0-9a-f-]{32,36}|(?<=/)\d+'
 
 
-def is_met(check, *case):
+def is_met(check, case, attempts):
     """Check a case until a request meets its fault, and say if one did."""
-    return any(check(*case) for _ in range(_ATTEMPTS))
+    return any(check(*case) for _ in range(attempts))
 
 
 def numbering():

@@ -16,6 +16,8 @@ from tools.sandbox import Fault
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '8')
+# Thread timing can save a heal a request, and with it the fault.
+ATTEMPTS = 5
 
 
 class FaultTest(base.FleetTest):
@@ -78,7 +80,7 @@ class TestEachRequest(FaultTest):
         random.Random(1).shuffle(cases)
         cases = cases[: None if CASES == 'all' else int(CASES)][quarter::4]
         self.drift()
-        never_met = [case for case in cases if not is_met(self.check, *case)]
+        never_met = [c for c in cases if not is_met(self.check, c, ATTEMPTS)]
         self.assertEqual([], never_met, 'no request met these faults')
         print(f'{len(cases)} faults met, over {len(requests)} requests')
 

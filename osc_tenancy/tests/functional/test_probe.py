@@ -20,6 +20,8 @@ from tools.sandbox.proxy import json_error
 
 # A number of cases, or "all".
 CASES = os.environ.get('TENANCY_FAULT_CASES', '6')
+# On a busy machine, a probe may time out before it meets its fault.
+ATTEMPTS = 3
 TABLES = {
     'keystone': ('project', 'user', 'assignment', '`limit`'),
     'placement': (
@@ -394,7 +396,7 @@ class TestEachRequest(ProbeTest):
         print(f'{len(cases[half::2])} cases, over {len(requests)} requests')
 
     def check_until_met(self, target, trouble, lasting):
-        met = is_met(self.check, target, trouble, lasting)
+        met = is_met(self.check, (target, trouble, lasting), ATTEMPTS)
         self.assertTrue(met, 'no request met it')
 
     def check(self, target, trouble, lasting):
